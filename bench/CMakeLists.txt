@@ -1,0 +1,11 @@
+add_custom_target(bench)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  # The prefix lets a benchmark share its name with an example.
+  add_executable(bench_${name} "${source}")
+  set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(bench_${name} PRIVATE seine::core)
+  seine_use_internals(bench_${name})
+  add_dependencies(bench bench_${name})
+endforeach()

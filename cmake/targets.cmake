@@ -1,0 +1,43 @@
+# Settings for Seine's own targets. None but the language level reaches a consumer.
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+# Seine has no modules, and newer CMake would scan every source for them.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+# Not inside another project, which may turn every warning of a newer compiler into an error.
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  add_compile_options(
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
+    -Wnon-virtual-dtor -Wimplicit-fallthrough -Wformat=2 -Wundef)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # GCC 12 reports overlapping copies in ordinary std::string concatenation.
+    add_compile_options(-Wno-restrict)
+  endif()
+endif()
+
+# Gives `target` the private headers under src/ and the macros that they read.
+function(seine_use_internals target)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_compile_definitions(${target} PRIVATE SEINE_HAS_IO_URING=$<BOOL:${SEINE_WITH_IO_URING}>)
+endfunction()
+
+# Defines the library seine::`name` from the sources and public headers that follow.
+function(seine_add_library name)
+  set(target seine_${name})
+  set(sources ${ARGN})
+  set(headers ${ARGN})
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  list(FILTER headers INCLUDE REGEX "\\.hpp$")
+
+  add_library(${target} STATIC ${sources})
+  add_library(seine::${name} ALIAS ${target})
+  target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
+  target_compile_features(${target} PUBLIC cxx_std_23)
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
+    POSITION_INDEPENDENT_CODE ON
+    VERIFY_INTERFACE_HEADER_SETS ${SEINE_TEST_PACKAGE})
+  # Without this, -fPIC stops GCC from inlining any function with external linkage.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+  seine_use_internals(${target})
+endfunction()

@@ -1,0 +1,53 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
+
+# Optimising GoogleTest's macros takes far longer than it saves. The library keeps its own level.
+add_compile_options($<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC
+  SEINE_TEST_DATA_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(test_support PUBLIC seine::testing GTest::gmock GTest::gtest rapidcheck)
+seine_use_internals(test_support)
+# None of Seine's headers, so that editing one does not rebuild every test.
+target_precompile_headers(test_support PRIVATE
+  <gmock/gmock.h> <gtest/gtest.h>
+  <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <expected> <functional>
+  <future> <map> <memory> <mutex> <optional> <span> <string> <string_view> <system_error> <thread>
+  <variant> <vector>)
+
+# Each folder with sources becomes the program tests_FOLDER, and its tests get the label FOLDER.
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders data package support)
+if(NOT SEINE_BUILD_EXAMPLES)
+  list(REMOVE_ITEM folders examples)
+endif()
+
+foreach(folder IN LISTS folders)
+  set(target tests_${folder})
+  set(sources ${all_sources})
+  list(FILTER sources INCLUDE REGEX "^${folder}/")
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE test_support)
+  target_precompile_headers(${target} REUSE_FROM test_support)
+  seine_use_internals(${target})
+  gtest_discover_tests(${target}
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT 60 LABELS ${folder})
+endforeach()
+
+if(TARGET tests_examples)
+  add_dependencies(tests_examples examples)
+  # Only here: a macro that names the build folder keeps ccache from sharing between folders.
+  target_compile_definitions(tests_examples PRIVATE
+    SEINE_EXAMPLES_DIR="${PROJECT_BINARY_DIR}/examples")
+endif()
+
+if(SEINE_TEST_PACKAGE)
+  add_subdirectory(package)
+endif()

@@ -1,0 +1,70 @@
+# Builds the programs in this folder against Seine in the way that WAY names, and runs one.
+cmake_minimum_required(VERSION 3.25)
+
+set(here "${CMAKE_CURRENT_LIST_DIR}")
+set(prefix "${WORK_DIR}/prefix")
+set(build "${WORK_DIR}/build")
+# Seine's headers must be quiet under a consumer's usual warnings.
+set(warnings -Wall -Wextra -Wpedantic -Werror)
+
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ECHO STDOUT COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+# Moves the tree after installing it, so that an absolute path in it fails the test.
+function(install_seine)
+  run("${CMAKE_COMMAND}" --install "${SEINE_BINARY_DIR}" --prefix "${WORK_DIR}/staging")
+  file(RENAME "${WORK_DIR}/staging" "${prefix}")
+endfunction()
+
+function(build_with_cmake)
+  set(ENV{CMAKE_CXX_COMPILER_LAUNCHER} "${LAUNCHER}")
+  list(JOIN warnings " " flags)
+  run("${CMAKE_COMMAND}" -S "${here}/project" -B "${build}" -G "${GENERATOR}"
+    "-DCMAKE_CXX_COMPILER=${CXX}" "-DCMAKE_CXX_FLAGS=${flags}" ${ARGN})
+  run("${CMAKE_COMMAND}" --build "${build}")
+endfunction()
+
+function(build_with_pkg_config program package)
+  set(ENV{PKG_CONFIG_PATH} "${prefix}/${LIBDIR}/pkgconfig:$ENV{PKG_CONFIG_PATH}")
+  execute_process(COMMAND "${PKG_CONFIG}" --cflags --libs ${package}
+    OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(flags UNIX_COMMAND "${flags}")
+  run("${CXX}" -std=c++23 ${warnings} "${here}/${program}.cpp" -o "${build}/${program}" ${flags})
+endfunction()
+
+# A repository of the working tree, so that the test covers uncommitted changes too.
+function(make_repository path)
+  # Git sets these for its hooks, and they would point the commands below at the real repository.
+  foreach(variable IN ITEMS GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE)
+    unset(ENV{${variable}})
+  endforeach()
+  foreach(entry IN ITEMS CMakeLists.txt bench cmake examples include src tests)
+    file(COPY "${SEINE_SOURCE_DIR}/${entry}" DESTINATION "${path}")
+  endforeach()
+  set(git "${GIT}" -C "${path}"
+    -c user.name=Test -c user.email=test@example.invalid -c commit.gpgsign=false)
+  run(${git} init --quiet --initial-branch=main)
+  run(${git} add --all)
+  run(${git} commit --quiet --no-verify --message=Snapshot)
+endfunction()
+
+file(REMOVE_RECURSE "${WORK_DIR}")
+file(MAKE_DIRECTORY "${build}")
+
+if(WAY STREQUAL "FindPackage")
+  install_seine()
+  build_with_cmake("-DCMAKE_PREFIX_PATH=${prefix}")
+elseif(WAY STREQUAL "PkgConfig")
+  install_seine()
+  build_with_pkg_config(first_program seine)
+  build_with_pkg_config(consumer seine-testing)
+elseif(WAY STREQUAL "FetchContent")
+  make_repository("${WORK_DIR}/repository")
+  build_with_cmake("-DSEINE_GIT_URL=file://${WORK_DIR}/repository")
+else()
+  message(FATAL_ERROR "Unknown way to consume Seine: ${WAY}")
+endif()
+
+# first_program is only linked: it listens on a fixed port for ever.
+execute_process(COMMAND "${build}/consumer" TIMEOUT 60 COMMAND_ERROR_IS_FATAL ANY)
