@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace seine {
+
+template <class Signature>
+class Callback;
+
+/// A move-only function. A callable of up to 48 bytes is stored without allocating.
+///
+///     Callback<void(int)> callback = [owned = std::make_unique<Log>()](int n) { owned->add(n); };
+///
+/// Calling an empty callback is undefined. One thread at a time.
+template <class R, class... Args>
+class Callback<R(Args...)> {
+ public:
+  Callback() noexcept = default;
+
+  template <class F>
+    requires(!std::is_same_v<std::decay_t<F>, Callback> &&
+             std::is_invocable_r_v<R, std::decay_t<F>&, Args...>)
+  Callback(F&& function) {  // NOLINT(bugprone-forwarding-reference-overload): constrained
+    using Function = std::decay_t<F>;
+    if constexpr (fits_inline<Function>) {
+      emplace<Function>(std::forward<F>(function));
+    } else {
+      emplace<Boxed<Function>>(std::make_unique<Function>(std::forward<F>(function)));
+    }
+  }
+
+  Callback(Callback&& other) noexcept { take(other); }
+
+  Callback& operator=(Callback&& other) noexcept {
+    // The old callable goes last, since it may own `other`.
+    const Callback old(std::move(*this));
+    take(other);
+    return *this;
+  }
+
+  ~Callback() {
+    if (operations_ && operations_->destroy) operations_->destroy(storage_);
+  }
+
+  explicit operator bool() const noexcept { return operations_ != nullptr; }
+
+  R operator()(Args... args) { return operations_->call(storage_, std::forward<Args>(args)...); }
+
+ private:
+  static constexpr std::size_t capacity = 48;
+
+  template <class F>
+  static constexpr bool fits_inline = sizeof(F) <= capacity && alignof(F) <= alignof(void*) &&
+                                      std::is_nothrow_move_constructible_v<F>;
+
+  template <class F>
+  struct Boxed {
+    explicit Boxed(std::unique_ptr<F> boxed) noexcept : function(std::move(boxed)) {}
+    decltype(auto) operator()(Args&&... args) { return (*function)(std::forward<Args>(args)...); }
+    std::unique_ptr<F> function;
+  };
+
+  struct Operations {
+    R (*call)(void*, Args&&...);
+    void (*relocate)(void* from, void* to) noexcept;
+    void (*destroy)(void*) noexcept;
+  };
+
+  template <class F>
+  struct Model {
+    static R call(void* self, Args&&... args) {
+      return static_cast<R>((*static_cast<F*>(self))(std::forward<Args>(args)...));
+    }
+    static void relocate(void* from, void* to) noexcept {
+      ::new (to) F(std::move(*static_cast<F*>(from)));
+      destroy(from);
+    }
+    static void destroy(void* self) noexcept { static_cast<F*>(self)->~F(); }
+
+    static constexpr Operations operations{
+        &call, &relocate, std::is_trivially_destructible_v<F> ? nullptr : &destroy};
+  };
+
+  template <class F, class Source>
+  void emplace(Source&& source) {
+    ::new (static_cast<void*>(storage_)) F(std::forward<Source>(source));
+    operations_ = &Model<F>::operations;
+  }
+
+  void take(Callback& other) noexcept {
+    operations_ = std::exchange(other.operations_, nullptr);
+    if (operations_) operations_->relocate(other.storage_, storage_);
+  }
+
+  const Operations* operations_ = nullptr;
+  alignas(void*) std::byte storage_[capacity];
+};
+
+/// A piece of work for a loop or a pool.
+using Runnable = Callback<void()>;
+
+}  // namespace seine

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <exception>
+#include <expected>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <type_traits>
+
+namespace seine {
+
+/// Seine's own error codes. Failures of the operating system keep their `std::errc` codes.
+enum class Errc {
+  exception = 1,          ///< User code threw; see `Error::exception`.
+  cancelled,              ///< A future or a timer was cancelled.
+  abandoned,              ///< A promise or a completion was dropped unfinished.
+  rejected,               ///< A loop or a pool is full or has shut down.
+  would_deadlock,         ///< A loop's thread waited for a pending future.
+  illegal_state,          ///< The call is not valid now.
+  invalid_argument,       ///< The call is never valid.
+  invalid_option,         ///< An option is out of range; the text names it.
+  out_of_bounds,          ///< A read or a slice goes past the end of a buffer.
+  malformed_varint,       ///< A varint does not fit 64 bits.
+  invalid_address,        ///< Text is not an address or a host name.
+  unknown_host,           ///< A name has no address.
+  transport_unavailable,  ///< The chosen back end cannot be used here.
+  loop_shut_down,         ///< The loop has shut down.
+  closed_channel,         ///< The channel is closed.
+  aborted,                ///< The channel was closed by `abort`.
+  end_of_stream,          ///< The peer has finished sending.
+  not_connected,          ///< The channel is not connected yet.
+  connect_timeout,        ///< `ChannelOptions::connect_timeout` passed.
+  close_timeout,          ///< `ChannelOptions::close_timeout` passed with bytes unsent.
+  write_stalled,          ///< `ChannelOptions::stall_timeout` passed without progress.
+  write_queue_full,       ///< `ChannelOptions::max_pending_bytes` was passed.
+  read_timeout,           ///< From `ReadTimeoutHandler`.
+  write_timeout,          ///< From `WriteTimeoutHandler`.
+  unhandled_message,      ///< A message reached the tail of a pipeline.
+  unsupported_message,    ///< The channel cannot send a message of this type.
+  unreachable_handler,    ///< A handler sits where none of its messages can arrive.
+  pipeline_error,         ///< A `handler_added` or `handler_removed` threw; see `Error::cause`.
+  decoder_error,          ///< A decoder failed; see `Error::cause`.
+  no_progress,            ///< A decoder emitted a message without consuming input.
+  frame_too_long,         ///< A frame is longer than its limit.
+  truncated_frame,        ///< The stream ended inside a frame.
+};
+
+/// Makes `Errc` convert to `std::error_code`.
+std::error_code make_error_code(Errc code) noexcept;
+
+}  // namespace seine
+
+template <>
+struct std::is_error_code_enum<seine::Errc> : std::true_type {};
+
+namespace seine {
+
+/// Why something failed: an error code, with optional context or a captured exception.
+///
+///     if (error == std::errc::connection_refused) retry();
+///     else std::cerr << error.message();  // "connect 127.0.0.1:80: network is unreachable"
+///
+/// An immutable value that is cheap to copy. Any thread.
+class Error {
+ public:
+  Error(std::error_code code) noexcept : code_(code) {}
+  Error(Errc code) noexcept : code_(code) {}
+  Error(std::errc code) noexcept : code_(std::make_error_code(code)) {}
+
+  /// An error whose message is `text` in place of the code's own.
+  Error(std::error_code code, std::string text);
+
+  /// An error that was brought about by `cause`.
+  Error(std::error_code code, Error cause);
+
+  /// The exception being handled. A `seine::Exception` gives back the error that it carries.
+  static Error from_current_exception();
+
+  /// The same error with `context` and a colon before its message.
+  [[nodiscard]] Error with_context(std::string_view context) const;
+
+  [[nodiscard]] std::error_code code() const noexcept { return code_; }
+  [[nodiscard]] std::string message() const;
+
+  /// The error behind this one, or null.
+  [[nodiscard]] const Error* cause() const noexcept;
+
+  /// The captured exception, or null.
+  [[nodiscard]] std::exception_ptr exception() const noexcept;
+
+  /// Throws the captured exception, or else an `Exception` that carries this error.
+  [[noreturn]] void raise() const;
+
+  bool operator==(Errc code) const noexcept { return code_ == code; }
+  bool operator==(std::errc code) const noexcept { return code_ == code; }
+
+ private:
+  struct Details;
+
+  std::error_code code_;
+  std::shared_ptr<const Details> details_;
+};
+
+/// What Seine throws: an `Error` as an exception.
+class Exception : public std::runtime_error {
+ public:
+  explicit Exception(Error error);
+
+  [[nodiscard]] const Error& error() const noexcept { return error_; }
+
+ private:
+  Error error_;
+};
+
+/// A value, or the reason that there is none.
+template <class T = void>
+using Result = std::expected<T, Error>;
+
+/// A failed `Result` of any type: `return failure(Errc::rejected);`.
+inline std::unexpected<Error> failure(Error error) noexcept {
+  return std::unexpected<Error>(std::move(error));
+}
+
+}  // namespace seine

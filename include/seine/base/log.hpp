@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace seine {
+
+/// How much a log line matters.
+enum class LogLevel { debug, info, warning, error };
+
+/// Takes one line, without a line ending. Any thread may call it, but only one at a time.
+using LogSink = std::function<void(LogLevel level, std::string_view line)>;
+
+/// Sends the lines of `threshold` and above to `sink`. An empty sink restores the default, which
+/// writes to standard error. Any thread.
+void set_log_sink(LogSink sink, LogLevel threshold = LogLevel::info);
+
+/// Logs `text` as one line: control characters are escaped, so a peer cannot forge another.
+/// Any thread.
+void log(LogLevel level, std::string_view text) noexcept;
+
+}  // namespace seine

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+namespace seine {
+
+/// Options that the operating system applies to a TCP socket. An empty one keeps its default.
+struct SocketOptions {
+  /// `TCP_NODELAY`. Seine batches writes itself, so Nagle's algorithm would only add delay.
+  bool no_delay = true;
+  /// `SO_KEEPALIVE`, tuned by the next three.
+  bool keep_alive = false;
+  std::optional<std::chrono::seconds> keep_alive_idle = {};
+  std::optional<std::chrono::seconds> keep_alive_interval = {};
+  std::optional<int> keep_alive_probes = {};
+  /// `TCP_USER_TIMEOUT`: how long sent data may go unacknowledged.
+  std::optional<std::chrono::milliseconds> user_timeout = {};
+  /// `SO_SNDBUF` and `SO_RCVBUF`, in bytes. Setting one turns off the kernel's own tuning.
+  std::optional<int> send_buffer = {};
+  std::optional<int> receive_buffer = {};
+  /// `IP_TOS` or `IPV6_TCLASS`.
+  std::optional<int> traffic_class = {};
+  /// `SO_LINGER` of zero: closing sends a reset, and drops what the kernel has not sent.
+  bool reset_on_close = false;
+  /// `SO_REUSEADDR`. On by default for listeners.
+  std::optional<bool> reuse_address = {};
+  /// `SO_REUSEPORT`.
+  bool reuse_port = false;
+  /// `IPV6_V6ONLY`. By default a listener on `::` takes IPv4 connections too.
+  bool ipv6_only = false;
+  /// How many connections may wait for a listener. By default, the most that the system allows.
+  std::optional<int> backlog = {};
+
+  bool operator==(const SocketOptions&) const = default;
+};
+
+}  // namespace seine

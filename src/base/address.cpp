@@ -1,0 +1,97 @@
+#include "seine/base/address.hpp"
+
+#include <arpa/inet.h>
+#include <net/if.h>
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "base/text.hpp"
+
+namespace seine {
+namespace {
+
+std::unexpected<Error> invalid(std::string_view text, std::string_view problem) {
+  return failure({Errc::invalid_address, detail::quote(text) + " " + std::string(problem)});
+}
+
+template <class T>
+std::optional<T> parse_decimal(std::string_view text) {
+  T value{};
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value);
+  return error == std::errc{} && end == last ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+Address::Address(const std::array<std::uint8_t, 4>& ipv4, std::uint16_t port) noexcept
+    : port_(port), family_(Family::ipv4) {
+  std::ranges::copy(ipv4, ip_.begin());
+}
+
+Address::Address(const std::array<std::uint8_t, 16>& ipv6, std::uint16_t port,
+                 std::uint32_t scope) noexcept
+    : ip_(ipv6), scope_(scope), port_(port), family_(Family::ipv6) {}
+
+Result<Address> Address::parse(std::string_view host, std::uint16_t port) {
+  constexpr std::size_t longest = INET6_ADDRSTRLEN + IF_NAMESIZE + 2;
+  std::string_view text = detail::trim(host);
+  if (text.size() > longest || text.contains('\0')) return invalid(host, "is not an IP address");
+
+  std::array<std::uint8_t, 4> ipv4{};
+  if (inet_pton(AF_INET, std::string(text).c_str(), ipv4.data()) == 1) return Address(ipv4, port);
+
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  const std::size_t percent = text.find('%');
+  std::array<std::uint8_t, 16> ipv6{};
+  if (inet_pton(AF_INET6, std::string(text.substr(0, percent)).c_str(), ipv6.data()) != 1) {
+    return invalid(host, "is not an IP address");
+  }
+  if (percent == std::string_view::npos) return Address(ipv6, port);
+
+  const std::string zone(text.substr(percent + 1));
+  if (const auto index = parse_decimal<std::uint32_t>(zone)) return Address(ipv6, port, *index);
+  const unsigned index = if_nametoindex(zone.c_str());
+  if (index == 0) return invalid(host, "names an unknown network interface");
+  return Address(ipv6, port, index);
+}
+
+Result<Address> Address::parse(std::string_view host_and_port) {
+  const std::string_view text = detail::trim(host_and_port);
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || text.ends_with(']')) return invalid(text, "has no port");
+  const std::string_view host = text.substr(0, colon);
+  if (host.contains(':') && !host.starts_with('[')) {
+    return invalid(text, "needs brackets around its IPv6 address, as in [::1]:80");
+  }
+  const auto port = parse_decimal<std::uint16_t>(text.substr(colon + 1));
+  if (!port) return invalid(text, "needs a port from 0 to 65535");
+  return parse(host, *port);
+}
+
+std::span<const std::uint8_t> Address::ip() const noexcept {
+  if (family_ == Family::none) return {};
+  return std::span(ip_).first(family_ == Family::ipv4 ? 4 : 16);
+}
+
+bool Address::is_wildcard() const noexcept {
+  return family_ != Family::none && ip_ == decltype(ip_){};
+}
+
+std::string Address::host() const {
+  if (family_ == Family::none) return {};
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(family_ == Family::ipv4 ? AF_INET : AF_INET6, ip_.data(), text.data(), text.size());
+  std::string host = text.data();
+  if (scope_ != 0) host += '%' + std::to_string(scope_);
+  return host;
+}
+
+std::string Address::to_string() const {
+  if (family_ == Family::none) return "(no address)";
+  return (family_ == Family::ipv6 ? '[' + host() + ']' : host()) + ':' + std::to_string(port_);
+}
+
+}  // namespace seine

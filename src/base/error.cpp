@@ -1,0 +1,160 @@
+#include "seine/base/error.hpp"
+
+#include <optional>
+#include <utility>
+
+namespace seine {
+namespace {
+
+const char* text_of(Errc code) {
+  switch (code) {
+    case Errc::exception:
+      return "exception";
+    case Errc::cancelled:
+      return "cancelled";
+    case Errc::abandoned:
+      return "the promise or completion was dropped before it was finished";
+    case Errc::rejected:
+      return "rejected";
+    case Errc::would_deadlock:
+      return "waiting would block an event loop";
+    case Errc::illegal_state:
+      return "illegal state";
+    case Errc::invalid_argument:
+      return "invalid argument";
+    case Errc::invalid_option:
+      return "invalid option";
+    case Errc::out_of_bounds:
+      return "out of bounds";
+    case Errc::malformed_varint:
+      return "varint does not fit 64 bits";
+    case Errc::invalid_address:
+      return "invalid address";
+    case Errc::unknown_host:
+      return "unknown host";
+    case Errc::transport_unavailable:
+      return "transport unavailable";
+    case Errc::loop_shut_down:
+      return "the event loop has shut down";
+    case Errc::closed_channel:
+      return "the channel is closed";
+    case Errc::aborted:
+      return "the channel was aborted";
+    case Errc::end_of_stream:
+      return "end of stream";
+    case Errc::not_connected:
+      return "the channel is not connected yet";
+    case Errc::connect_timeout:
+      return "connect timed out";
+    case Errc::close_timeout:
+      return "close timed out";
+    case Errc::write_stalled:
+      return "the peer has stopped reading";
+    case Errc::write_queue_full:
+      return "too many bytes are waiting to be sent";
+    case Errc::read_timeout:
+      return "read timed out";
+    case Errc::write_timeout:
+      return "write timed out";
+    case Errc::unhandled_message:
+      return "unhandled message";
+    case Errc::unsupported_message:
+      return "unsupported message";
+    case Errc::unreachable_handler:
+      return "unreachable handler";
+    case Errc::pipeline_error:
+      return "pipeline error";
+    case Errc::decoder_error:
+      return "decoder error";
+    case Errc::no_progress:
+      return "a message was emitted without consuming input";
+    case Errc::frame_too_long:
+      return "frame too long";
+    case Errc::truncated_frame:
+      return "the stream ended inside a frame";
+  }
+  return "unknown error";
+}
+
+class Category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "seine"; }
+  [[nodiscard]] std::string message(int code) const override {
+    return text_of(static_cast<Errc>(code));
+  }
+};
+
+/// The system's messages start with a capital, which reads badly after a context.
+std::string text_of(std::error_code code) {
+  std::string text = code.message();
+  const bool capitalised =
+      text.size() > 1 && text[0] >= 'A' && text[0] <= 'Z' && !(text[1] >= 'A' && text[1] <= 'Z');
+  if (capitalised) text[0] = static_cast<char>(text[0] - 'A' + 'a');
+  return text;
+}
+
+}  // namespace
+
+std::error_code make_error_code(Errc code) noexcept {
+  static const Category category;
+  return {static_cast<int>(code), category};
+}
+
+struct Error::Details {
+  std::string text;
+  std::optional<Error> cause = {};
+  std::exception_ptr exception = {};
+};
+
+Error::Error(std::error_code code, std::string text)
+    : code_(code), details_(std::make_shared<Details>(Details{.text = std::move(text)})) {}
+
+Error::Error(std::error_code code, Error cause) : code_(code) {
+  std::string text = text_of(code) + ": " + cause.message();
+  details_ = std::make_shared<Details>(Details{.text = std::move(text), .cause = std::move(cause)});
+}
+
+Error Error::from_current_exception() {
+  Error error = Errc::exception;
+  Details details{.text = "unknown exception", .exception = std::current_exception()};
+  try {
+    throw;
+  } catch (const Exception& exception) {
+    return exception.error();
+  } catch (const std::system_error& exception) {
+    error.code_ = exception.code();
+    details.text = exception.what();
+  } catch (const std::exception& exception) {
+    details.text = exception.what();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): `details` holds it
+  }
+  error.details_ = std::make_shared<Details>(std::move(details));
+  return error;
+}
+
+Error Error::with_context(std::string_view context) const {
+  Details details = details_ ? *details_ : Details{};
+  details.text = std::string(context) + ": " + message();
+  Error error = code_;
+  error.details_ = std::make_shared<Details>(std::move(details));
+  return error;
+}
+
+std::string Error::message() const { return details_ ? details_->text : text_of(code_); }
+
+const Error* Error::cause() const noexcept {
+  return details_ && details_->cause ? &*details_->cause : nullptr;
+}
+
+std::exception_ptr Error::exception() const noexcept {
+  return details_ ? details_->exception : nullptr;
+}
+
+void Error::raise() const {
+  if (const std::exception_ptr captured = exception()) std::rethrow_exception(captured);
+  throw Exception(*this);
+}
+
+Exception::Exception(Error error) : std::runtime_error(error.message()), error_(std::move(error)) {}
+
+}  // namespace seine

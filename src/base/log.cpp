@@ -1,0 +1,103 @@
+#include "seine/base/log.hpp"
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "base/report.hpp"
+#include "base/text.hpp"
+#include "seine/base/thread_token.hpp"
+
+namespace seine {
+namespace {
+
+struct Destination {
+  std::recursive_mutex mutex;  // A sink may log.
+  LogSink sink;
+};
+
+/// Never destroyed, since the loops of a static group still log while the program exits.
+Destination& destination() {
+  static auto* const instance = new Destination;
+  return *instance;
+}
+
+std::atomic<LogLevel> lowest_logged{LogLevel::info};
+
+void write_to_stderr(LogLevel level, const std::string& line) {
+  constexpr std::array names{"debug", "info", "warning", "error"};
+  std::fprintf(stderr, "seine %s: %s\n", names.at(static_cast<std::size_t>(level)), line.c_str());
+}
+
+}  // namespace
+
+void set_log_sink(LogSink sink, LogLevel threshold) {
+  const std::scoped_lock lock(destination().mutex);
+  destination().sink.swap(sink);
+  lowest_logged.store(threshold, std::memory_order_relaxed);
+}
+
+void log(LogLevel level, std::string_view text) noexcept {
+  if (!detail::is_logged(level)) return;
+  try {
+    const std::string line = detail::escape(text);
+    const std::scoped_lock lock(destination().mutex);
+    if (destination().sink) return destination().sink(level, line);
+    write_to_stderr(level, line);
+  } catch (...) {
+    std::fputs("seine error: the log sink threw\n", stderr);
+  }
+}
+
+namespace detail {
+
+bool is_logged(LogLevel level) noexcept {
+  return level >= lowest_logged.load(std::memory_order_relaxed);
+}
+
+void log_limited(LogLevel level, std::string_view text) noexcept {
+  constexpr int lines_per_second = 20;
+  struct Budget {
+    std::chrono::steady_clock::time_point renewal;
+    int lines_left = 0;
+    std::size_t left_out = 0;
+  };
+  // Debug lines have their own budget, so that they cannot crowd out a warning.
+  thread_local std::array<Budget, 2> budgets;
+
+  if (!is_logged(level)) return;
+  Budget& budget = budgets[level == LogLevel::debug ? 0 : 1];
+  if (const auto now = std::chrono::steady_clock::now(); now >= budget.renewal) {
+    budget.renewal = now + std::chrono::seconds(1);
+    budget.lines_left = lines_per_second;
+  }
+  if (budget.lines_left == 0) {
+    ++budget.left_out;
+    return;
+  }
+  --budget.lines_left;
+  const std::size_t left_out = std::exchange(budget.left_out, 0);
+  if (left_out == 0) return log(level, text);
+  log(level, std::string(text) + " (" + std::to_string(left_out) + " earlier lines left out)");
+}
+
+void log_exception(std::string_view source) noexcept {
+  log_limited(LogLevel::warning,
+              std::string(source) + " threw: " + Error::from_current_exception().message());
+}
+
+void wrong_thread(const char* call) noexcept {
+  std::fprintf(stderr,
+               "seine: %s was called off its event loop; from another thread, use Channel or "
+               "EventLoop::execute\n",
+               call);
+  std::abort();
+}
+
+}  // namespace detail
+}  // namespace seine

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <typeinfo>
+
+#include "seine/base/time.hpp"
+
+namespace seine::detail {
+
+/// `text` without the white space around it.
+std::string_view trim(std::string_view text) noexcept;
+
+/// `text` with its control characters written as `\xNN`.
+std::string escape(std::string_view text);
+
+/// Users' text for an error message: escaped, shortened and in quotes.
+std::string quote(std::string_view text);
+
+/// A duration for an error message, such as `250 ms`.
+std::string describe(Duration span);
+
+/// A type's name as its author would say it, without namespaces.
+std::string type_name(const std::type_info& type);
+
+}  // namespace seine::detail
