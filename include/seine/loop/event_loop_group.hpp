@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "seine/loop/event_loop.hpp"
+#include "seine/loop/offload_pool.hpp"
+
+namespace seine {
+
+/// Gives the index of the loop for the next channel. Several threads may call it at once.
+using Chooser = std::function<std::size_t(std::span<const EventLoop> loops)>;
+
+/// Starts the thread of the loop at `index`, which must call `body`.
+using ThreadFactory = std::function<std::thread(std::size_t index, Runnable body)>;
+
+/// The options of an `EventLoopGroup`.
+struct GroupOptions {
+  /// Zero means one loop for each CPU that the process may use, within its cgroup's quota.
+  std::size_t size = 0;
+  /// The threads are named `NAME-0`, `NAME-1` and so on.
+  std::string name = "seine";
+  /// If there are any, the thread of loop `i` is pinned to `cpus[i % cpus.size()]`.
+  std::vector<unsigned> cpus = {};
+  /// By default: round robin.
+  Chooser chooser = {};
+  /// By default: a plain `std::thread`.
+  ThreadFactory thread_factory = {};
+  LoopOptions loop = {};
+  OffloadOptions offload = {};
+};
+
+namespace detail {
+
+/// Loops, and the way to choose among them. Bootstraps share it, so they may outlive their group.
+class LoopSet {
+ public:
+  explicit LoopSet(std::vector<EventLoop> loops, Chooser chooser = {});
+
+  [[nodiscard]] std::span<const EventLoop> loops() const noexcept { return loops_; }
+  const EventLoop& next();
+
+ private:
+  std::vector<EventLoop> loops_;
+  Chooser chooser_;
+  std::atomic<std::size_t> turn_{0};
+};
+
+}  // namespace detail
+
+/// Owns a number of event loops and their threads. Each thread starts with its loop's first task.
+///
+///     EventLoopGroup boss{1};
+///     EventLoopGroup workers({.name = "io", .loop = {.transport = Transport::epoll}});
+///
+/// The constructor throws if an option is invalid or a loop cannot be made. The destructor shuts
+/// the loops down gracefully and waits for them. Any thread.
+class EventLoopGroup {
+ public:
+  explicit EventLoopGroup(GroupOptions options = {});
+  explicit EventLoopGroup(std::size_t size) : EventLoopGroup(GroupOptions{.size = size}) {}
+  EventLoopGroup(const EventLoopGroup&) = delete;
+  EventLoopGroup& operator=(const EventLoopGroup&) = delete;
+  ~EventLoopGroup();
+
+  [[nodiscard]] std::size_t size() const noexcept { return set_->loops().size(); }
+  [[nodiscard]] auto begin() const noexcept { return set_->loops().begin(); }
+  [[nodiscard]] auto end() const noexcept { return set_->loops().end(); }
+
+  /// Throws `Errc::out_of_bounds` if there is no such loop.
+  const EventLoop& operator[](std::size_t index) const;
+
+  /// The loop that the chooser picks.
+  [[nodiscard]] const EventLoop& next() const { return set_->next(); }
+
+  /// Shuts every loop down; see `EventLoop::shutdown_gracefully`. Gives the `termination_future`.
+  Future<void> shutdown_gracefully(ShutdownOptions options = {});
+
+  /// Completes when the last loop has terminated.
+  [[nodiscard]] Future<void> termination_future() const;
+
+  /// For Seine's own use.
+  [[nodiscard]] const std::shared_ptr<detail::LoopSet>& set() const noexcept { return set_; }
+
+ private:
+  struct Threads;
+
+  OffloadPool offload_;
+  std::shared_ptr<Threads> threads_;
+  std::shared_ptr<detail::LoopSet> set_;
+};
+
+}  // namespace seine

@@ -1,0 +1,196 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "seine/loop/future_state.hpp"
+
+namespace seine {
+
+template <class T = void>
+class Future;
+template <class T = void>
+class Promise;
+
+namespace detail {
+
+/// The `T` of a function that gives a `T`, a `Result<T>` or a `Future<T>`.
+template <class T>
+struct ValueOf : std::type_identity<T> {};
+template <class T>
+struct ValueOf<Result<T>> : std::type_identity<T> {};
+template <class T>
+struct ValueOf<Future<T>> : std::type_identity<T> {};
+
+template <class F>
+using ValueFrom = typename ValueOf<std::decay_t<std::invoke_result_t<F&>>>::type;
+
+/// Hands a future's value on: a copy where there can be one, so that others may still read it.
+template <class T>
+Result<T> extract(Result<T>& result) {
+  if constexpr (std::is_void_v<T> || std::is_copy_constructible_v<T>) {
+    return result;
+  } else {
+    if (!result) return failure(result.error());
+    return std::move(*result);
+  }
+}
+
+template <class T, class F>
+void fulfil(Promise<T>& promise, F& function) noexcept;
+
+}  // namespace detail
+
+/// The outcome of something that may not have finished.
+///
+///     bootstrap.connect("localhost", 8007).add_listener([](const Result<Channel>& channel) {
+///       if (channel) channel->write(Bytes::from_static("hello"));
+///     });
+///
+/// Listeners run once, in the order added, on the promise's loop; after that loop has terminated,
+/// on the thread that completes the future or adds the listener. A failure that nobody looks at is
+/// logged. Copies refer to the same outcome. Any thread.
+template <class T>
+class Future {
+ public:
+  explicit Future(std::shared_ptr<detail::FutureState<T>> state) noexcept
+      : state_(std::move(state)) {}
+
+  [[nodiscard]] bool is_done() const noexcept { return state_->is_done(); }
+
+  /// Blocks until it is done. If it is pending and this is a loop's thread, throws
+  /// `Errc::would_deadlock` at once, as `wait_for`, `result` and `get` do.
+  void wait() const { state_->wait_for(Duration::max()); }
+
+  /// Blocks for at most `timeout`, and says whether it is done.
+  [[nodiscard]] bool wait_for(Duration timeout) const { return state_->wait_for(timeout); }
+
+  /// Waits, and gives the value or the error. One that cannot be copied is moved out.
+  [[nodiscard]] Result<T> result() const {
+    wait();
+    state_->mark_observed();
+    return detail::extract(state_->result());
+  }
+
+  /// Waits, and gives the value or throws the error.
+  T get() const {  // NOLINT(modernize-use-nodiscard): often called only to throw
+    Result<T> outcome = result();
+    if (!outcome) outcome.error().raise();
+    if constexpr (!std::is_void_v<T>) return std::move(*outcome);
+  }
+
+  /// Calls `listener(const Result<T>&)` when it is done. A throw from it is logged.
+  template <std::invocable<const Result<T>&> F>
+  void add_listener(F listener) const {
+    state_->add_listener([state = state_.get(), listener = std::move(listener)]() mutable {
+      listener(std::as_const(state->result()));
+    });
+  }
+
+  /// A future for what `next(value)` gives, be that a value, a `Result` or a `Future`.
+  /// A failure skips `next`, and a throw from it fails the new future.
+  template <class F>
+  auto then(F next) const {
+    const auto call = [](F& function, Result<T>& result) {
+      if constexpr (std::is_void_v<T>) {
+        return function();
+      } else {
+        return function(*detail::extract(result));
+      }
+    };
+    using Value = typename detail::ValueOf<decltype(call(next, state_->result()))>::type;
+    Promise<Value> promise(std::make_shared<detail::FutureState<Value>>(state_->loop()));
+    Future<Value> future = promise.future();
+    state_->add_listener([state = state_.get(), call, next = std::move(next),
+                          promise = std::move(promise)]() mutable {
+      Result<T>& result = state->result();
+      auto bound = [&] { return call(next, result); };
+      if (!result) {
+        promise.try_set(failure(result.error()));
+      } else if (!promise.is_done()) {
+        detail::fulfil(promise, bound);
+      }
+    });
+    return future;
+  }
+
+  /// Fails it with `Errc::cancelled`, unless it is done or its work can no longer be stopped.
+  bool cancel() const { return state_->cancel(); }  // NOLINT(modernize-use-nodiscard)
+
+ private:
+  std::shared_ptr<detail::FutureState<T>> state_;
+};
+
+/// The side of a `Future` that completes it.
+///
+///     Promise<int> promise(loop);
+///     Future<int> answer = promise.future();
+///     promise.set(42);  // or promise.set(failure(error))
+///
+/// Dropping a pending promise fails its future with `Errc::abandoned`. Move-only. Any thread.
+template <class T>
+class Promise {
+ public:
+  /// A promise whose listeners run on `loop`.
+  explicit Promise(const EventLoop& loop)
+      : state_(std::make_shared<detail::FutureState<T>>(loop)) {}
+
+  explicit Promise(std::shared_ptr<detail::FutureState<T>> state) noexcept
+      : state_(std::move(state)) {}
+
+  Promise(Promise&&) noexcept = default;
+
+  Promise& operator=(Promise&& other) noexcept {
+    Promise(std::move(other)).state_.swap(state_);
+    return *this;
+  }
+
+  ~Promise() {
+    if (state_ && !state_->is_done()) state_->try_fail(Errc::abandoned);
+  }
+
+  [[nodiscard]] Future<T> future() const noexcept { return Future<T>(state_); }
+
+  /// Whether it was set or cancelled.
+  [[nodiscard]] bool is_done() const noexcept { return state_->is_done(); }
+
+  /// Completes the future, and says whether it was still pending.
+  bool try_set(Result<T> result = {}) { return state_->try_set(std::move(result)); }
+
+  /// Completes the future, and throws `Errc::illegal_state` if it was set or cancelled before.
+  void set(Result<T> result = {}) {
+    if (!try_set(std::move(result)))
+      Error(Errc::illegal_state, "the promise is already done").raise();
+  }
+
+  /// Makes `Future::cancel` fail from now on. False if it is done, as when it was cancelled first.
+  bool set_uncancellable() noexcept { return state_->set_uncancellable(); }
+
+ private:
+  std::shared_ptr<detail::FutureState<T>> state_;
+};
+
+/// Completes `promise` with what `function` gives or throws.
+template <class T, class F>
+void detail::fulfil(Promise<T>& promise, F& function) noexcept {
+  using Given = std::decay_t<std::invoke_result_t<F&>>;
+  try {
+    if constexpr (std::is_void_v<Given>) {
+      function();
+      promise.try_set();
+    } else if constexpr (std::is_same_v<Given, Future<T>>) {
+      const Future<T> inner = function();
+      inner.add_listener([inner, outer = std::move(promise)](const Result<T>&) mutable {
+        outer.try_set(inner.result());
+      });
+    } else {
+      promise.try_set(function());
+    }
+  } catch (...) {
+    promise.try_set(failure(Error::from_current_exception()));
+  }
+}
+
+}  // namespace seine

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace seine {
+
+namespace detail {
+class WatchCore;
+}
+
+/// Keeps a descriptor or signals watched; see `EventLoop::watch` and `EventLoop::watch_signals`.
+///
+/// Dropping or cancelling it ends the watch: at once on its loop, and soon from another thread.
+/// Move-only. Any thread.
+class [[nodiscard]] Watch {
+ public:
+  Watch() noexcept = default;
+  explicit Watch(std::shared_ptr<detail::WatchCore> core) noexcept : core_(std::move(core)) {}
+  Watch(Watch&&) noexcept = default;
+
+  Watch& operator=(Watch&& other) noexcept {
+    Watch(std::move(other)).core_.swap(core_);
+    return *this;
+  }
+
+  ~Watch() { cancel(); }
+
+  void cancel() noexcept;
+
+ private:
+  std::shared_ptr<detail::WatchCore> core_;
+};
+
+}  // namespace seine

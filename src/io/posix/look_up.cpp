@@ -1,0 +1,32 @@
+#include <netdb.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "io/posix/native_address.hpp"
+#include "io/posix/system_error.hpp"
+#include "io/system.hpp"
+
+namespace seine::io {
+
+Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  hints.ai_flags = AI_NUMERICSERV;
+  addrinfo* found = nullptr;
+  const int status = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
+  if (status == EAI_SYSTEM) return failure(system_code());
+  if (status != 0) {
+    return failure({Errc::unknown_host, std::string("unknown host: ") + ::gai_strerror(status)});
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, &::freeaddrinfo);
+
+  std::vector<Address> addresses;
+  for (const addrinfo* entry = found; entry; entry = entry->ai_next) {
+    const Address address = to_address(entry->ai_addr);
+    if (std::ranges::find(addresses, address) == addresses.end()) addresses.push_back(address);
+  }
+  return addresses;
+}
+
+}  // namespace seine::io

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "seine/base/descriptor.hpp"
+#include "seine/base/error.hpp"
+
+namespace seine::io {
+
+/// Turns signals into the readiness of a descriptor, for as long as it lives. Several sources may
+/// share a signal, whose earlier action returns when the last of them goes.
+///
+/// It installs a handler, since a signalfd would need the signals blocked in every thread.
+class SignalSource {
+ public:
+  static Result<std::unique_ptr<SignalSource>> create(std::span<const int> signals);
+
+  SignalSource(const SignalSource&) = delete;
+  SignalSource& operator=(const SignalSource&) = delete;
+  ~SignalSource();
+
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
+
+  /// The signals that have arrived since the last call, each once.
+  std::vector<int> take();
+
+  struct Subscription;
+
+ private:
+  explicit SignalSource(Descriptor descriptor) noexcept : descriptor_(std::move(descriptor)) {}
+
+  Result<void> subscribe(int signal);
+
+  Descriptor descriptor_;
+  std::vector<Subscription*> subscriptions_;
+};
+
+}  // namespace seine::io

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <system_error>
+
+#include "seine/base/address.hpp"
+#include "seine/base/descriptor.hpp"
+#include "seine/base/error.hpp"
+#include "seine/base/socket_options.hpp"
+#include "seine/buffer/byte_queue.hpp"
+
+namespace seine::io {
+
+/// The most reads or accepts that one socket gets before the others have their turn.
+constexpr unsigned max_burst = 16;
+
+/// What to assume of a socket that is already bound, whose `ipv6_only` can no longer be set.
+constexpr SocketOptions bound_socket_defaults{.no_delay = false};
+
+/// What a socket reports. These come only from `Backend::dispatch`, never from inside a call on the
+/// socket, and none follows `Socket::close`. Any of them may call the socket, `close` included.
+class SocketEvents {
+ public:
+  virtual void on_connected(std::error_code /*error*/) {}
+
+  /// These two say whether the burst may go on.
+  virtual bool on_accepted(Descriptor /*socket*/, const Address& /*peer*/) { return false; }
+  virtual bool on_received(Bytes /*data*/) { return false; }
+
+  /// A burst of reads or accepts is over. After `on_input_end`, only a listener reads again.
+  virtual void on_burst_end() {}
+  virtual void on_input_end(std::error_code error) = 0;
+
+  /// Answers a `Sent` that was `waiting`: `count` more bytes went, and `send` may be called again.
+  virtual void on_sent(std::size_t /*count*/, std::error_code /*error*/) {}
+
+  /// The back end can serve the socket no longer.
+  virtual void on_broken(std::error_code error) = 0;
+
+ protected:
+  ~SocketEvents() = default;
+};
+
+/// What a `send` has done by the time that it returns.
+struct Sent {
+  std::size_t count = 0;
+  /// `on_sent` will follow. Until then, send nothing more and keep the rest of the bytes alive.
+  bool waiting = false;
+  std::error_code error = {};
+};
+
+/// Whether a send may wait to go with the others at the end of the loop's turn.
+enum class SendTiming { batched, at_once };
+
+/// A TCP socket as operations, so that readiness and completion back ends fit equally well.
+class Socket {
+ public:
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+
+  /// Applies what differs from `current`, or from a new socket's defaults if that is null.
+  virtual Result<void> configure(const SocketOptions& wanted, const SocketOptions* current,
+                                 Address::Family family) = 0;
+
+  virtual Result<void> bind(const Address& local) = 0;
+  virtual Result<void> listen(std::optional<int> backlog) = 0;
+
+  /// On success `on_connected` follows. An empty address stands for a socket that is connected.
+  virtual Result<void> connect(const Address& remote) = 0;
+
+  [[nodiscard]] virtual Address local_address() const = 0;
+  [[nodiscard]] virtual Address remote_address() const = 0;
+
+  /// Starts or pauses reading or accepting. The pause is exact: what the kernel hands over
+  /// meanwhile is held. Changing it back and forth within a turn costs nothing.
+  void set_reading(bool reading) {
+    if (std::exchange(reading_, reading) != reading) reading_changed();
+  }
+
+  /// The most bytes in one `on_received`.
+  void set_read_limit(std::uint32_t limit) noexcept { read_limit_ = limit; }
+
+  /// Sends from the first `limit` bytes of `queue`, which the caller then trims.
+  virtual Sent send(const ByteQueue& queue, std::size_t limit, SendTiming timing) = 0;
+
+  virtual std::error_code shutdown_output() = 0;
+
+  /// The bytes that the kernel has taken and the peer has not acknowledged.
+  [[nodiscard]] virtual std::size_t unacknowledged() const = 0;
+
+  void set_events(SocketEvents& events) noexcept { events_ = &events; }
+
+  /// Hands the socket back to the back end, which frees it, and `unsent` with it, once the kernel
+  /// has finished with both. A listener's port is free when this returns.
+  virtual void close(ByteQueue unsent) noexcept = 0;
+
+ protected:
+  explicit Socket(SocketEvents& events) noexcept : events_(&events) {}
+  virtual ~Socket() = default;
+
+  virtual void reading_changed() = 0;
+
+  /// Null once closed.
+  SocketEvents* events_;
+  std::uint32_t read_limit_ = UINT32_MAX;
+  bool reading_ = false;
+};
+
+struct CloseSocket {
+  void operator()(Socket* socket) const noexcept { socket->close({}); }
+};
+
+using SocketPtr = std::unique_ptr<Socket, CloseSocket>;
+
+}  // namespace seine::io

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "seine/base/address.hpp"
+#include "seine/base/descriptor.hpp"
+#include "seine/base/error.hpp"
+#include "seine/base/socket_options.hpp"
+
+/// What Seine asks of the operating system outside a loop's back end.
+namespace seine::io {
+
+/// The CPUs that the calling thread may run on.
+std::vector<unsigned> allowed_cpus();
+
+/// The process's CPU quota, rounded up, as the cgroup files under `root` give it.
+std::optional<std::size_t> cpu_quota(const std::filesystem::path& root = "/");
+
+void name_this_thread(const std::string& name);
+Result<void> pin_this_thread(std::span<const unsigned> cpus);
+
+/// Asks the system's resolver, and blocks.
+Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port);
+
+/// Checks that a user's descriptor is a TCP socket, and makes it non-blocking and close-on-exec.
+Result<void> prepare_for_adoption(const Descriptor& socket);
+
+/// Whether the kernel takes `options`, tried on a socket that is never used.
+Result<void> check_options(const SocketOptions& options, Address::Family family);
+
+}  // namespace seine::io

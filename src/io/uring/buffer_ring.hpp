@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "io/uring/ring.hpp"
+#include "seine/buffer/buffer.hpp"
+
+namespace seine::io {
+
+/// The blocks that the kernel picks from when it receives. A slot is never lent: it is filled again
+/// before its bytes are passed on, so no handler can starve the other connections of buffers.
+class BufferRing {
+ public:
+  static constexpr std::uint16_t group = 0;
+  static constexpr std::uint16_t slot_count = 256;
+  static constexpr std::uint32_t slot_size = 32U << 10;
+
+  /// It must outlive every receive on `ring`.
+  static Result<std::unique_ptr<BufferRing>> create(Ring& ring);
+
+  /// Gives the kernel its blocks, the first time. A loop that only accepts never pays for them.
+  void fill() {
+    if (!filled_) fill_all();
+  }
+
+  /// The `count` bytes in the block that `completion` names.
+  Bytes take(const io_uring_cqe& completion, std::size_t count);
+
+ private:
+  /// As the kernel reads it. `io_uring_buf_ring` has another layout in C++ with some headers.
+  struct alignas(4096) Shared {
+    std::array<io_uring_buf, slot_count> entries;
+  };
+  struct Unmap {
+    void operator()(Shared* shared) const noexcept;
+  };
+
+  explicit BufferRing(Shared* shared) noexcept : shared_(shared) {}
+
+  void fill_all();
+  void provide(std::uint16_t slot);
+
+  std::unique_ptr<Shared, Unmap> shared_;
+  std::uint16_t tail_ = 0;
+  bool filled_ = false;
+  std::array<Buffer, slot_count> blocks_;
+};
+
+}  // namespace seine::io

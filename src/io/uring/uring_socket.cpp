@@ -1,0 +1,202 @@
+#include "io/uring/uring_socket.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "io/posix/system_error.hpp"
+
+namespace seine::io {
+
+Sent UringSocket::send(const ByteQueue& queue, std::size_t limit, SendTiming timing) {
+  if (timing == SendTiming::at_once) return send_now(queue, limit);
+
+  constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+  const std::span<const Bytes> pieces = queue.pieces();
+  if (pieces.front().size() >= limit) {
+    backend_.submit(*this, Request::send, [&](io_uring_sqe* submission) {
+      io_uring_prep_send(submission, descriptor_.get(), pieces.front().data(),
+                         std::min<std::size_t>(limit, INT32_MAX), flags);
+    });
+    return {.waiting = true};
+  }
+
+  const std::size_t count = std::min(pieces.size(), max_gathered);
+  gathered_.reset(detail::allocate_block(sizeof(msghdr) + count * sizeof(iovec)));
+  auto* message = ::new (gathered_->begin()) msghdr{};
+  message->msg_iov = reinterpret_cast<iovec*>(message + 1);
+  message->msg_iovlen = gather(queue, limit, {message->msg_iov, count}).size();
+  backend_.submit(*this, Request::send, [&](io_uring_sqe* submission) {
+    io_uring_prep_sendmsg(submission, descriptor_.get(), message, flags);
+  });
+  return {.waiting = true};
+}
+
+void UringSocket::close(ByteQueue unsent) noexcept {
+  events_ = nullptr;
+  reading_ = false;
+  held_.reset();
+  writable_watch_.reset();
+  if (is_pending(Request::send)) held().unsent = std::move(unsent);
+  backend_.retire(*this);
+  if (listening_) {
+    // A pending accept would keep the port open after the descriptor is closed.
+    backend_.submit_now();
+    descriptor_ = {};
+  } else if (!is_pending(Request::input) && !is_pending(Request::send)) {
+    descriptor_ = {};
+  }
+}
+
+std::error_code UringSocket::await_writable() {
+  Result<WatcherPtr> watch = backend_.watch(descriptor_.get(), {.write = true}, *this);
+  if (!watch) return watch.error().code();
+  writable_watch_ = std::move(*watch);
+  return {};
+}
+
+void UringSocket::on_ready(Readiness /*ready*/) {
+  writable_watch_.reset();
+  report_writable();
+}
+
+void UringSocket::reconcile() {
+  if (is_pending(Request::input)) {
+    if (!can_deliver()) single_shot_ = true;
+    if (single_shot_ && multishot_pending_) backend_.cancel(*this, Request::input);
+  } else if (can_deliver() && !input_ended_) {
+    start_input();
+  }
+  if (reading_ && held_) backend_.resume(*this);
+}
+
+void UringSocket::start_input() {
+  multishot_pending_ = listening_ || !single_shot_;
+  backend_.submit(*this, Request::input, [this](io_uring_sqe* submission) {
+    if (listening_) {
+      single_shot_ = false;
+      io_uring_prep_multishot_accept(submission, descriptor_.get(), nullptr, nullptr,
+                                     SOCK_NONBLOCK | SOCK_CLOEXEC);
+      return;
+    }
+    backend_.buffers().fill();
+    io_uring_prep_recv(submission, descriptor_.get(), nullptr, 0, 0);
+    submission->ioprio = multishot_pending_ ? IORING_RECV_MULTISHOT : 0;
+    submission->flags = IOSQE_BUFFER_SELECT;
+    submission->buf_group = BufferRing::group;
+  });
+}
+
+void UringSocket::complete(Request request, const io_uring_cqe& completion) {
+  const int result = completion.res;
+  if (request == Request::input) {
+    if (!is_pending(Request::input)) backend_.update(*this);
+    return listening_ ? complete_accept(result) : complete_receive(completion);
+  }
+  gathered_.reset();
+  if (!events_) return;
+  if (result >= 0) return events_->on_sent(static_cast<std::size_t>(result), {});
+  const bool full = result == -EAGAIN || result == -EINTR;
+  if (const std::error_code error = full ? await_writable() : system_code(-result)) {
+    events_->on_sent(0, error);
+  }
+}
+
+void UringSocket::complete_receive(const io_uring_cqe& completion) {
+  const int result = completion.res;
+  const auto count = static_cast<std::size_t>(std::max(result, 0));
+  Bytes data;
+  if ((completion.flags & IORING_CQE_F_BUFFER) != 0)
+    data = backend_.buffers().take(completion, count);
+  if (!events_) return;
+
+  if (result <= 0) {
+    // These only end the request. `reconcile` starts another, and by then the ring is full again.
+    if (result == -ENOBUFS || result == -ECANCELED || result == -EINTR || result == -EAGAIN) return;
+    input_ended_ = true;
+    return complete_input_end(result < 0 ? system_code(-result) : std::error_code());
+  }
+
+  const bool full = count == BufferRing::slot_size;
+  if (!full && !multishot_pending_) single_shot_ = false;
+  if (can_deliver() && count <= read_limit_) {
+    continue_burst(events_->on_received(std::move(data)) && full);
+  } else {
+    held().bytes.push(std::move(data));
+    backend_.update(*this);
+  }
+}
+
+void UringSocket::complete_accept(int result) {
+  Descriptor connection(result);
+  if (!events_) return;
+  if (!connection) {
+    if (result == -ECANCELED || result == -EAGAIN || is_passing_accept_error(-result)) return;
+    complete_input_end(system_code(-result));
+  } else if (can_deliver()) {
+    continue_burst(deliver(std::move(connection)));
+  } else {
+    held().connections.push_back(std::move(connection));
+    backend_.update(*this);
+  }
+}
+
+void UringSocket::complete_input_end(std::error_code error) {
+  if (can_deliver()) {
+    events_->on_input_end(error);
+  } else if (!listening_) {  // A listener's next accept meets the error again if it lasts.
+    held().end = error;
+  }
+}
+
+bool UringSocket::deliver(Descriptor connection) {
+  const Address peer = peer_address(connection.get());
+  // Without an address, it was reset before we got to it.
+  return peer.family() == Address::Family::none ||
+         events_->on_accepted(std::move(connection), peer);
+}
+
+void UringSocket::continue_burst(bool more) {
+  if (!events_) return;
+  more = more && can_deliver() && backend_.more_input_follows(*this);
+  if (more && ++burst_length_ < max_burst) return;
+  if (more && !listening_) {
+    // It floods: the rest waits for later turns, so that other sockets get theirs.
+    held();
+    backend_.update(*this);
+  }
+  end_burst();
+}
+
+void UringSocket::end_burst() {
+  burst_length_ = 0;
+  if (events_) events_->on_burst_end();
+}
+
+void UringSocket::deliver_held() {
+  backend_.update(*this);
+  unsigned delivered = 0;
+  for (bool more = true; more && reading_ && delivered < max_burst; ++delivered) {
+    if (!held_->bytes.empty()) {
+      Bytes data = held_->bytes.pop(read_limit_);
+      const bool full = data.size() == std::min(read_limit_, BufferRing::slot_size);
+      more = events_->on_received(std::move(data)) && full;
+    } else if (!held_->connections.empty()) {
+      Descriptor connection = std::move(held_->connections.front());
+      held_->connections.pop_front();
+      more = deliver(std::move(connection));
+    } else {
+      const std::optional<std::error_code> end = std::exchange(held_, nullptr)->end;
+      if (end) return events_->on_input_end(*end);
+      break;
+    }
+  }
+  if (delivered > 0) end_burst();
+}
+
+UringSocket::Held& UringSocket::held() {
+  if (!held_) held_ = std::make_unique<Held>();
+  return *held_;
+}
+
+}  // namespace seine::io

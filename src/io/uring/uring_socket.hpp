@@ -1,0 +1,71 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "io/posix/posix_socket.hpp"
+#include "io/uring/uring_backend.hpp"
+
+namespace seine::io {
+
+/// A socket served by multishot accepts and receives, with one send in the kernel at a time.
+///
+/// Cancelling takes effect only at the next wait, so input can arrive during a pause. It is held,
+/// in order, and no new request starts until all of it is delivered. That caps it at what one wait
+/// can bring: the size of the buffer ring. A socket that has been paused or that floods changes to
+/// single receives, which bring one block a turn, until it has been read empty.
+class UringSocket final : public PosixSocket, public UringEntry, private WatchEvents {
+ public:
+  UringSocket(UringBackend& backend, Descriptor socket, SocketEvents& events) noexcept
+      : PosixSocket(std::move(socket), events), backend_(backend) {}
+
+  Sent send(const ByteQueue& queue, std::size_t limit, SendTiming timing) override;
+  void close(ByteQueue unsent) noexcept override;
+
+ private:
+  struct Held {
+    ByteQueue bytes;
+    std::list<Descriptor> connections;
+    std::optional<std::error_code> end;
+    /// Not input: what a send that has not completed refers to, after `close`.
+    ByteQueue unsent;
+  };
+
+  struct FreeBlock {
+    void operator()(detail::Block* block) const noexcept { detail::free_block(block); }
+  };
+
+  void reading_changed() override { backend_.update(*this); }
+  std::error_code await_writable() override;
+
+  void on_ready(Readiness ready) override;
+  void on_broken(std::error_code error) override { events_->on_broken(error); }
+
+  void reconcile() override;
+  void complete(Request request, const io_uring_cqe& completion) override;
+  void deliver_held() override;
+
+  void start_input();
+  void complete_receive(const io_uring_cqe& completion);
+  void complete_accept(int result);
+  void complete_input_end(std::error_code error);
+  bool deliver(Descriptor connection);
+  void continue_burst(bool more);
+  void end_burst();
+
+  [[nodiscard]] bool can_deliver() const noexcept { return reading_ && !held_; }
+  Held& held();
+
+  std::uint8_t burst_length_ = 0;
+  bool single_shot_ = false;
+  bool multishot_pending_ = false;
+  bool input_ended_ = false;
+  UringBackend& backend_;
+  std::unique_ptr<Held> held_;
+  WatcherPtr writable_watch_;
+  /// The header and the vectors of a gathered send.
+  std::unique_ptr<detail::Block, FreeBlock> gathered_;
+};
+
+}  // namespace seine::io

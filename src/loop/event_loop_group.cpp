@@ -1,0 +1,135 @@
+#include "seine/loop/event_loop_group.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+
+#include "io/system.hpp"
+#include "loop/loop_core.hpp"
+#include "loop/offload_core.hpp"
+#include "seine/base/log.hpp"
+
+namespace seine {
+namespace {
+
+using detail::LoopCore;
+
+const EventLoop& loop_at(std::span<const EventLoop> loops, std::size_t index) {
+  if (index >= loops.size()) {
+    Error(Errc::out_of_bounds, "there is no loop " + std::to_string(index) + " in a group of " +
+                                   std::to_string(loops.size()))
+        .raise();
+  }
+  return loops[index];
+}
+
+std::size_t default_size() {
+  const std::size_t cpus = std::max<std::size_t>(io::allowed_cpus().size(), 1);
+  return std::min(cpus, io::cpu_quota().value_or(cpus));
+}
+
+void check_cpus(const std::vector<unsigned>& wanted) {
+  if (wanted.empty()) return;
+  const std::vector<unsigned> allowed = io::allowed_cpus();
+  for (const unsigned cpu : wanted) {
+    if (std::ranges::find(allowed, cpu) != allowed.end()) continue;
+    Error(Errc::invalid_option,
+          "option cpus names CPU " + std::to_string(cpu) + ", which this process may not use")
+        .raise();
+  }
+}
+
+void serve(LoopCore& loop, const std::string& name, std::span<const unsigned> cpus) {
+  io::name_this_thread(name);
+  if (const Result<void> pinned = cpus.empty() ? Result<void>() : io::pin_this_thread(cpus);
+      !pinned) {
+    log(LogLevel::warning, pinned.error().with_context("pin thread " + name).message());
+  }
+  if (!loop.attach()) return;
+  while (loop.take_turn()) {
+  }
+}
+
+}  // namespace
+
+detail::LoopSet::LoopSet(std::vector<EventLoop> loops, Chooser chooser)
+    : loops_(std::move(loops)), chooser_(std::move(chooser)) {}
+
+const EventLoop& detail::LoopSet::next() {
+  if (chooser_) return loop_at(loops_, chooser_(loops_));
+  const std::size_t size = loops_.size();
+  const std::size_t turn = turn_.fetch_add(1, std::memory_order_relaxed);
+  return loops_[std::has_single_bit(size) ? turn & (size - 1) : turn % size];
+}
+
+struct EventLoopGroup::Threads {
+  void start(const std::shared_ptr<LoopCore>& loop, std::size_t index) {
+    std::vector<unsigned> pinned;
+    if (!options.cpus.empty()) pinned.push_back(options.cpus[index % options.cpus.size()]);
+    Runnable body = [loop, pinned, name = options.name + '-' + std::to_string(index)] {
+      serve(*loop, name, pinned);
+    };
+    // The lock is held until the thread is listed, in case it ends the group's life at once.
+    const std::scoped_lock lock(mutex);
+    started.push_back(options.thread_factory ? options.thread_factory(index, std::move(body))
+                                             : std::thread(std::move(body)));
+  }
+
+  GroupOptions options;
+  std::mutex mutex;
+  std::vector<std::thread> started;
+  std::atomic<std::size_t> running{0};
+  std::shared_ptr<detail::FutureState<void>> termination =
+      std::make_shared<detail::FutureState<void>>(nullptr);
+};
+
+EventLoopGroup::EventLoopGroup(GroupOptions options)
+    : offload_(options.offload), threads_(std::make_shared<Threads>()) {
+  check_cpus(options.cpus);
+  const std::size_t size = options.size > 0 ? options.size : default_size();
+  std::vector<EventLoop> loops;
+  while (loops.size() < size) {
+    loops.emplace_back(std::make_shared<LoopCore>(options.loop, offload_.core()));
+  }
+  set_ = std::make_shared<detail::LoopSet>(std::move(loops), std::move(options.chooser));
+  threads_->options = std::move(options);
+  threads_->running = size;
+  threads_->termination->set_uncancellable();
+  for (std::size_t index = 0; index < size; ++index) {
+    LoopCore* loop = set_->loops()[index].core().get();
+    loop->start_lazily(
+        [threads = threads_, loop, index] { threads->start(loop->shared_from_this(), index); });
+    loop->termination().add_listener([threads = threads_](const Result<void>& outcome) {
+      if (!outcome) log(LogLevel::error, outcome.error().message());
+      if (--threads->running == 0) threads->termination->try_set({});
+    });
+  }
+}
+
+EventLoopGroup::~EventLoopGroup() {
+  shutdown_gracefully();
+  // Waiting here would keep one of the group's own loops from ending.
+  const bool on_own_loop = std::ranges::any_of(*this, &EventLoop::in_event_loop);
+  std::unique_lock lock(threads_->mutex);
+  std::vector<std::thread> started = std::move(threads_->started);
+  lock.unlock();
+  for (std::thread& thread : started) {
+    if (on_own_loop && thread.joinable()) thread.detach();
+    detail::join_or_detach(thread);
+  }
+}
+
+const EventLoop& EventLoopGroup::operator[](std::size_t index) const {
+  return loop_at(set_->loops(), index);
+}
+
+Future<void> EventLoopGroup::shutdown_gracefully(ShutdownOptions options) {
+  for (const EventLoop& loop : *this) loop.shutdown_gracefully(options);
+  return termination_future();
+}
+
+Future<void> EventLoopGroup::termination_future() const {
+  return Future<void>(threads_->termination);
+}
+
+}  // namespace seine

@@ -1,0 +1,141 @@
+#include "seine/loop/future_state.hpp"
+
+#include <condition_variable>
+#include <deque>
+
+#include "base/report.hpp"
+#include "loop/loop_core.hpp"
+
+namespace seine::detail {
+namespace {
+
+constexpr unsigned max_nested_notifications = 8;
+
+constinit thread_local unsigned nested_notifications = 0;
+
+/// Where there is no loop to take them, notifications that would nest too deep wait here.
+constinit thread_local std::deque<Runnable>* postponed = nullptr;
+
+void run_without_nesting(Runnable notification) {
+  if (postponed) return postponed->push_back(std::move(notification));
+  std::deque<Runnable> queue;
+  queue.push_back(std::move(notification));
+  postponed = &queue;
+  for (; !queue.empty(); queue.pop_front()) queue.front()();
+  postponed = nullptr;
+}
+
+}  // namespace
+
+FutureCore::FutureCore(const EventLoop& loop) noexcept : loop_(loop.core()) {}
+
+bool FutureCore::claim() noexcept {
+  Stage stage = stage_.load(std::memory_order_relaxed);
+  while (stage < Stage::claimed) {
+    if (stage_.compare_exchange_weak(stage, Stage::claimed)) return true;
+  }
+  return false;
+}
+
+bool FutureCore::try_fail(Error error) {
+  if (!claim()) return false;
+  store_error(std::move(error));
+  publish();
+  return true;
+}
+
+bool FutureCore::cancel() {
+  Stage expected = Stage::pending;
+  if (!stage_.compare_exchange_strong(expected, Stage::claimed)) return false;
+  // The caller's future may belong to the work that is dropped here.
+  const std::shared_ptr<FutureCore> self = shared_from_this();
+  store_error(Errc::cancelled);
+  mark_observed();
+  publish();
+  on_cancelled();
+  return true;
+}
+
+bool FutureCore::set_uncancellable() noexcept {
+  Stage expected = Stage::pending;
+  return stage_.compare_exchange_strong(expected, Stage::uncancellable) ||
+         expected == Stage::uncancellable;
+}
+
+void FutureCore::publish() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stage_.store(Stage::done, std::memory_order_release);
+    for (Runnable* wake : waiters_) (*wake)();
+    if (listeners_.empty()) return;
+    notifying_ = true;
+  }
+  notify();
+}
+
+void FutureCore::add_listener(Runnable listener) {
+  mark_observed();
+  {
+    const std::scoped_lock lock(mutex_);
+    listeners_.push_back(std::move(listener));
+    if (!is_done() || std::exchange(notifying_, true)) return;
+  }
+  notify();
+}
+
+void FutureCore::notify() {
+  const bool on_loop = !loop_ || loop_->in_loop();
+  Runnable notification = [self = shared_from_this()] { self->run_listeners(); };
+  if (on_loop && nested_notifications < max_nested_notifications) return notification();
+  // NOLINTNEXTLINE(bugprone-use-after-move): a failed post leaves it alone
+  if (!loop_ || !loop_->post(std::move(notification))) run_without_nesting(std::move(notification));
+}
+
+void FutureCore::run_listeners() noexcept {
+  ++nested_notifications;
+  for (;;) {
+    std::vector<Runnable> batch;
+    {
+      const std::scoped_lock lock(mutex_);
+      batch.swap(listeners_);
+      notifying_ = !batch.empty();
+    }
+    if (batch.empty()) break;
+    for (Runnable& listener : batch) run_logged("a future's listener", std::exchange(listener, {}));
+  }
+  --nested_notifications;
+}
+
+bool FutureCore::wait_for(Duration timeout) {
+  if (is_done() || timeout <= Duration::zero()) return is_done();
+  if (LoopCore::current()) {
+    Error(Errc::would_deadlock,
+          "waiting for a pending future would block an event loop; add a listener instead")
+        .raise();
+  }
+  if (loop_ && loop_->in_loop()) {
+    Error(Errc::would_deadlock,
+          "this thread drives the future's loop and cannot wait for it; use ManualLoop::run_until")
+        .raise();
+  }
+  std::condition_variable changed;
+  Runnable wake = [&changed] { changed.notify_one(); };
+  std::unique_lock lock(mutex_);
+  waiters_.push_back(&wake);
+  const bool done =
+      changed.wait_until(lock, deadline_after(std::chrono::steady_clock::now(), timeout),
+                         [this] { return is_done(); });
+  std::erase(waiters_, &wake);
+  return done;
+}
+
+void FutureCore::report_if_unobserved(const Error& error) const noexcept {
+  if (observed_.load(std::memory_order_relaxed)) return;
+  // These come with any shutdown, and call for no action.
+  const bool routine = error == Errc::abandoned || error == Errc::cancelled ||
+                       error == Errc::closed_channel || error == Errc::loop_shut_down;
+  log_limited(routine ? LogLevel::debug : LogLevel::warning,
+              "a future failed and nobody looked: " + error.message());
+}
+
+}  // namespace seine::detail

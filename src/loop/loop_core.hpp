@@ -1,0 +1,202 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <typeinfo>
+#include <vector>
+
+#include "base/intrusive_list.hpp"
+#include "io/backend.hpp"
+#include "loop/task_queue.hpp"
+#include "loop/timer_heap.hpp"
+#include "seine/base/thread_token.hpp"
+#include "seine/loop/event_loop.hpp"
+
+namespace seine::detail {
+
+class OffloadCore;
+
+/// Something open on a loop, which keeps it from terminating. It unlinks itself when it has closed.
+class LoopMember : public ListNode {
+ public:
+  /// Asks it to close, which may take several turns.
+  virtual void loop_closing() noexcept = 0;
+  /// The time is up: it must have closed when this returns.
+  virtual void loop_aborting() noexcept = 0;
+  /// See `LoopCore::at_end_of_turn`.
+  virtual void end_of_turn() noexcept {}
+
+ protected:
+  ~LoopMember() = default;
+};
+
+/// A timer that shutdown leaves armed, for the deadlines that it relies on.
+class EssentialTimer final : public Timer {
+ public:
+  using Timer::Timer;
+
+ private:
+  [[nodiscard]] bool survives_shutdown() const noexcept override { return true; }
+};
+
+/// An event loop. A turn is: wait, serve I/O, run tasks and due timers, run tail tasks, let the
+/// members flush, and advance the shutdown.
+///
+/// No wake-up is lost: the loop publishes `sleeps_until_` and then checks the queue, while a
+/// producer pushes and then checks `sleeps_until_`. All four steps are sequentially consistent, so
+/// one side sees the other.
+class LoopCore : public std::enable_shared_from_this<LoopCore> {
+ public:
+  /// Throws if an option is invalid, or if there is no `backend` and none can be made.
+  LoopCore(const LoopOptions& options, std::shared_ptr<OffloadCore> offload,
+           std::unique_ptr<io::Backend> backend = nullptr);
+
+  /// The loop that is in the middle of a turn on this thread.
+  static LoopCore* current() noexcept;
+
+  // Any thread.
+
+  [[nodiscard]] bool in_loop() const noexcept {
+    return thread_.load(std::memory_order_relaxed) == thread_token();
+  }
+  void require_in_loop(const char* call) const noexcept {
+    if (!in_loop()) wrong_thread(call);
+  }
+
+  [[nodiscard]] EventLoop handle() { return EventLoop(shared_from_this()); }
+  [[nodiscard]] TimePoint now() const noexcept { return backend_->now(); }
+  [[nodiscard]] io::Backend& backend() const noexcept { return *backend_; }
+  [[nodiscard]] const LoopOptions& options() const noexcept { return options_; }
+  [[nodiscard]] OffloadCore& offload() const noexcept { return *offload_; }
+
+  /// Queues one of Seine's own tasks, which no cap refuses. Once the loop has shut down, gives
+  /// false and leaves `task` alone. A sleeping loop is woken only if it would sleep past
+  /// `needed_by`.
+  bool post(Runnable&& task, TimePoint needed_by = TimePoint::min());
+
+  enum class Lane { ordinary, tail };
+  enum class Admission { queued, full, shut_down };
+
+  /// Queues a user's task, or leaves it alone.
+  Admission admit(Runnable& task, Lane lane);
+
+  void request_shutdown(ShutdownOptions options);
+  [[nodiscard]] bool is_shutting_down() const noexcept { return shutdown_requested_.load(); }
+  [[nodiscard]] Future<void> termination() const { return Future<void>(termination_); }
+
+  // For the loop's owner.
+
+  /// `start_thread` is called with the first task, and must lead to `attach` on some thread.
+  void start_lazily(Runnable start_thread);
+
+  /// Makes the calling thread the loop's. If that fails, the loop terminates with the error.
+  Result<void> attach();
+
+  /// Takes a turn in which it sleeps no later than `limit`. False once it has terminated.
+  bool take_turn(TimePoint limit = TimePoint::max());
+
+  [[nodiscard]] bool is_in_turn() const noexcept { return in_turn_; }
+
+  // Loop-only.
+
+  [[nodiscard]] bool has_work() const noexcept {
+    return !queue_.empty() || !tail_tasks_.empty() || !turn_enders_.empty();
+  }
+
+  TimerHeap& timers() noexcept { return timers_; }
+
+  /// Whether the loop is past its last turn, so that no timer can fire any more.
+  [[nodiscard]] bool has_stopped() const noexcept { return queue_closed_; }
+
+  /// Shutdown closes the channels before it runs its hooks, and waits for the background last.
+  IntrusiveList<LoopMember>& channels() noexcept { return channels_; }
+  IntrusiveList<LoopMember>& background() noexcept { return background_; }
+
+  /// Calls `member.end_of_turn()` once, before the loop sleeps. It must stay alive until then.
+  void at_end_of_turn(LoopMember& member) { turn_enders_.push_back(&member); }
+
+  void add_shutdown_hook(Runnable hook) { shutdown_hooks_.push_back(std::move(hook)); }
+  void* find_local(const std::type_info& type, std::shared_ptr<void> (*make)());
+
+ private:
+  /// The timers that were due when a task pass began. They queue behind the tasks of that moment.
+  struct DueTimers {
+    TimePoint at;
+    std::uint64_t arrived_before;
+    std::uint64_t queue_position;
+  };
+
+  struct Shutdown {
+    ShutdownOptions options;
+    TimePoint deadline;
+    TimePoint last_task;
+  };
+
+  class PoolTrimmer final : public TimerNode {
+    void expire() noexcept override;
+  };
+
+  static constexpr TimePoint awake = TimePoint::min();
+
+  bool enqueue(Runnable& task, bool counted, TimePoint needed_by);
+  bool start_thread();
+  void wake() noexcept;
+
+  bool select(TimePoint limit);
+  bool sleep(TimePoint until);
+  bool wait(Duration timeout);
+  void recover_poller(const std::string& reason);
+
+  /// Says whether any ran.
+  bool run_tasks(TimePoint deadline);
+  bool run_one_task() noexcept;
+  bool run_one_timer() noexcept;
+  bool run_tail_tasks();
+  void end_turn();
+
+  /// Says whether the loop may terminate.
+  bool advance_shutdown(bool ran_tasks);
+  [[nodiscard]] TimePoint shutdown_check_time() const noexcept;
+  void cancel_timers();
+  bool run_shutdown_hooks();
+  void terminate(Result<void> outcome);
+
+  TaskQueue queue_;
+
+  // Shared with other threads.
+  alignas(64) std::atomic<TimePoint> sleeps_until_{awake};
+  std::atomic<unsigned> wakers_{0};
+  alignas(64) std::atomic<const void*> thread_{nullptr};
+  std::atomic<bool> needs_thread_{false};
+  std::atomic<bool> shutdown_requested_{false};
+  const LoopOptions options_;
+  const std::unique_ptr<io::Backend> backend_;
+  const std::shared_ptr<OffloadCore> offload_;
+  const std::shared_ptr<FutureState<void>> termination_;
+  std::recursive_mutex start_mutex_;  // A thread factory may give the loop a task.
+  Runnable start_thread_;
+  std::mutex shutdown_mutex_;
+  ShutdownOptions requested_shutdown_;
+  alignas(64) std::atomic<std::size_t> counted_tasks_{0};
+
+  // The loop's own.
+  alignas(64) TimerHeap timers_;
+  std::optional<DueTimers> due_timers_;
+  std::vector<Runnable> tail_tasks_;
+  std::vector<Runnable> running_tail_tasks_;
+  std::vector<LoopMember*> turn_enders_;
+  std::vector<LoopMember*> running_turn_enders_;
+  IntrusiveList<LoopMember> channels_;
+  IntrusiveList<LoopMember> background_;
+  std::vector<Runnable> shutdown_hooks_;
+  std::vector<std::pair<const std::type_info*, std::shared_ptr<void>>> locals_;
+  std::optional<Shutdown> shutdown_;
+  PoolTrimmer pool_trimmer_;
+  unsigned spins_ = 0;
+  bool in_turn_ = false;
+  bool queue_closed_ = false;
+};
+
+}  // namespace seine::detail

@@ -1,0 +1,107 @@
+// How a loop ends.
+
+#include <algorithm>
+#include <thread>
+
+#include "base/report.hpp"
+#include "buffer/pool.hpp"
+#include "loop/loop_core.hpp"
+
+namespace seine::detail {
+
+void LoopCore::request_shutdown(ShutdownOptions options) {
+  if (options.quiet_period < Duration::zero() || options.timeout < options.quiet_period) {
+    Error(Errc::invalid_option, "option quiet_period must be from zero to the timeout").raise();
+  }
+  {
+    const std::scoped_lock lock(shutdown_mutex_);
+    if (!shutdown_requested_) requested_shutdown_ = options;
+    shutdown_requested_ = true;
+  }
+  post([] {});
+}
+
+bool LoopCore::advance_shutdown(bool ran_tasks) {
+  if (!shutdown_) {
+    shutdown_ = {.options = requested_shutdown_,
+                 .deadline = deadline_after(now(), requested_shutdown_.timeout),
+                 .last_task = now()};
+    for (IntrusiveList<LoopMember>* members : {&channels_, &background_}) {
+      members->for_each([](LoopMember& member) { member.loop_closing(); });
+    }
+  }
+  Shutdown& shutdown = *shutdown_;
+  if (now() >= shutdown.deadline) return true;
+  if (!channels_.empty()) return false;
+
+  cancel_timers();
+  ran_tasks |= run_tasks(shutdown.deadline);
+  ran_tasks |= run_shutdown_hooks();
+  if (ran_tasks) shutdown.last_task = now();
+  return background_.empty() && !has_work() && now() >= shutdown_check_time();
+}
+
+TimePoint LoopCore::shutdown_check_time() const noexcept {
+  if (!shutdown_) return TimePoint::max();
+  if (!channels_.empty() || !background_.empty()) return shutdown_->deadline;
+  return std::min(shutdown_->deadline,
+                  deadline_after(shutdown_->last_task, shutdown_->options.quiet_period));
+}
+
+void LoopCore::cancel_timers() {
+  // A cancelled timer's listener may disarm or destroy others, so they are taken one at a time.
+  // One that it arms anew is left for the next call.
+  const std::uint64_t arrived_before = timers_.next_arrival();
+  std::size_t index = timers_.entries().size();
+  while ((index = std::min(index, timers_.entries().size())) > 0) {
+    const TimerHeap::Entry entry = timers_.entries()[index - 1];
+    if (entry.arrival >= arrived_before || (entry.node->survives_shutdown() && !queue_closed_)) {
+      --index;
+    } else {
+      timers_.disarm(*entry.node);
+      entry.node->cancel_for_shutdown();
+    }
+  }
+}
+
+bool LoopCore::run_shutdown_hooks() {
+  const bool any = !shutdown_hooks_.empty();
+  while (!shutdown_hooks_.empty()) {
+    for (Runnable& hook : std::exchange(shutdown_hooks_, {})) run_logged("a shutdown hook", hook);
+  }
+  return any;
+}
+
+void LoopCore::terminate(Result<void> outcome) {
+  const std::shared_ptr<LoopCore> self = shared_from_this();
+  shutdown_requested_ = true;
+  for (IntrusiveList<LoopMember>* members : {&channels_, &background_}) {
+    while (!members->empty()) members->for_each([](LoopMember& member) { member.loop_aborting(); });
+  }
+
+  queue_.close();
+  queue_closed_ = true;
+  while (has_work() || !timers_.empty() || !shutdown_hooks_.empty() || !locals_.empty()) {
+    cancel_timers();
+    // A task that is claimed but not ready is about to be.
+    while (!queue_.empty()) {
+      if (!run_one_task()) std::this_thread::yield();
+    }
+    run_tail_tasks();
+    end_turn();
+    run_shutdown_hooks();
+    while (!locals_.empty()) {
+      const std::shared_ptr<void> last = std::move(locals_.back().second);
+      locals_.pop_back();
+    }
+  }
+
+  sleeps_until_.store(awake);
+  while (wakers_.load() > 0) std::this_thread::yield();
+  backend_->stop();
+  pool::close();
+  thread_.store(nullptr, std::memory_order_relaxed);
+  termination_->try_set(std::move(outcome));
+}
+
+}  // namespace seine::detail

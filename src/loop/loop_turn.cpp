@@ -1,0 +1,169 @@
+// One turn of a loop.
+
+#include <algorithm>
+#include <thread>
+
+#include "base/report.hpp"
+#include "buffer/pool.hpp"
+#include "loop/loop_core.hpp"
+
+namespace seine::detail {
+namespace {
+
+constexpr unsigned tasks_per_clock_check = 64;
+constexpr auto pool_trim_interval = std::chrono::seconds(2);
+/// A pool this small is not worth waking up for.
+constexpr std::size_t pool_trim_threshold = std::size_t{256} << 10;
+
+constinit thread_local LoopCore* current_loop = nullptr;
+
+}  // namespace
+
+LoopCore* LoopCore::current() noexcept { return current_loop; }
+
+bool LoopCore::take_turn(TimePoint limit) {
+  if (queue_closed_) return false;
+  LoopCore* const outer = std::exchange(current_loop, this);
+  in_turn_ = true;
+
+  const bool ready = select(limit);
+  TimePoint task_deadline = now();
+  if (const TimePoint io_start = task_deadline; ready && backend_->dispatch()) {
+    spins_ = 0;
+    if (!queue_.empty() || !timers_.empty()) {
+      const TimePoint io_end = now();
+      task_deadline = io_end + (io_end - io_start) * (100 - options_.io_ratio) / options_.io_ratio;
+    }
+  }
+  bool ran_tasks = run_tasks(options_.io_ratio == 100 ? TimePoint::max() : task_deadline);
+  ran_tasks |= run_tail_tasks();
+  if (ran_tasks) spins_ = 0;
+  end_turn();
+
+  if (!pool_trimmer_.is_armed() && pool::cached_bytes() > pool_trim_threshold) {
+    timers_.arm(pool_trimmer_, task_deadline + pool_trim_interval);
+  }
+  if (is_shutting_down() && advance_shutdown(ran_tasks)) terminate({});
+
+  in_turn_ = false;
+  current_loop = outer;
+  return !queue_closed_;
+}
+
+bool LoopCore::select(TimePoint limit) {
+  Select choice = has_work() ? Select::poll : Select::block;
+  if (options_.select_strategy) {
+    run_logged("a select strategy", [&] {
+      Select chosen = Select::restart;
+      while (chosen == Select::restart) chosen = options_.select_strategy(has_work());
+      choice = chosen;
+    });
+  }
+  if (choice == Select::poll) return wait({});
+
+  const TimePoint until = std::min({limit, timers_.next_deadline(), shutdown_check_time()});
+  if (choice == Select::block) return sleep(until);
+  while (!wait({})) {
+    if (has_work() || now() >= until) return false;
+  }
+  return true;
+}
+
+bool LoopCore::sleep(TimePoint until) {
+  Duration timeout = Duration::max();
+  if (until != TimePoint::max()) {
+    const TimePoint start = now();
+    if (until <= start) return wait({});
+    timeout = until - start;
+  }
+  sleeps_until_.store(until);
+  const bool sleeps = !has_work();
+  const bool ready = wait(sleeps ? timeout : Duration());
+  sleeps_until_.store(awake, std::memory_order_release);
+
+  const unsigned most_spins = options_.rebuild_after_spins;
+  if (sleeps && most_spins > 0 && ++spins_ > most_spins && now() < until) {
+    spins_ = 0;
+    // What `wait` found is still to be dispatched, and stays valid across a rebuild.
+    recover_poller("it returned " + std::to_string(most_spins) + " times with nothing to do");
+  }
+  return ready;
+}
+
+bool LoopCore::wait(Duration timeout) {
+  const Result<bool> ready = backend_->wait(timeout);
+  if (ready) return *ready;
+  spins_ = 0;
+  if (ready.error() != std::errc::interrupted) {
+    recover_poller(ready.error().message());
+    // An error that lasts must not take the whole CPU.
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+  return false;
+}
+
+void LoopCore::recover_poller(const std::string& reason) {
+  log_limited(LogLevel::warning, "rebuilding an event loop's poller: " + reason);
+  if (const Result<void> rebuilt = backend_->rebuild(); !rebuilt) {
+    log_limited(LogLevel::error, rebuilt.error().message());
+  }
+}
+
+bool LoopCore::run_tasks(TimePoint deadline) {
+  if (!due_timers_ && !timers_.empty()) {
+    if (const TimePoint time = now(); timers_.next_deadline() <= time) {
+      due_timers_ = {.at = time,
+                     .arrived_before = timers_.next_arrival(),
+                     .queue_position = queue_.tail_position()};
+    }
+  }
+  unsigned count = 0;
+  while (run_one_timer() || run_one_task()) {
+    if (++count % tasks_per_clock_check == 0 && now() >= deadline) break;
+  }
+  return count > 0;
+}
+
+bool LoopCore::run_one_task() noexcept {
+  Runnable task;
+  bool counted = false;
+  if (!queue_.pop(task, counted)) return false;
+  if (counted) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
+  run_logged("a task", task);
+  return true;
+}
+
+bool LoopCore::run_one_timer() noexcept {
+  if (!due_timers_ || queue_.head_position() < due_timers_->queue_position) return false;
+  if (timers_.next_deadline() > due_timers_->at ||
+      timers_.first().arrival >= due_timers_->arrived_before) {
+    due_timers_.reset();
+    return false;
+  }
+  TimerNode& node = *timers_.first().node;
+  timers_.disarm(node);
+  node.expire();
+  return true;
+}
+
+bool LoopCore::run_tail_tasks() {
+  if (tail_tasks_.empty()) return false;
+  // One that adds another waits for the next turn, so that it cannot keep I/O waiting for ever.
+  running_tail_tasks_.swap(tail_tasks_);
+  for (Runnable& task : running_tail_tasks_) {
+    if (options_.max_pending_tasks) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
+    run_logged("a tail task", std::exchange(task, {}));
+  }
+  running_tail_tasks_.clear();
+  return true;
+}
+
+void LoopCore::end_turn() {
+  running_turn_enders_.swap(turn_enders_);
+  for (LoopMember* member : running_turn_enders_) member->end_of_turn();
+  running_turn_enders_.clear();
+}
+
+void LoopCore::PoolTrimmer::expire() noexcept { pool::trim(); }
+
+}  // namespace seine::detail

@@ -1,0 +1,65 @@
+#include "seine/loop/manual_loop.hpp"
+
+#include "loop/loop_core.hpp"
+
+namespace seine {
+namespace {
+
+using detail::LoopCore;
+
+/// Says whether the loop can still take turns.
+bool check_driver(const ManualLoop& loop, const char* call, bool blocks) {
+  if (loop.is_terminated()) return false;
+  loop.core()->require_in_loop(call);
+  if (loop.core()->is_in_turn()) {
+    Error(Errc::illegal_state, std::string(call) + " was called from inside the loop's own turn")
+        .raise();
+  }
+  if (blocks && LoopCore::current()) {
+    Error(Errc::would_deadlock, std::string(call) + " would block another event loop").raise();
+  }
+  return true;
+}
+
+}  // namespace
+
+ManualLoop::ManualLoop(const LoopOptions& options, OffloadOptions offload)
+    : ManualLoop(options, std::make_unique<OffloadPool>(offload)) {}
+
+ManualLoop::ManualLoop(const LoopOptions& options, std::unique_ptr<OffloadPool> offload)
+    : EventLoop(std::make_shared<LoopCore>(options, offload->core())),
+      offload_(std::move(offload)) {
+  if (const Result<void> attached = core()->attach(); !attached) attached.error().raise();
+}
+
+ManualLoop::~ManualLoop() {
+  if (is_terminated()) return;
+  core()->require_in_loop("ManualLoop::~ManualLoop");
+  shutdown_gracefully();
+  while (core()->take_turn()) {
+  }
+}
+
+void ManualLoop::run() {
+  run_until([] { return false; });
+}
+
+void ManualLoop::poll(Duration timeout) {
+  if (!check_driver(*this, "ManualLoop::poll", timeout > Duration::zero())) return;
+  if (core()->take_turn(deadline_after(now(), timeout))) core()->backend().submit_now();
+}
+
+bool ManualLoop::run_until(const std::function<bool()>& condition) {
+  if (!check_driver(*this, "ManualLoop::run_until", true)) return condition();
+  while (!condition()) {
+    if (!core()->take_turn()) return condition();
+  }
+  core()->backend().submit_now();
+  return true;
+}
+
+std::function<void()> ManualLoop::waker() const {
+  return [core = core()] { core->post([] {}); };
+}
+
+}  // namespace seine

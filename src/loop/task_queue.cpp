@@ -1,0 +1,60 @@
+#include "loop/task_queue.hpp"
+
+#include <memory>
+#include <thread>
+
+namespace seine::detail {
+
+TaskQueue::TaskQueue() : tail_segment_(new Segment), head_segment_(tail_segment_.load()) {}
+
+TaskQueue::~TaskQueue() {
+  while (head_segment_) delete std::exchange(head_segment_, head_segment_->next);
+  delete spare_.load();
+}
+
+bool TaskQueue::push(Runnable& task, bool counted) {
+  std::unique_ptr<Segment> next;
+  for (std::uint64_t tail = tail_.load(std::memory_order_acquire); (tail & closed) == 0;) {
+    const std::uint64_t offset = tail % lap;
+    if (offset == slot_count) {
+      std::this_thread::yield();
+      tail = tail_.load(std::memory_order_acquire);
+      continue;
+    }
+    // Allocated before the claim, so that other producers wait for two stores at most.
+    const bool last = offset + 1 == slot_count;
+    if (last && !next) next.reset(spare_.exchange(nullptr, std::memory_order_acquire));
+    if (last && !next) next = std::make_unique<Segment>();
+
+    Segment* segment = tail_segment_.load(std::memory_order_acquire);
+    if (!tail_.compare_exchange_weak(tail, tail + 1)) continue;
+    if (last) {
+      segment->next = next.release();
+      tail_segment_.store(segment->next, std::memory_order_release);
+      tail_.fetch_add(1);
+    }
+    Slot& slot = segment->slots[offset];
+    std::construct_at(&slot.task, std::move(task));
+    slot.counted = counted;
+    slot.ready.store(true, std::memory_order_release);
+    return true;
+  }
+  return false;
+}
+
+bool TaskQueue::pop(Runnable& task, bool& counted) noexcept {
+  Slot& slot = head_segment_->slots[head_ % lap];
+  if (!slot.ready.load(std::memory_order_acquire)) return false;
+  task = std::move(slot.task);
+  counted = slot.counted;
+  slot.ready.store(false, std::memory_order_relaxed);
+  if (++head_ % lap == slot_count) {
+    ++head_;
+    Segment* emptied = head_segment_;
+    head_segment_ = std::exchange(emptied->next, nullptr);
+    delete spare_.exchange(emptied, std::memory_order_acq_rel);
+  }
+  return true;
+}
+
+}  // namespace seine::detail

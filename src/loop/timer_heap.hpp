@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "seine/loop/timer.hpp"
+
+namespace seine::detail {
+
+/// Armed timers, by deadline and then by arrival. A 4-ary heap that holds the keys itself, so that
+/// sifting stays within its own cache lines.
+class TimerHeap {
+ public:
+  struct Entry {
+    TimePoint deadline;
+    std::uint64_t arrival;
+    TimerNode* node;
+
+    bool operator<(const Entry& other) const noexcept {
+      return std::tie(deadline, arrival) < std::tie(other.deadline, other.arrival);
+    }
+  };
+
+  /// Adds the node, or moves it if it is armed.
+  void arm(TimerNode& node, TimePoint deadline);
+  void disarm(TimerNode& node) noexcept;
+
+  [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
+  [[nodiscard]] const Entry& first() const noexcept { return entries_.front(); }
+  [[nodiscard]] std::span<const Entry> entries() const noexcept { return entries_; }
+  [[nodiscard]] std::uint64_t next_arrival() const noexcept { return next_arrival_; }
+
+  [[nodiscard]] TimePoint next_deadline() const noexcept {
+    return empty() ? TimePoint::max() : first().deadline;
+  }
+
+ private:
+  /// Moves the hole at `index` to where `entry` belongs, and fills it.
+  void place(std::size_t index, Entry entry) noexcept;
+
+  std::vector<Entry> entries_;
+  std::uint64_t next_arrival_ = 0;
+};
+
+}  // namespace seine::detail
