@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "seine/bootstrap/channel_setup.hpp"
+
+namespace seine {
+
+/// Makes client connections.
+///
+///     Channel channel = Bootstrap{}
+///                           .group(loops)
+///                           .handler([](Pipeline& p) { p.add_last<Client>(); })
+///                           .connect("localhost", 8007)
+///                           .get();
+///
+/// A value: each `connect` takes a copy of the settings, so it may be changed, reused or dropped at
+/// once. Several threads may call `connect` on one.
+class Bootstrap {
+ public:
+  /// Required. Pass `ctx.loop()` to connect on a handler's own loop.
+  Bootstrap& group(const Loops& loops);
+
+  /// Required.
+  Bootstrap& handler(Initializer initializer);
+
+  Bootstrap& options(const ChannelOptions& options);
+
+  /// Each channel gets its own copy of `value`, before its initializer runs.
+  template <class T>
+  Bootstrap& attribute(const AttributeKey<T>& key, std::type_identity_t<T> value) {
+    setup_.add_attribute(key, std::move(value));
+    return *this;
+  }
+
+  /// The address to connect from.
+  Bootstrap& local_address(const Address& local);
+
+  Bootstrap& channel_factory(ChannelFactory factory);
+  Bootstrap& resolver(Resolver resolver);
+
+  /// Connects to each of the host's addresses in turn, until one answers. The future fails with the
+  /// last error, or with a bad option. Cancelling it closes the channel. Throws
+  /// `Errc::illegal_state` without a group or a handler.
+  [[nodiscard]] Future<Channel> connect(std::string_view host, std::uint16_t port) const;
+
+  /// Without an address, it takes the connected socket that the channel factory gives.
+  [[nodiscard]] Future<Channel> connect(const Address& remote = {}) const;
+
+ private:
+  detail::ChannelSetup setup_;
+  std::optional<Address> local_;
+};
+
+}  // namespace seine

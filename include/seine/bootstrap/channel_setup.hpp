@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "seine/bootstrap/resolver.hpp"
+#include "seine/channel/channel_factory.hpp"
+#include "seine/channel/pipeline.hpp"
+#include "seine/loop/event_loop_group.hpp"
+
+namespace seine {
+
+/// Where a bootstrap puts channels: on a group's loops in turn, or on one loop.
+class Loops {
+ public:
+  Loops(const EventLoopGroup& group) noexcept : set_(group.set()) {}
+  Loops(const EventLoop& loop) : set_(std::make_shared<detail::LoopSet>(std::vector{loop})) {}
+
+  /// For Seine's own use.
+  [[nodiscard]] const std::shared_ptr<detail::LoopSet>& set() const noexcept { return set_; }
+
+ private:
+  std::shared_ptr<detail::LoopSet> set_;
+};
+
+namespace detail {
+
+/// What a bootstrap gives each of its channels.
+struct ChannelSetup {
+  template <class T>
+  void add_attribute(const AttributeKey<T>& key, T value) {
+    attributes.emplace_back([&key, value = std::move(value)](const Channel& channel) {
+      channel.set_attribute(key, value);
+    });
+  }
+
+  std::shared_ptr<LoopSet> loops;
+  ChannelOptions options;
+  std::vector<std::function<void(const Channel&)>> attributes;
+  Initializer initializer;
+  ChannelFactory factory;
+  Resolver resolver;
+};
+
+}  // namespace detail
+}  // namespace seine

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "seine/bootstrap/channel_setup.hpp"
+
+namespace seine {
+
+/// Makes listeners, which hand each connection to a loop of the worker group as a child channel.
+///
+///     Channel server = ServerBootstrap{}
+///                          .group(boss, workers)
+///                          .child_handler([](Pipeline& p) { p.add_last<Echo>(); })
+///                          .bind("127.0.0.1", 8007)
+///                          .get();
+///
+/// Closing a listener leaves its children open; `Channel::drain` closes them too. A value: each
+/// `bind` takes a copy of the settings, so it may be changed, reused or dropped at once.
+class ServerBootstrap {
+ public:
+  /// Required. The listener lives on a loop of `boss`.
+  ServerBootstrap& group(const Loops& boss, const Loops& workers);
+  ServerBootstrap& group(const Loops& loops) { return group(loops, loops); }
+
+  /// Required.
+  ServerBootstrap& child_handler(Initializer initializer);
+
+  ServerBootstrap& child_options(const ChannelOptions& options);
+
+  /// Each child gets its own copy of `value`, before its initializer runs.
+  template <class T>
+  ServerBootstrap& child_attribute(const AttributeKey<T>& key, std::type_identity_t<T> value) {
+    child_.add_attribute(key, std::move(value));
+    return *this;
+  }
+
+  /// For the listener's own pipeline, which reads `IncomingConnection`s.
+  ServerBootstrap& handler(Initializer initializer);
+
+  ServerBootstrap& options(const ChannelOptions& options);
+
+  template <class T>
+  ServerBootstrap& attribute(const AttributeKey<T>& key, std::type_identity_t<T> value) {
+    listener_.add_attribute(key, std::move(value));
+    return *this;
+  }
+
+  ServerBootstrap& channel_factory(ChannelFactory factory);
+  ServerBootstrap& resolver(Resolver resolver);
+
+  /// Listens on the first of the host's addresses that this machine has. Port 0 picks a free port.
+  /// The future also fails for a bad option, the children's included. Throws `Errc::illegal_state`
+  /// without a group or a child handler.
+  [[nodiscard]] Future<Channel> bind(std::string_view host, std::uint16_t port) const;
+
+  /// Without an address, it takes the bound socket that the channel factory gives.
+  [[nodiscard]] Future<Channel> bind(const Address& local = {}) const;
+
+ private:
+  detail::ChannelSetup listener_;
+  detail::ChannelSetup child_;
+};
+
+}  // namespace seine

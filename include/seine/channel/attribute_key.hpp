@@ -1,0 +1,18 @@
+#pragma once
+
+namespace seine {
+
+/// Names a value of type `T` that channels can carry. The key is the object itself, so define it
+/// once, and let it outlive the channels.
+///
+///     inline constexpr AttributeKey<std::string> user_name;
+///     ctx.channel().set_attribute(user_name, "ada");
+template <class T>
+class AttributeKey {
+ public:
+  constexpr AttributeKey() noexcept = default;
+  AttributeKey(const AttributeKey&) = delete;
+  AttributeKey& operator=(const AttributeKey&) = delete;
+};
+
+}  // namespace seine

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "seine/buffer/block.hpp"
+
+namespace seine::detail {
+
+/// Writes up to this size are copied together, which costs less than sending them apart.
+constexpr std::size_t max_copied_write = 1024;
+
+/// The part of a channel that inline code on the hot path uses.
+struct ChannelState {
+  /// Appends a short write in place, or gives false.
+  bool try_append(std::span<const std::byte> bytes) noexcept {
+    std::byte* const to = window_begin;
+    if (bytes.size() >= static_cast<std::size_t>(window_end - to) ||
+        bytes.size() > max_copied_write) {
+      return false;
+    }
+    window_begin = to + bytes.size();
+    copy_bytes(to, bytes.data(), bytes.size());
+    return true;
+  }
+
+  void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept;
+
+  /// Notes that a flush is due.
+  void mark_unflushed();
+
+  /// Does what had to wait until no handler was in the middle of a write.
+  void finish_writes() noexcept;
+
+  /// Room at the end of the send queue in which a write has no effect but its bytes: the channel is
+  /// open and marked for a flush, and no mark or limit lies within. Empty at all other times.
+  std::byte* window_begin = nullptr;
+  std::byte* window_end = nullptr;
+
+  std::atomic<std::uint32_t> references{1};
+  std::atomic<std::uint32_t> pauses{0};
+  /// How many handlers are inside `write`. Until it is zero, no completion or writability event
+  /// runs, since one could write between the parts of a message.
+  std::uint32_t write_depth = 0;
+  bool writes_need_finishing = false;
+  /// Closing or closed: pauses no longer hold messages back.
+  bool closing = false;
+  /// Closed by an error that no handler took: decoders drop their input.
+  bool failed = false;
+  std::atomic<bool> writable{true};
+};
+
+}  // namespace seine::detail

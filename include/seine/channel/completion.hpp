@@ -1,0 +1,108 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "seine/buffer/block.hpp"
+#include "seine/loop/future.hpp"
+
+namespace seine {
+
+namespace detail {
+
+class OutboundQueue;
+
+struct CompletionNode : Pooled {
+  CompletionNode() = default;
+  CompletionNode(const CompletionNode&) = delete;
+  CompletionNode& operator=(const CompletionNode&) = delete;
+  virtual ~CompletionNode() = default;
+  virtual void run(const Result<void>& outcome) = 0;
+
+  /// Whether a failure has been seen by someone once this has run.
+  bool observed = true;
+  /// For the queue of the channel that holds it.
+  CompletionNode* next = nullptr;
+  std::uint64_t end = 0;
+};
+
+template <class F>
+struct CompletionOf final : CompletionNode {
+  explicit CompletionOf(F callback) : function(std::move(callback)) {}
+  void run(const Result<void>& outcome) override { function(outcome); }
+  F function;
+};
+
+}  // namespace detail
+
+/// Where the outcome of a write or another operation goes, if the caller wants it.
+///
+///     ctx.write(std::move(reply), [&ctx](const Result<void>&) { ctx.close(); });
+///
+/// It is empty, or made from a callback or a `Promise<void>`. It runs once, on the channel's loop,
+/// or on the caller's thread if that loop has terminated. A throw from it is logged. Dropping one
+/// fails it with `Errc::abandoned`. When an operation with an empty completion fails, the pipeline
+/// gets `exception_caught`.
+///
+/// A handler forwards it, holds it, splits it, or ends it with `Context::complete`. Its memory is
+/// pooled. Move-only; one thread at a time.
+class Completion {
+ public:
+  Completion() noexcept = default;
+
+  template <std::invocable<const Result<void>&> F>
+  Completion(F callback) : node_(new detail::CompletionOf<F>(std::move(callback))) {}
+
+  /// The operation cannot be cancelled through the promise's future.
+  Completion(Promise<void> promise);
+
+  Completion(Completion&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+
+  Completion& operator=(Completion&& other) noexcept {
+    Completion replaced(std::move(other));
+    std::swap(node_, replaced.node_);
+    return *this;
+  }
+
+  ~Completion() {
+    if (node_) abandon();
+  }
+
+  explicit operator bool() const noexcept { return node_ != nullptr; }
+
+  /// Runs it and leaves it empty. Says whether anyone saw the outcome.
+  bool finish(const Result<void>& outcome = {}) noexcept;
+
+  /// Gives a second completion, for an operation that becomes two. The caller hears once both have
+  /// finished, of the first failure if there was one. Splitting an empty one gives an empty one.
+  [[nodiscard]] Completion split();
+
+  /// Has `callback` see the outcome first. A failure still counts as unseen if this was empty.
+  template <std::invocable<const Result<void>&> F>
+  void tap(F callback) {
+    const bool observed = node_ && node_->observed;
+    *this = [first = std::move(callback),
+             rest = std::move(*this)](const Result<void>& outcome) mutable {
+      const FinishLast finish_last{rest, outcome};
+      first(outcome);
+    };
+    node_->observed = observed;
+  }
+
+ private:
+  friend class detail::OutboundQueue;
+
+  struct FinishLast {
+    ~FinishLast() { completion.finish(outcome); }
+    Completion& completion;
+    const Result<void>& outcome;
+  };
+
+  void abandon() noexcept;
+
+  detail::CompletionNode* node_ = nullptr;
+};
+
+}  // namespace seine

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "seine/channel/handler.hpp"
+#include "seine/channel/invoker.hpp"
+#include "seine/loop/timer.hpp"
+
+namespace seine {
+
+namespace detail {
+
+struct ContextExtras;
+struct HandlerType;
+
+}  // namespace detail
+
+/// A handler's place in its pipeline, and its way to everything else.
+///
+/// Borrowed and loop-only. It lives as long as its handler: a removed one is destroyed at the end
+/// of the loop's turn, or after the completions that its channel then has queued. Until then it can
+/// still pass events on.
+///
+/// What a handler starts through `timer`, `schedule`, `listen`, `offload` and `guard` runs on its
+/// loop and is dropped when it is removed, so it may capture `this` and `ctx`. A throw from there
+/// goes to the handler's `exception_caught`.
+class Context : public Invoker {
+ public:
+  [[nodiscard]] Pipeline& pipeline() const;
+  [[nodiscard]] Handler& handler() const;
+
+  /// The name that it was added under, or nothing.
+  [[nodiscard]] std::string_view name() const;
+
+  [[nodiscard]] bool is_removed() const noexcept {
+    check_thread("is_removed");
+    return removed_;
+  }
+
+  ReadPause pause_reading();
+  OpenHold hold_open();
+
+  /// Ends an operation that this handler does not pass on. A failure that nobody is waiting for
+  /// becomes an `exception_caught` event.
+  void complete(Completion&& done, const Result<void>& outcome = {});
+
+  /// Says how many written bytes this handler is holding back, so that they count against the water
+  /// marks and `max_pending_bytes`. Past that cap it gives the error, and closes the channel as a
+  /// write would; the handler then fails the write.
+  Result<void> set_held_bytes(std::size_t count);
+
+  /// `callback`, made to do nothing once the handler is removed. Call it on the loop.
+  template <class F>
+  auto guard(F callback) {
+    return [alive = lifeline(), callback = std::move(callback)](auto&&... arguments) mutable {
+      Context* const ctx = *alive;
+      if (!ctx) return;
+      try {
+        callback(std::forward<decltype(arguments)>(arguments)...);
+      } catch (...) {
+        ctx->catch_exception();
+      }
+    };
+  }
+
+  /// A timer for the handler to keep as a member.
+  template <class F>
+  [[nodiscard]] Timer timer(F on_expiry) {
+    return Timer(loop(), guard(std::move(on_expiry)));
+  }
+
+  /// Runs `task` once after `delay`. Cancel it through the future.
+  Future<void> schedule(Duration delay, Runnable task);
+
+  /// Calls `listener(Result<T>)` when `future` is done, whichever loop that belongs to.
+  template <class T, std::invocable<Result<T>> F>
+  void listen(const Future<T>& future, F listener) {
+    listen(future, std::move(listener), {});
+  }
+
+  /// Runs `work` in the group's `OffloadPool`, then `listener(Result<T>)` here. `work` itself must
+  /// not touch the handler or its context.
+  template <class Work, std::invocable<Result<detail::ValueFrom<Work>>> F>
+  void offload(Work work, F listener) {
+    const auto future = loop().offload(std::move(work));
+    listen(future, std::move(listener), [future] { future.cancel(); });
+  }
+
+ private:
+  template <class H>
+  friend class detail::HandlerNode;
+  friend class Invoker;
+  friend class Pipeline;
+
+  explicit Context(const detail::HandlerType& type) noexcept;
+  ~Context();
+
+  template <class T, class F>
+  void listen(const Future<T>& future, F listener, Runnable on_removal) {
+    Runnable trigger =
+        defer([future, listener = std::move(listener)]() mutable { listener(future.result()); },
+              std::move(on_removal));
+    future.add_listener([trigger = std::move(trigger)](const Result<T>&) mutable { trigger(); });
+  }
+
+  /// Keeps `work` until the returned trigger is called, on any thread, or is dropped. If the
+  /// handler is removed first, `on_removal` runs in its place.
+  Runnable defer(Runnable work, Runnable on_removal);
+
+  std::shared_ptr<Context*> lifeline();
+  detail::ContextExtras& extras();
+
+  /// Ends what the handler has started, and takes back the bytes that it held.
+  void drop_extras() noexcept;
+
+  /// Each deals with the exception being handled, which the handler threw.
+  [[gnu::cold]] void catch_exception() noexcept;
+  [[gnu::cold]] void fail_operation(Completion& done) noexcept;
+
+  void deliver_exception(const Error& error) noexcept;
+
+  Handler* handler_ = nullptr;
+  std::uint32_t events_;
+  bool removed_ = false;
+  /// It overrides `flush`, and has had a write since the last one.
+  bool unflushed_ = false;
+  const detail::HandlerType* type_;
+  std::unique_ptr<detail::ContextExtras> extras_;
+  Context* next_removed_ = nullptr;
+};
+
+}  // namespace seine

@@ -1,0 +1,136 @@
+#pragma once
+
+#include "seine/base/address.hpp"
+#include "seine/base/error.hpp"
+#include "seine/channel/completion.hpp"
+#include "seine/channel/message.hpp"
+
+namespace seine {
+
+class Context;
+
+/// A list of message types.
+template <class... T>
+struct Types {};
+
+/// A stage of a pipeline. Derive from it for events alone, and from `InboundHandler`,
+/// `OutboundHandler` or `DuplexHandler` for messages too.
+///
+/// Each callback passes its event on, and one that is not overridden is skipped at no cost. A throw
+/// from an inbound callback, `flush` or `read` goes to this handler's `exception_caught`. A throw
+/// from another outbound one fails its completion.
+///
+/// A handler may declare `using Emits = Types<...>`: all the types that it passes towards the tail
+/// besides those that it got. Then Seine can prove more often that a later handler is misplaced.
+///
+/// Its pipeline owns it, and calls and destroys it on the channel's loop.
+class Handler {
+ public:
+  Handler() = default;
+  Handler(const Handler&) = delete;
+  Handler& operator=(const Handler&) = delete;
+  virtual ~Handler() = default;
+
+  /// The first and the last call that it gets.
+  virtual void handler_added(Context& /*ctx*/) {}
+  virtual void handler_removed(Context& /*ctx*/) {}
+
+  // Inbound events, from head to tail.
+
+  virtual void channel_registered(Context& ctx);
+  /// The channel is connected, or a listener is bound.
+  virtual void channel_active(Context& ctx);
+  /// A burst of reads is over.
+  virtual void channel_read_complete(Context& ctx);
+  /// The last `ReadPause` has gone. A handler that held messages back passes them on now.
+  virtual void channel_reading_resumed(Context& ctx);
+  virtual void channel_writability_changed(Context& ctx);
+  virtual void user_event_triggered(Context& ctx, Message event);
+  /// An error that reaches the tail is logged, and closes a connection.
+  virtual void exception_caught(Context& ctx, const Error& error);
+  virtual void channel_inactive(Context& ctx);
+  virtual void channel_unregistered(Context& ctx);
+
+  // Outbound operations, from tail to head.
+
+  virtual void bind(Context& ctx, const Address& local, Completion&& done);
+  virtual void connect(Context& ctx, const Address& remote, Completion&& done);
+  /// A request for more input.
+  virtual void read(Context& ctx);
+  virtual void flush(Context& ctx);
+  virtual void shutdown_output(Context& ctx, Completion&& done);
+  /// Also stands for `abort`, which goes on even if the handler does not pass it on.
+  virtual void close(Context& ctx, Completion&& done);
+};
+
+namespace detail {
+
+template <class T>
+class Reads {
+  static_assert(std::is_same_v<T, std::decay_t<T>> && !std::is_same_v<T, Buffer>,
+                "name a message type without const or &, and Bytes in place of Buffer");
+
+ public:
+  virtual void channel_read(Context& ctx, T message) = 0;
+
+ protected:
+  ~Reads() = default;
+};
+
+template <class T>
+class Writes {
+  static_assert(std::is_same_v<T, std::decay_t<T>> && !std::is_same_v<T, Buffer>,
+                "name a message type without const or &, and Bytes in place of Buffer");
+
+ public:
+  virtual void write(Context& ctx, T message, Completion&& done) = 0;
+
+ protected:
+  ~Writes() = default;
+};
+
+template <class In, class Out>
+class TypedHandler;
+
+template <class... In, class... Out>
+class TypedHandler<Types<In...>, Types<Out...>>
+    : public Handler, public Reads<In>..., public Writes<Out>... {
+ public:
+  using InboundTypes = Types<In...>;
+  using OutboundTypes = Types<Out...>;
+};
+
+template <class T>
+struct AsTypes : std::type_identity<Types<T>> {};
+template <class... T>
+struct AsTypes<Types<T...>> : std::type_identity<Types<T...>> {};
+
+}  // namespace detail
+
+/// A handler with `void channel_read(Context&, T message)` for each `T` of `In`. Other messages
+/// pass it by. `Message` stands for any type, and goes last.
+///
+///     struct Echo : InboundHandler<Bytes> {
+///       void channel_read(Context& ctx, Bytes data) override { ctx.write(std::move(data)); }
+///     };
+template <class... In>
+class InboundHandler : public detail::TypedHandler<Types<In...>, Types<>> {};
+
+/// A handler with `void write(Context&, T message, Completion&& done)` for each `T` of `Out`.
+///
+///     struct TextEncoder : OutboundHandler<std::string> {
+///       void write(Context& ctx, std::string text, Completion&& done) override {
+///         ctx.write(Bytes::copy_of(text), std::move(done));
+///       }
+///     };
+///
+/// What one call writes stays together on the wire.
+template <class... Out>
+class OutboundHandler : public detail::TypedHandler<Types<>, Types<Out...>> {};
+
+/// Both. `In` and `Out` are each a type or a `Types<...>`.
+template <class In, class Out = In>
+class DuplexHandler : public detail::TypedHandler<typename detail::AsTypes<In>::type,
+                                                  typename detail::AsTypes<Out>::type> {};
+
+}  // namespace seine

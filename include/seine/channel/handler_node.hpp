@@ -1,0 +1,195 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <optional>
+#include <span>
+#include <typeinfo>
+#include <utility>
+
+#include "seine/channel/context.hpp"
+
+namespace seine::detail {
+
+using MessageTypes = std::span<const MessageType* const>;
+
+/// What is known about a handler class at compile time.
+struct HandlerType {
+  const std::type_info& info;
+  std::uint32_t events;
+  /// Null if it takes no messages in that direction.
+  void (*read)(Invoker&, MessageRef);
+  void (*write)(Invoker&, MessageRef, Completion&);
+  void (*destroy)(Context*) noexcept;
+  /// A null element stands for `Message`.
+  MessageTypes reads;
+  std::optional<MessageTypes> emits;
+};
+
+template <class... T>
+constexpr std::array<const MessageType*, sizeof...(T)> type_table{
+    (std::is_same_v<T, Message> ? nullptr : message_type<T>)...};
+
+template <class... T>
+constexpr MessageTypes message_types(Types<T...> /*list*/) {
+  return type_table<T...>;
+}
+
+template <class H>
+struct TypesOf {
+  using In = Types<>;
+  using Out = Types<>;
+};
+
+template <class H>
+  requires requires { typename H::InboundTypes; }
+struct TypesOf<H> {
+  using In = typename H::InboundTypes;
+  using Out = typename H::OutboundTypes;
+};
+
+template <class Member>
+constexpr bool is_member_of_handler = false;
+template <class Signature>
+constexpr bool is_member_of_handler<Signature Handler::*> = true;
+
+/// A pointer to a member that `Handler` itself declares.
+template <class Member>
+concept OfHandler = is_member_of_handler<Member>;
+
+/// A callback that is private or overloaded counts as overridden.
+template <class H>
+constexpr std::uint32_t overridden_events() {
+  const auto unless = [](bool inherited, Event event) { return inherited ? 0 : bit(event); };
+  // clang-format off
+  return
+    unless(requires { { &H::channel_registered } -> OfHandler; }, Event::registered) |
+    unless(requires { { &H::channel_active } -> OfHandler; }, Event::active) |
+    unless(requires { { &H::channel_read_complete } -> OfHandler; }, Event::read_complete) |
+    unless(requires { { &H::channel_reading_resumed } -> OfHandler; }, Event::reading_resumed) |
+    unless(requires { { &H::channel_writability_changed } -> OfHandler; }, Event::writability_changed) |
+    unless(requires { { &H::user_event_triggered } -> OfHandler; }, Event::user_event) |
+    unless(requires { { &H::exception_caught } -> OfHandler; }, Event::exception) |
+    unless(requires { { &H::channel_inactive } -> OfHandler; }, Event::inactive) |
+    unless(requires { { &H::channel_unregistered } -> OfHandler; }, Event::unregistered) |
+    unless(requires { { &H::bind } -> OfHandler; }, Event::bind) |
+    unless(requires { { &H::connect } -> OfHandler; }, Event::connect) |
+    unless(requires { { &H::read } -> OfHandler; }, Event::read_request) |
+    unless(requires { { &H::flush } -> OfHandler; }, Event::flush) |
+    unless(requires { { &H::shutdown_output } -> OfHandler; }, Event::shutdown_output) |
+    unless(requires { { &H::close } -> OfHandler; }, Event::close) |
+    unless(std::is_same_v<typename TypesOf<H>::In, Types<>>, Event::channel_read) |
+    unless(std::is_same_v<typename TypesOf<H>::Out, Types<>>, Event::write);
+  // clang-format on
+}
+
+/// A handler and its context in one allocation. The class is known here, so the handler's message
+/// callbacks are inlined into the functions that a hop calls.
+template <class H>
+class HandlerNode final : public Context {
+  static_assert(std::derived_from<H, Handler>,
+                "a handler must derive publicly from seine::Handler");
+  static_assert(!std::is_abstract_v<H>,
+                "this handler lacks a channel_read or write for a type that it declares");
+
+ public:
+  template <class... Args>
+  explicit HandlerNode(std::in_place_t /*tag*/, Args&&... arguments)
+      : Context(type), instance(std::forward<Args>(arguments)...) {
+    handler_ = &instance;
+  }
+
+  H instance;
+
+ private:
+  using In = typename TypesOf<H>::In;
+  using Out = typename TypesOf<H>::Out;
+
+  static constexpr std::uint32_t events = overridden_events<H>();
+
+  template <class T>
+  static bool matches(MessageRef message) noexcept {
+    return std::is_same_v<T, Message> || message.type == message_type<T>;
+  }
+
+  template <class T>
+  static decltype(auto) unwrap(MessageRef message) {
+    if constexpr (std::is_same_v<T, Message>) {
+      return Message(message);
+    } else {
+      return std::move(*static_cast<T*>(message.value));
+    }
+  }
+
+  template <class T>
+  void read_as(MessageRef message) {
+    try {
+      if constexpr (requires { static_cast<void (H::*)(Context&, T)>(&H::channel_read); }) {
+        instance.H::channel_read(*this, unwrap<T>(message));
+      } else {
+        static_cast<Reads<T>&>(instance).channel_read(*this, unwrap<T>(message));
+      }
+    } catch (...) {
+      catch_exception();
+    }
+  }
+
+  template <class T>
+  void write_as(MessageRef message, Completion& done) {
+    ChannelState& state = *state_;
+    if constexpr ((events & bit(Event::flush)) != 0) {
+      // It may keep the message until it is flushed.
+      unflushed_ = true;
+      state.mark_unflushed();
+    }
+    ++state.write_depth;
+    try {
+      if constexpr (requires { static_cast<void (H::*)(Context&, T, Completion&&)>(&H::write); }) {
+        instance.H::write(*this, unwrap<T>(message), std::move(done));
+      } else {
+        static_cast<Writes<T>&>(instance).write(*this, unwrap<T>(message), std::move(done));
+      }
+    } catch (...) {
+      fail_operation(done);
+    }
+    if (--state.write_depth == 0 && state.writes_need_finishing) state.finish_writes();
+  }
+
+  template <class... T>
+  void read_any(Types<T...> /*list*/, MessageRef message) {
+    if (!((matches<T>(message) && (read_as<T>(message), true)) || ...)) pass_read(message);
+  }
+
+  template <class... T>
+  void write_any(Types<T...> /*list*/, MessageRef message, Completion& done) {
+    if (!((matches<T>(message) && (write_as<T>(message, done), true)) || ...)) {
+      pass_write(message, done);
+    }
+  }
+
+  static void on_read(Invoker& ctx, MessageRef message) {
+    static_cast<HandlerNode&>(ctx).read_any(In{}, message);
+  }
+
+  static void on_write(Invoker& ctx, MessageRef message, Completion& done) {
+    static_cast<HandlerNode&>(ctx).write_any(Out{}, message, done);
+  }
+
+  static void destroy(Context* ctx) noexcept { delete static_cast<HandlerNode*>(ctx); }
+
+  static constexpr std::optional<MessageTypes> emitted_types() {
+    if constexpr (requires { typename H::Emits; }) return message_types(typename H::Emits{});
+    return std::nullopt;
+  }
+
+  static constexpr HandlerType type{
+      .info = typeid(H),
+      .events = events,
+      .read = (events & bit(Event::channel_read)) != 0 ? &on_read : nullptr,
+      .write = (events & bit(Event::write)) != 0 ? &on_write : nullptr,
+      .destroy = &destroy,
+      .reads = message_types(In{}),
+      .emits = emitted_types()};
+};
+
+}  // namespace seine::detail

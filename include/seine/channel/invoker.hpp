@@ -1,0 +1,185 @@
+#pragma once
+
+#include <span>
+#include <utility>
+
+#include "seine/base/thread_token.hpp"
+#include "seine/channel/channel.hpp"
+
+namespace seine {
+
+class Context;
+
+namespace detail {
+
+template <class H>
+class HandlerNode;
+
+/// The callbacks that a handler overrides, as bits.
+enum class Event : std::uint8_t {
+  registered,
+  active,
+  channel_read,
+  read_complete,
+  reading_resumed,
+  writability_changed,
+  user_event,
+  exception,
+  inactive,
+  unregistered,
+  bind,
+  connect,
+  read_request,
+  write,
+  flush,
+  shutdown_output,
+  close,
+};
+
+constexpr std::uint32_t bit(Event event) noexcept { return 1U << static_cast<unsigned>(event); }
+
+}  // namespace detail
+
+/// What `Context` and `Pipeline` share: the calls that start an event or pass it on. On a context
+/// they go to its neighbour. On a pipeline, events start at the head and operations at the tail.
+///
+/// All run inline, and nothing that a handler throws comes back out of them. Loop-only: a call from
+/// another thread stops the program.
+class Invoker {
+ public:
+  Invoker(const Invoker&) = delete;
+  Invoker& operator=(const Invoker&) = delete;
+
+  [[nodiscard]] Channel channel() const;
+  [[nodiscard]] const EventLoop& loop() const;
+
+  /// See `Channel::is_writable`.
+  [[nodiscard]] bool is_writable() const noexcept {
+    check_thread("is_writable");
+    return state_->writable.load(std::memory_order_relaxed);
+  }
+
+  /// Whether a handler that has several messages to pass on should hold the next one back until
+  /// `channel_reading_resumed`. A pause has no effect once the channel is closing.
+  [[nodiscard]] bool is_reading_paused() const noexcept {
+    check_thread("is_reading_paused");
+    return state_->pauses.load(std::memory_order_relaxed) > 0 && !state_->closing;
+  }
+
+  /// Whether the channel was closed by an error that no handler took. Input is then best dropped.
+  [[nodiscard]] bool has_failed() const noexcept {
+    check_thread("has_failed");
+    return state_->failed;
+  }
+
+  // Inbound; see `Handler`.
+
+  /// A message that no handler takes fails the channel.
+  template <class T>
+  void fire_channel_read(T&& message) {
+    check_thread("fire_channel_read");
+    detail::with_message_ref(std::forward<T>(message),
+                             [this](detail::MessageRef ref) { pass_read(ref); });
+  }
+
+  void fire_channel_registered();
+  void fire_channel_active();
+  void fire_channel_read_complete();
+  void fire_channel_reading_resumed();
+  void fire_channel_writability_changed();
+  void fire_user_event_triggered(Message event);
+  void fire_exception_caught(const Error& error);
+  void fire_channel_inactive();
+  void fire_channel_unregistered();
+
+  // Outbound; see `Channel`.
+
+  /// What reaches the head must be `Bytes` or a `Buffer`. Anything else fails the channel.
+  template <class T>
+  void write(T&& message, Completion&& done = {}) {
+    check_thread("write");
+    if constexpr (std::is_same_v<std::decay_t<T>, Bytes>) {
+      if (!writer_ && !done && state_->try_append(message.span())) return;
+    }
+    detail::with_message_ref(std::forward<T>(message),
+                             [&](detail::MessageRef ref) { pass_write(ref, done); });
+  }
+
+  /// Writes a copy of `bytes`. The quickest way to write a header.
+  void write_copy(std::span<const std::byte> bytes, Completion&& done = {}) {
+    check_thread("write_copy");
+    if (!writer_ && !done && state_->try_append(bytes)) return;
+    write_pooled_copy(bytes, done);
+  }
+
+  template <class T>
+  void write_and_flush(T&& message, Completion&& done = {}) {
+    write(std::forward<T>(message), std::move(done));
+    flush();
+  }
+
+  void flush();
+  void read();
+  void bind(const Address& local, Completion&& done = {});
+  void connect(const Address& remote, Completion&& done = {});
+  void shutdown_output(Completion&& done = {});
+  void close(Completion&& done = {});
+  void abort(Completion&& done = {});
+
+ protected:
+  explicit Invoker(detail::ChannelState* state) noexcept : state_(state) {}
+  ~Invoker() = default;
+
+  void check_thread(const char* call) const noexcept {
+    if (thread_ != detail::thread_token()) stop_off_loop(call);
+  }
+
+  void pass_read(detail::MessageRef message) {
+    if (!reader_) return read_at_tail(message);
+    reader_->read_(*reader_, message);
+  }
+
+  void pass_write(detail::MessageRef message, Completion& done) {
+    if (!writer_) return write_at_head(message, done);
+    writer_->write_(*writer_, message, done);
+  }
+
+  [[nodiscard]] detail::ChannelCore& core() const noexcept;
+
+ private:
+  template <class H>
+  friend class detail::HandlerNode;
+  friend class Channel;
+  friend class Context;
+  friend class Pipeline;
+
+  static void forward_read(Invoker& self, detail::MessageRef message);
+  static void forward_write(Invoker& self, detail::MessageRef message, Completion& done);
+
+  [[noreturn, gnu::cold]] void stop_off_loop(const char* call) const noexcept;
+  void read_at_tail(detail::MessageRef message);
+  void write_at_head(detail::MessageRef message, Completion& done);
+  void write_pooled_copy(std::span<const std::byte> bytes, Completion& done);
+
+  [[nodiscard]] Context* next_with(detail::Event event) const noexcept;
+  [[nodiscard]] Context* previous_with(detail::Event event) const noexcept;
+
+  template <class Call>
+  bool pass_event(const char* name, detail::Event event, Call call);
+  template <class Call>
+  bool pass_operation(detail::Event event, Completion& done, Call call);
+
+  /// The nearest handlers that take messages in each direction, or null for the tail and the head.
+  Invoker* reader_ = nullptr;
+  Invoker* writer_ = nullptr;
+  /// What a hop to this handler calls.
+  void (*read_)(Invoker&, detail::MessageRef) = &forward_read;
+  void (*write_)(Invoker&, detail::MessageRef, Completion&) = &forward_write;
+  detail::ChannelState* state_;
+  const void* thread_ = detail::thread_token();
+  /// Its neighbours; on a pipeline, the first and the last handler.
+  Context* next_ = nullptr;
+  Context* previous_ = nullptr;
+};
+
+}  // namespace seine

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "seine/buffer/buffer.hpp"
+#include "seine/channel/context.hpp"
+
+namespace seine {
+
+/// The base of handlers that turn a stream of bytes into messages.
+///
+///     struct NumberDecoder : Decoder {
+///       void decode(Context& ctx, Bytes& input) override {
+///         if (input.size() >= 4) emit(ctx, input.read<std::uint32_t>());
+///       }
+///     };
+///
+/// It joins what arrives to what is unread, and calls `decode` for as long as that consumes bytes
+/// and reading is not paused. A throw from `decode` is raised as `Errc::decoder_error`, and leaves
+/// the unread bytes for the next input. On removal, unread bytes go on to the next handler.
+///
+/// A subclass that overrides another callback calls this class's version in place of passing the
+/// event on. Loop-only.
+class Decoder : public InboundHandler<Bytes> {
+ public:
+  static constexpr std::size_t default_max_unread = std::size_t{16} << 20;
+
+  /// `decode` sees at most `max_unread` bytes. If it consumes none of that many, they are dropped
+  /// and `Errc::frame_too_long` is raised.
+  explicit Decoder(std::size_t max_unread = default_max_unread);
+
+  /// When on, each read gives at most one message, so that the next handler can swap the decoder.
+  void set_single_decode(bool on) noexcept { single_decode_ = on; }
+
+  void channel_read(Context& ctx, Bytes data) final;
+  void handler_removed(Context& ctx) final;
+  void channel_read_complete(Context& ctx) override;
+  void channel_reading_resumed(Context& ctx) override;
+  void user_event_triggered(Context& ctx, Message event) override;
+  void channel_inactive(Context& ctx) override;
+
+ protected:
+  /// Consumes one message from the front of `input` and emits it, or consumes nothing to wait for
+  /// more. `input` is never empty.
+  virtual void decode(Context& ctx, Bytes& input) = 0;
+
+  /// Called once at the end of the input, with what `decode` left, even if that is nothing. By
+  /// default, it raises `Errc::truncated_frame` if bytes are left and this side did not close
+  /// first.
+  virtual void decode_last(Context& ctx, Bytes& input);
+
+  /// Stands in for `handler_removed`. It comes after any `decode` in progress has returned.
+  virtual void decoder_removed(Context& /*ctx*/) {}
+
+  /// Passes a message on, at once. To report bad input and go on, use `ctx.fire_exception_caught`.
+  template <class T>
+  void emit(Context& ctx, T&& message) {
+    emitted_ = true;
+    ctx.fire_channel_read(std::forward<T>(message));
+  }
+
+ private:
+  void append(Bytes data);
+  void run(Context& ctx);
+  void decode_unread(Context& ctx);
+  void decode_within_limit(Context& ctx);
+  void end_input(Context& ctx);
+  void finish_removal(Context& ctx);
+
+  Bytes unread_;
+  /// Input that arrived from inside `decode`.
+  Buffer reentered_;
+  std::size_t max_unread_;
+  bool single_decode_ = false;
+  bool decoding_ = false;
+  /// By the current call of `decode`, and since the burst began.
+  bool emitted_ = false;
+  bool burst_emitted_ = false;
+  bool burst_read_ = false;
+  bool held_by_pause_ = false;
+  bool end_pending_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace seine

@@ -1,0 +1,38 @@
+#include "bootstrap/acceptor.hpp"
+
+#include "bootstrap/launch.hpp"
+#include "channel/stream_channel.hpp"
+
+namespace seine::detail {
+
+Acceptor::Acceptor(const ChannelSetup& child)
+    : child_(std::make_shared<const Child>(Child{
+          .setup = child, .options = std::make_shared<const ChannelOptions>(child.options)})) {}
+
+void Acceptor::channel_read(Context& ctx, IncomingConnection connection) {
+  const EventLoop& loop = child_->setup.loops->next();
+  if (loop == ctx.loop()) return adopt(*child_, loop, ctx.channel(), std::move(connection));
+  // If the loop has shut down, dropping the task closes the connection.
+  loop.core()->post([child = child_, &loop, listener = ctx.channel(),
+                     connection = std::move(connection)]() mutable {
+    adopt(*child, loop, std::move(listener), std::move(connection));
+  });
+}
+
+void Acceptor::adopt(const Child& child, const EventLoop& loop, Channel listener,
+                     IncomingConnection connection) {
+  if (loop.is_shutting_down()) return;
+  auto* channel =
+      new StreamChannel(loop, child.options, std::move(listener), std::move(connection));
+  if (detail::initialize(*channel, child.setup)) channel->pipeline().fire_channel_active();
+}
+
+void Acceptor::exception_caught(Context& ctx, const Error& error) {
+  if (const Channel listener = ctx.channel(); listener.auto_read()) {
+    listener.core().set_auto_read(false);
+    ctx.schedule(std::chrono::seconds(1), [listener] { listener.set_auto_read(true); });
+  }
+  ctx.fire_exception_caught(error);
+}
+
+}  // namespace seine::detail

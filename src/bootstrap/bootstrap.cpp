@@ -1,0 +1,85 @@
+#include "seine/bootstrap/bootstrap.hpp"
+
+#include "bootstrap/launch.hpp"
+#include "channel/stream_channel.hpp"
+
+namespace seine {
+namespace {
+
+class ClientLaunch final : public detail::Launch {
+ public:
+  ClientLaunch(const detail::ChannelSetup& setup, detail::Target target,
+               std::optional<Address> local)
+      : Launch("connect", setup, std::move(target)), local_(local) {}
+
+ private:
+  detail::ChannelCore& make_channel() override {
+    return *new detail::StreamChannel(loop_, std::make_shared<const ChannelOptions>(setup_.options),
+                                      setup_.factory);
+  }
+
+  void attempt(Pipeline& pipeline, const Address& address) override {
+    if (!local_) return pipeline.connect(address, attempt_done());
+    pipeline.bind(*local_, [channel = pipeline.channel(), address,
+                            done = attempt_done()](const Result<void>& bound) mutable {
+      if (bound) return channel.pipeline().connect(address, std::move(done));
+      done.finish(bound);
+    });
+  }
+
+  [[nodiscard]] bool should_try_next(const Error& error) const override {
+    return error != Errc::closed_channel && error != Errc::invalid_option;
+  }
+
+  std::optional<Address> local_;
+};
+
+Future<Channel> launch(const detail::ChannelSetup& setup, detail::Target target,
+                       std::optional<Address> local) {
+  if (!setup.loops) Error(Errc::illegal_state, "Bootstrap::connect: no group is set").raise();
+  if (!setup.initializer)
+    Error(Errc::illegal_state, "Bootstrap::connect: no handler is set").raise();
+  return std::make_shared<ClientLaunch>(setup, std::move(target), local)->start();
+}
+
+}  // namespace
+
+Bootstrap& Bootstrap::group(const Loops& loops) {
+  setup_.loops = loops.set();
+  return *this;
+}
+
+Bootstrap& Bootstrap::handler(Initializer initializer) {
+  setup_.initializer = std::move(initializer);
+  return *this;
+}
+
+Bootstrap& Bootstrap::options(const ChannelOptions& options) {
+  setup_.options = options;
+  return *this;
+}
+
+Bootstrap& Bootstrap::local_address(const Address& local) {
+  local_ = local;
+  return *this;
+}
+
+Bootstrap& Bootstrap::channel_factory(ChannelFactory factory) {
+  setup_.factory = std::move(factory);
+  return *this;
+}
+
+Bootstrap& Bootstrap::resolver(Resolver resolver) {
+  setup_.resolver = std::move(resolver);
+  return *this;
+}
+
+Future<Channel> Bootstrap::connect(std::string_view host, std::uint16_t port) const {
+  return launch(setup_, detail::HostAndPort{.host = std::string(host), .port = port}, local_);
+}
+
+Future<Channel> Bootstrap::connect(const Address& remote) const {
+  return launch(setup_, remote, local_);
+}
+
+}  // namespace seine

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "channel/channel_core.hpp"
+#include "seine/bootstrap/channel_setup.hpp"
+
+namespace seine::detail {
+
+/// Gives a new channel its attributes and handlers. On failure it has closed.
+Result<void> initialize(ChannelCore& channel, const ChannelSetup& setup);
+
+struct HostAndPort {
+  std::string host;
+  std::uint16_t port;
+};
+
+using Target = std::variant<Address, HostAndPort>;
+
+/// One `bind` or `connect` of a bootstrap: make the channel on its loop, initialise it, resolve the
+/// target, and try each address through the pipeline. The steps that are pending keep it alive.
+class Launch : public std::enable_shared_from_this<Launch> {
+ public:
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+  virtual ~Launch() = default;
+
+  Future<Channel> start();
+
+ protected:
+  /// `verb` is for errors. `setup` must have its loops.
+  Launch(const char* verb, const ChannelSetup& setup, Target target);
+
+  /// Checks what else could fail before there is a channel.
+  [[nodiscard]] virtual Result<void> validate_more() const { return {}; }
+
+  [[nodiscard]] virtual ChannelCore& make_channel() = 0;
+
+  /// Binds or connects, with `attempt_done` as the completion.
+  virtual void attempt(Pipeline& pipeline, const Address& address) = 0;
+
+  [[nodiscard]] virtual bool should_try_next(const Error& error) const = 0;
+
+  /// False if the future was cancelled first.
+  bool set_uncancellable() noexcept { return promise_.set_uncancellable(); }
+
+  /// A completion that ends the current attempt.
+  Completion attempt_done();
+
+  const ChannelSetup setup_;
+  const EventLoop loop_;
+
+ private:
+  class State;
+
+  void open_channel();
+  void resolve(const HostAndPort& name);
+  void try_next_soon();
+  void finish_attempt(const Result<void>& outcome);
+
+  /// Fails the future, and closes the channel through its pipeline.
+  void give_up(const Error& error);
+  [[nodiscard]] Error with_target(const Error& error) const;
+
+  std::shared_ptr<State> state_;
+  Promise<Channel> promise_;
+  const char* verb_;
+  Target target_;
+  std::optional<Channel> channel_;
+  std::vector<Address> addresses_;
+  std::size_t tried_ = 0;
+};
+
+}  // namespace seine::detail

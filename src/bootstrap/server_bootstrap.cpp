@@ -1,0 +1,98 @@
+#include "seine/bootstrap/server_bootstrap.hpp"
+
+#include "bootstrap/acceptor.hpp"
+#include "bootstrap/launch.hpp"
+#include "channel/listener_channel.hpp"
+
+namespace seine {
+namespace {
+
+class ServerLaunch final : public detail::Launch {
+ public:
+  ServerLaunch(const detail::ChannelSetup& listener, detail::ChannelSetup child,
+               detail::Target target)
+      : Launch("bind", listener, std::move(target)), child_(std::move(child)) {}
+
+ private:
+  [[nodiscard]] Result<void> validate_more() const override {
+    const Result<void> valid = detail::validate(child_.options);
+    return valid ? valid : failure(valid.error().with_context("child"));
+  }
+
+  detail::ChannelCore& make_channel() override {
+    return *new detail::ListenerChannel(loop_,
+                                        std::make_shared<const ChannelOptions>(setup_.options),
+                                        setup_.factory, child_.loops, child_.options.socket);
+  }
+
+  void attempt(Pipeline& pipeline, const Address& address) override {
+    if (!set_uncancellable()) return;
+    // Only now, so that it comes after any handler that `channel_registered` has added.
+    if (!pipeline.find<detail::Acceptor>()) pipeline.add_last<detail::Acceptor>(child_);
+    pipeline.bind(address, attempt_done());
+  }
+
+  [[nodiscard]] bool should_try_next(const Error& error) const override {
+    return error == std::errc::address_not_available ||
+           error == std::errc::address_family_not_supported;
+  }
+
+  detail::ChannelSetup child_;
+};
+
+Future<Channel> launch(const detail::ChannelSetup& listener, const detail::ChannelSetup& child,
+                       detail::Target target) {
+  if (!listener.loops) Error(Errc::illegal_state, "ServerBootstrap::bind: no group is set").raise();
+  if (!child.initializer) {
+    Error(Errc::illegal_state, "ServerBootstrap::bind: no child_handler is set").raise();
+  }
+  return std::make_shared<ServerLaunch>(listener, child, std::move(target))->start();
+}
+
+}  // namespace
+
+ServerBootstrap& ServerBootstrap::group(const Loops& boss, const Loops& workers) {
+  listener_.loops = boss.set();
+  child_.loops = workers.set();
+  return *this;
+}
+
+ServerBootstrap& ServerBootstrap::child_handler(Initializer initializer) {
+  child_.initializer = std::move(initializer);
+  return *this;
+}
+
+ServerBootstrap& ServerBootstrap::child_options(const ChannelOptions& options) {
+  child_.options = options;
+  return *this;
+}
+
+ServerBootstrap& ServerBootstrap::handler(Initializer initializer) {
+  listener_.initializer = std::move(initializer);
+  return *this;
+}
+
+ServerBootstrap& ServerBootstrap::options(const ChannelOptions& options) {
+  listener_.options = options;
+  return *this;
+}
+
+ServerBootstrap& ServerBootstrap::channel_factory(ChannelFactory factory) {
+  listener_.factory = std::move(factory);
+  return *this;
+}
+
+ServerBootstrap& ServerBootstrap::resolver(Resolver resolver) {
+  listener_.resolver = std::move(resolver);
+  return *this;
+}
+
+Future<Channel> ServerBootstrap::bind(std::string_view host, std::uint16_t port) const {
+  return launch(listener_, child_, detail::HostAndPort{.host = std::string(host), .port = port});
+}
+
+Future<Channel> ServerBootstrap::bind(const Address& local) const {
+  return launch(listener_, child_, local);
+}
+
+}  // namespace seine

@@ -1,0 +1,280 @@
+// A channel's life, from its initializer to its teardown.
+
+#include "channel/channel_core.hpp"
+
+#include <algorithm>
+
+#include "base/report.hpp"
+#include "base/text.hpp"
+#include "seine/channel/events.hpp"
+
+namespace seine::detail {
+namespace {
+
+/// How long a channel that has failed may take to send what it holds, such as an error reply.
+constexpr Duration failure_drain = std::chrono::seconds(1);
+
+constexpr unsigned max_nested_failures = 8;
+
+/// What any server sees all day, and nobody can act on.
+bool is_routine(const Error& error) {
+  return error == std::errc::connection_reset || error == std::errc::broken_pipe ||
+         error == Errc::closed_channel;
+}
+
+}  // namespace
+
+void ChannelState::release() noexcept {
+  if (references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    delete static_cast<ChannelCore*>(this);
+  }
+}
+
+ChannelCore::ChannelCore(EventLoop loop, std::shared_ptr<const ChannelOptions> options)
+    : auto_read_(options->auto_read),
+      loop_(std::move(loop)),
+      options_(std::move(options)),
+      published_room_(options_->high_water_mark),
+      published_cap_(options_->max_pending_bytes) {
+  loop_.core()->channels().push_back(*this);
+}
+
+ChannelCore::~ChannelCore() { delete close_promise_.load(); }
+
+std::optional<Error> ChannelCore::close_reason() const {
+  return is_open() ? std::nullopt : std::optional(close_reason_);
+}
+
+Future<void> ChannelCore::close_future() {
+  Promise<void>* promise = close_promise_.load();
+  if (!promise) {
+    auto made = std::make_unique<Promise<void>>(loop_);
+    made->set_uncancellable();
+    if (close_promise_.compare_exchange_strong(promise, made.get())) promise = made.release();
+  }
+  // Either this sees the close, or `finish_close` sees the promise.
+  if (!is_open()) promise->try_set();
+  return promise->future();
+}
+
+std::string ChannelCore::describe() const {
+  if (!was_active()) return "pipeline of an unconnected channel";
+  return "pipeline of " + (remote_ == Address() ? local_ : remote_).to_string();
+}
+
+Result<void> ChannelCore::initialize(const Initializer& initializer) {
+  Result<void> outcome;
+  try {
+    if (initializer) initializer(pipeline_);
+    if (const MessageType* source = inbound_type()) outcome = pipeline_.check_reachable(*source);
+  } catch (...) {
+    outcome = failure(Error::from_current_exception().with_context("initializer"));
+  }
+  if (!outcome) {
+    log_failure(outcome.error());
+    abort(outcome.error());
+  }
+  pipeline_.fire_channel_registered();
+  if (outcome && closing) return failure(close_reason_);
+  return outcome;
+}
+
+void ChannelCore::set_addresses(const Address& local, const Address& remote) {
+  local_ = local;
+  remote_ = remote;
+  activated_.store(true, std::memory_order_release);
+  if (flush_due_) schedule_end_of_turn();
+}
+
+void ChannelCore::bind(const Address& /*local*/, Completion& done) {
+  complete(done, failure({Errc::illegal_state, "this kind of channel cannot bind"}));
+}
+
+void ChannelCore::connect(const Address& /*remote*/, Completion& done) {
+  complete(done, failure({Errc::illegal_state, "this kind of channel cannot connect"}));
+}
+
+void ChannelCore::shutdown_output(Completion& done) {
+  complete(done, failure({Errc::illegal_state, "this kind of channel has no output"}));
+}
+
+void ChannelCore::complete(Completion& done, const Result<void>& outcome) noexcept {
+  // A completion that writes again when its write is refused would otherwise use up the stack.
+  if (done && nested_failures_ >= max_nested_failures && !loop().has_stopped()) {
+    loop().post([self = Channel(*this), done = std::move(done), outcome]() mutable {
+      self.core().complete(done, outcome);
+    });
+    return;
+  }
+  ++nested_failures_;
+  const bool observed = done.finish(outcome);
+  --nested_failures_;
+  if (!outcome && !observed) raise_unobserved(outcome.error());
+}
+
+void ChannelCore::raise_unobserved(const Error& error) noexcept {
+  // A handler that answers the event with a write that fails too must not get another.
+  if (raising_unobserved_) return fail(error);
+  raising_unobserved_ = true;
+  pipeline_.fire_exception_caught(error);
+  raising_unobserved_ = false;
+}
+
+void ChannelCore::take_unhandled(MessageRef message) {
+  if (failed) return;
+  fail({Errc::unhandled_message,
+        type_name(message.type->info) + " reached the tail unhandled, after " +
+            pipeline_.to_string() +
+            (message.type == message_type<Bytes> ? "; is a decoder missing?"
+                                                 : "; is a handler missing?")});
+}
+
+void ChannelCore::refuse_type(MessageRef message, Completion& done) {
+  const Error error(Errc::unsupported_message,
+                    type_name(message.type->info) + " reached the head and cannot be sent, after " +
+                        pipeline_.to_string() + "; is an encoder missing?");
+  complete(done, failure(error));
+  if (!failed) fail(error);
+}
+
+void ChannelCore::log_failure(const Error& error) const {
+  const LogLevel level = is_routine(error) ? LogLevel::debug : LogLevel::warning;
+  if (is_logged(level)) log_limited(level, describe() + ": " + error.message());
+}
+
+void ChannelCore::fail(const Error& error) {
+  log_failure(error);
+  close_for_failure(error);
+}
+
+void ChannelCore::close_for_failure(const Error& error) {
+  // A write that was refused since the channel is closing is no reason to cut its drain short.
+  if (closing && error == Errc::closed_channel) return;
+  failed = true;
+  const Duration usual = options().close_timeout;
+  close_for(error, usual > Duration::zero() ? std::min(usual, failure_drain) : failure_drain);
+}
+
+void ChannelCore::close(Completion& done) {
+  if (!is_open()) return complete(done, {});
+  if (done) rare().close_waiters.push_back(std::move(done));
+  if (aborting_) return finish_abort();
+  begin_close(Errc::closed_channel, options().close_timeout);
+}
+
+void ChannelCore::close_for(const Error& reason, Duration timeout) {
+  flush_if_due();
+  begin_close(reason, timeout);
+}
+
+void ChannelCore::begin_close(const Error& reason, Duration timeout) {
+  if (!is_open()) return;
+  if (!std::exchange(closing, true)) close_reason_ = reason;
+  writable.store(false, std::memory_order_relaxed);
+  drain_queue(timeout > Duration::zero() ? timeout : Duration(Duration::max()));
+}
+
+void ChannelCore::begin_abort(const Error& reason) noexcept {
+  if (is_open() && !std::exchange(aborting_, true) && !failed) close_reason_ = reason;
+}
+
+void ChannelCore::finish_abort() {
+  if (is_open()) abort(Error(close_reason_));
+}
+
+void ChannelCore::finish_close(const Result<void>& outcome) {
+  if (!is_open()) return;
+  if (!outcome && !failed) close_reason_ = outcome.error();
+  closing = true;
+  writable.store(false, std::memory_order_relaxed);
+  close_transport(outcome.has_value());
+  unlink();
+  closed_.store(true);
+
+  if (Promise<void>* promise = close_promise_.load()) promise->try_set();
+  if (rare_) {
+    for (Completion& waiter : std::exchange(rare_->close_waiters, {})) {
+      waiter.finish(aborting_ ? Result<void>() : outcome);
+    }
+  }
+  fail_pending(outcome || aborting_ ? Error(Errc::closed_channel) : outcome.error());
+  loop().post([this] { tear_down(); });
+}
+
+void ChannelCore::tear_down() noexcept {
+  if (was_active()) pipeline_.fire_channel_inactive();
+  pipeline_.fire_channel_unregistered();
+  torn_down_ = true;
+  pipeline_.remove_all();
+  pipeline_.removed_.reset();
+  if (rare_) std::exchange(rare_->attributes, {}).clear();
+  loop_lets_go_ = true;
+  if (!scheduled_) release();
+}
+
+void ChannelCore::drain(Duration timeout, Completion done) {
+  const Future<void> deadline =
+      loop_.schedule(timeout, [self = Channel(*this)] { self.core().pipeline().abort(); });
+  close_future().add_listener([deadline, done = std::move(done)](const Result<void>&) mutable {
+    deadline.cancel();
+    done.finish();
+  });
+  if (!closing) pipeline_.fire_user_event_triggered(Draining{});
+}
+
+void ChannelCore::loop_closing() noexcept {
+  close_for(Errc::loop_shut_down, options().close_timeout);
+}
+
+void ChannelCore::loop_aborting() noexcept { abort(Errc::loop_shut_down); }
+
+void ChannelCore::schedule_end_of_turn() {
+  if (is_open() && !std::exchange(scheduled_, true)) loop().at_end_of_turn(*this);
+}
+
+void ChannelCore::end_of_turn() noexcept {
+  // Before the connect, what is written waits; `set_addresses` schedules the flush again.
+  const auto wants_flush = [this] {
+    return flush_due_ && options().auto_flush && was_active() && !closing;
+  };
+  if (wants_flush()) flush_if_due();
+  if (std::exchange(output_deferred_to_turn_, false)) resume_output();
+  if (pipeline_.removed_ && is_open()) destroy_removed_handlers();
+
+  scheduled_ = false;
+  if (loop_lets_go_) return release();
+  if (wants_flush() || output_deferred_to_turn_ || pipeline_.removed_) schedule_end_of_turn();
+}
+
+void ChannelCore::destroy_removed_handlers() {
+  // A queued completion may refer to one of them. If none is queued, they go with `after`.
+  Completion after =
+      [this, removed = std::move(pipeline_.removed_)](const Result<void>& outcome) mutable {
+        const bool was_queued = outcome || outcome.error() != Errc::abandoned;
+        if (was_queued) loop().post([last = std::move(removed)] {});
+      };
+  run_after_completions(after);
+}
+
+void* ChannelCore::find_attribute(const void* key) const noexcept {
+  if (!rare_) return nullptr;
+  for (const auto& [candidate, value] : rare_->attributes) {
+    if (candidate == key) return value.get();
+  }
+  return nullptr;
+}
+
+void ChannelCore::store_attribute(const void* key, std::shared_ptr<void> value) {
+  if (torn_down_) Error(Errc::closed_channel).with_context("set an attribute").raise();
+  for (auto& [candidate, stored] : rare().attributes) {
+    if (candidate == key) return stored.swap(value);
+  }
+  rare().attributes.emplace_back(key, std::move(value));
+}
+
+ChannelCore::Rare& ChannelCore::rare() {
+  if (!rare_) rare_ = std::make_unique<Rare>();
+  return *rare_;
+}
+
+}  // namespace seine::detail

@@ -1,0 +1,293 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "loop/loop_core.hpp"
+#include "seine/channel/pipeline.hpp"
+
+namespace seine::detail {
+
+/// Fails with an error that names the first option that is out of range.
+Result<void> validate(const ChannelOptions& options);
+
+/// What all kinds of channel share: the life cycle, both ends of the pipeline, and flow control.
+/// A kind adds the transport, through the virtual functions.
+///
+/// - The loop holds one reference from construction until the turn of the teardown ends. So no call
+///   on the loop needs a reference of its own.
+/// - Closing has three steps: `begin_close` refuses writes and drains; `finish_close` gives up the
+///   transport and ends all futures and writes; a task then fires the last events and removes the
+///   handlers. Any callback may close the channel, so code checks `closing` again after one.
+///
+/// Loop-only, but where it says otherwise.
+class ChannelCore : public ChannelState, public LoopMember {
+ public:
+  ChannelCore(EventLoop loop, std::shared_ptr<const ChannelOptions> options);
+  virtual ~ChannelCore();
+
+  // Any thread.
+
+  [[nodiscard]] const EventLoop& event_loop() const noexcept { return loop_; }
+  [[nodiscard]] LoopCore& loop() const noexcept { return *loop_.core(); }
+  [[nodiscard]] Pipeline& pipeline() noexcept { return pipeline_; }
+  [[nodiscard]] virtual ChannelCore* parent() const noexcept { return nullptr; }
+  [[nodiscard]] bool is_open() const noexcept { return !closed_.load(); }
+  [[nodiscard]] bool was_active() const noexcept {
+    return activated_.load(std::memory_order_acquire);
+  }
+  [[nodiscard]] bool auto_read() const noexcept {
+    return auto_read_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] Address local_address() const noexcept { return was_active() ? local_ : Address(); }
+  [[nodiscard]] Address remote_address() const noexcept {
+    return was_active() ? remote_ : Address();
+  }
+  [[nodiscard]] std::optional<Error> close_reason() const;
+  [[nodiscard]] Future<void> close_future();
+
+  /// `pipeline of 127.0.0.1:51234`, for errors.
+  [[nodiscard]] std::string describe() const;
+
+  /// Whether a call on `Channel` may run now, and would overtake none from another thread.
+  [[nodiscard]] bool can_run_inline() const noexcept {
+    return loop().in_loop() && posted_calls_.load(std::memory_order_acquire) == 0;
+  }
+
+  /// Runs `call(*this, on_loop)` behind the calls that are on their way. If the loop has
+  /// terminated, it runs here with false, and may do no more than end its completion.
+  template <class Call>
+  void run_in_order(Call call) {
+    if (can_run_inline()) return call(*this, true);
+    posted_calls_.fetch_add(1, std::memory_order_relaxed);
+    Runnable task = [self = Channel(*this), call = std::move(call)]() mutable {
+      ChannelCore& core = self.core();
+      core.posted_calls_.fetch_sub(1, std::memory_order_relaxed);
+      call(core, core.loop().in_loop());
+    };
+    if (!loop().post(std::move(task))) task();  // NOLINT(bugprone-use-after-move): left alone
+  }
+
+  void post_write(MessageRef message, Completion& done);
+  ReadPause pause_reading();
+
+  // Life cycle.
+
+  /// Runs `initializer` and fires `channel_registered`. On failure the channel has closed.
+  Result<void> initialize(const Initializer& initializer);
+
+  /// Logs an error that no handler took, and closes a connection.
+  virtual void fail(const Error& error);
+
+  /// Flushes the pipeline and closes, without calling the handlers' `close`.
+  void close_for(const Error& reason, Duration timeout);
+
+  /// Makes the `close` that is about to travel the pipeline an abort.
+  void begin_abort(const Error& reason) noexcept;
+  void finish_abort();
+
+  /// Closes now, without calling the handlers.
+  void abort(const Error& reason) { finish_close(failure(reason)); }
+
+  /// See `Channel::drain`.
+  virtual void drain(Duration timeout, Completion done);
+
+  [[nodiscard]] bool is_torn_down() const noexcept { return torn_down_; }
+  void schedule_end_of_turn();
+
+  // The head.
+
+  virtual void bind(const Address& local, Completion& done);
+  virtual void connect(const Address& remote, Completion& done);
+  virtual void write(MessageRef message, Completion& done) = 0;
+  virtual void shutdown_output(Completion& done);
+  void flush();
+  void request_read();
+  void close(Completion& done);
+
+  /// Flushes from the tail if anything was written since the last flush.
+  void flush_if_due();
+
+  /// Ends an operation, and raises a failure that nobody observes as an event.
+  void complete(Completion& done, const Result<void>& outcome) noexcept;
+
+  // The tail.
+
+  virtual void take_unhandled(MessageRef message);
+
+  // Flow control and settings.
+
+  void set_auto_read(bool on);
+  void end_pause();
+  OpenHold hold_open();
+  void end_hold();
+  [[nodiscard]] std::optional<TimePoint> reading_since() const noexcept;
+
+  /// Sets a handler's `held` bytes to `count`, unless that is refused.
+  Result<void> change_held_bytes(std::size_t& held, std::size_t count);
+  [[nodiscard]] std::size_t pending_bytes() noexcept;
+  [[nodiscard]] virtual std::uint64_t bytes_sent() const noexcept { return 0; }
+
+  [[nodiscard]] const ChannelOptions& options() const noexcept { return *options_; }
+  Result<void> configure(const ChannelOptions& changed);
+
+  [[nodiscard]] void* find_attribute(const void* key) const noexcept;
+  void store_attribute(const void* key, std::shared_ptr<void> value);
+
+ protected:
+  /// What each queued piece and completion counts besides its bytes.
+  static constexpr std::size_t entry_overhead = 96;
+
+  // What a kind of channel provides.
+
+  /// The type of what its head reads, if there is only one.
+  [[nodiscard]] virtual const MessageType* inbound_type() const noexcept = 0;
+
+  /// Brings the transport in line with `wants_input`.
+  virtual void update_reading() = 0;
+
+  /// Starts sending all that is queued.
+  virtual void flush_queue() {}
+
+  /// Sends what is queued, and calls `finish_close` no later than `timeout` from now. It may be
+  /// called again with a shorter time.
+  virtual void drain_queue(Duration /*timeout*/) { finish_close({}); }
+
+  /// Gives up the transport. `graceful` says that all was sent, and the peer should get no reset.
+  virtual void close_transport(bool graceful) noexcept = 0;
+
+  /// Fails the operations that the transport had not finished.
+  virtual void fail_pending(const Error& /*error*/) noexcept {}
+
+  /// The queue's bytes with their overhead, and its largest message. Both close the write window.
+  [[nodiscard]] virtual std::size_t queued_bytes() noexcept { return 0; }
+  [[nodiscard]] virtual std::size_t largest_queued() noexcept { return 0; }
+
+  /// Goes on with output that had to wait; see `defer_output`.
+  virtual void resume_output() { update_writability(); }
+
+  /// Takes `after` if completions are queued, and runs it behind them.
+  virtual void run_after_completions(Completion& /*after*/) {}
+
+  virtual Result<void> apply_options(const ChannelOptions& /*changed*/) { return {}; }
+
+  // What it calls.
+
+  /// Makes it active. It then fires `channel_active` itself.
+  void set_addresses(const Address& local, const Address& remote);
+
+  [[nodiscard]] bool wants_input() const noexcept {
+    return read_requested_ && !input_ended_ && !reading_stopped_ &&
+           pauses.load(std::memory_order_relaxed) == 0;
+  }
+
+  /// Passes one message up, and says whether the burst may go on.
+  template <class T>
+  bool deliver(T message) {
+    if (!auto_read()) read_requested_ = false;
+    pipeline_.fire_channel_read(std::move(message));
+    return after_delivery();
+  }
+
+  /// The peer has finished sending, or reading has failed.
+  void end_input(const Error& reason);
+
+  /// Closes if the input has ended and nothing keeps the channel open.
+  void close_if_finished();
+
+  void set_reading_stopped(bool stopped);
+
+  /// Whether `max_pending_bytes` refuses a write of `size` bytes.
+  [[nodiscard]] bool refuses(std::size_t size) noexcept;
+  Error overflow(Completion& done);
+
+  /// The first is for after a write. The second may also turn the channel writable.
+  void check_high_mark();
+  void update_writability();
+
+  /// Has `resume_output` called once no handler is inside `write`, or at the end of the turn.
+  void defer_output(bool until_end_of_turn);
+
+  /// With success after a complete drain. A failure goes to the writes and to those who asked for
+  /// the close, unless that was an abort.
+  void finish_close(const Result<void>& outcome);
+
+  /// Fails the write, and the channel with it.
+  void refuse_type(MessageRef message, Completion& done);
+  void raise_unobserved(const Error& error) noexcept;
+  void close_for_failure(const Error& error);
+  void log_failure(const Error& error) const;
+
+  [[nodiscard]] bool is_flush_due() const noexcept { return flush_due_; }
+  [[nodiscard]] std::size_t held_bytes() const noexcept { return rare_ ? rare_->held_bytes : 0; }
+
+  bool input_ended_ = false;
+  bool output_ended_ = false;
+  bool reading_stopped_ = false;
+
+ private:
+  friend struct ChannelState;
+
+  /// What most channels never need.
+  struct Rare {
+    std::vector<std::pair<const void*, std::shared_ptr<void>>> attributes;
+    std::vector<Completion> close_waiters;
+    TimePoint reading_since;
+    std::size_t held_bytes = 0;
+    std::size_t largest_held = 0;
+    std::size_t holds = 0;
+  };
+
+  void loop_closing() noexcept final;
+  void loop_aborting() noexcept final;
+  void end_of_turn() noexcept final;
+
+  bool after_delivery();
+  void begin_close(const Error& reason, Duration timeout);
+  void tear_down() noexcept;
+  void destroy_removed_handlers();
+  [[nodiscard]] bool exceeds_cap(std::size_t size) noexcept;
+  Rare& rare();
+
+  bool read_requested_ = false;
+  bool flush_due_ = false;
+  bool flushing_ = false;
+  bool scheduled_ = false;
+  bool output_deferred_ = false;
+  bool output_deferred_to_turn_ = false;
+  bool reported_writable_ = true;
+  bool over_cap_ = false;
+  bool aborting_ = false;
+  bool raising_unobserved_ = false;
+  bool torn_down_ = false;
+  bool loop_lets_go_ = false;
+  std::uint8_t nested_failures_ = 0;
+  std::atomic<bool> auto_read_;
+  std::atomic<bool> activated_{false};
+  std::atomic<bool> closed_{false};
+  std::atomic<std::uint32_t> posted_calls_{0};
+
+  Pipeline pipeline_{*this};
+  const EventLoop loop_;
+  std::shared_ptr<const ChannelOptions> options_;
+  std::unique_ptr<Rare> rare_;
+
+  /// Writes from other threads count from the moment that they are made, so those threads need
+  /// these too. The room is what is left below the high mark without them.
+  std::atomic<std::size_t> posted_bytes_{0};
+  std::atomic<std::size_t> largest_posted_{0};
+  std::atomic<std::size_t> published_room_;
+  std::atomic<std::size_t> published_cap_;
+
+  /// Made on demand, by any thread.
+  std::atomic<Promise<void>*> close_promise_{nullptr};
+  Error close_reason_ = Errc::closed_channel;
+  Address local_;
+  Address remote_;
+};
+
+}  // namespace seine::detail

@@ -1,0 +1,108 @@
+// When a channel reads, and what the end of its input does.
+
+#include "channel/channel_core.hpp"
+#include "seine/channel/events.hpp"
+
+namespace seine::detail {
+namespace {
+
+/// Tokens end in a task, so that dropping one never runs a handler, and so that the count reaches
+/// zero only together with what follows from that.
+void end_token(ChannelState* state, void (ChannelCore::*end)()) noexcept {
+  auto& core = static_cast<ChannelCore&>(*state);
+  if (core.is_open()) core.loop().post([self = Channel(core), end] { (self.core().*end)(); });
+  core.release();
+}
+
+}  // namespace
+
+void end_pause(ChannelState* channel) noexcept { end_token(channel, &ChannelCore::end_pause); }
+
+void end_hold(ChannelState* channel) noexcept { end_token(channel, &ChannelCore::end_hold); }
+
+void ChannelCore::request_read() {
+  if (!std::exchange(read_requested_, true)) update_reading();
+}
+
+void ChannelCore::set_auto_read(bool on) {
+  if (auto_read_.exchange(on, std::memory_order_relaxed) == on) return;
+  if (on) return pipeline_.read();
+  read_requested_ = false;
+  update_reading();
+}
+
+bool ChannelCore::after_delivery() {
+  if (closing) {
+    // The transport's own end of the burst no longer gets here.
+    pipeline_.fire_channel_read_complete();
+    return false;
+  }
+  if (!wants_input()) update_reading();
+  return auto_read();
+}
+
+ReadPause ChannelCore::pause_reading() {
+  if (pauses.fetch_add(1, std::memory_order_relaxed) == 0) {
+    if (loop().in_loop()) {
+      update_reading();
+    } else {
+      loop().post([self = Channel(*this)] { self.core().update_reading(); });
+    }
+  }
+  return ReadPause(*this);
+}
+
+void ChannelCore::end_pause() {
+  if (pauses.fetch_sub(1, std::memory_order_relaxed) > 1 || closing) return;
+  rare().reading_since = loop().now();
+  pipeline_.fire_channel_reading_resumed();
+  update_reading();
+  close_if_finished();
+}
+
+void ChannelCore::set_reading_stopped(bool stopped) {
+  reading_stopped_ = stopped;
+  if (!stopped) rare().reading_since = loop().now();
+  update_reading();
+}
+
+std::optional<TimePoint> ChannelCore::reading_since() const noexcept {
+  if (reading_stopped_ || pauses.load(std::memory_order_relaxed) > 0) return std::nullopt;
+  return rare_ ? rare_->reading_since : TimePoint();
+}
+
+OpenHold ChannelCore::hold_open() {
+  ++rare().holds;
+  return OpenHold(*this);
+}
+
+void ChannelCore::end_hold() {
+  --rare().holds;
+  close_if_finished();
+}
+
+void ChannelCore::end_input(const Error& reason) {
+  input_ended_ = true;
+  update_reading();
+  if (closing) return;
+  close_reason_ = reason;
+  pipeline_.fire_channel_read_complete();
+  if (reason != Errc::end_of_stream) pipeline_.fire_exception_caught(reason);
+  if (closing) return;
+
+  const bool half_open = options().allow_half_closure;
+  if (half_open || (rare_ && rare_->holds > 0))
+    pipeline_.fire_user_event_triggered(InputShutdown{});
+  if (half_open && !closing) pipeline_.fire_user_event_triggered(InputShutdownReadComplete{});
+  close_if_finished();
+}
+
+void ChannelCore::close_if_finished() {
+  if (!input_ended_ || closing || (rare_ && rare_->holds > 0)) return;
+  if (options().allow_half_closure && !output_ended_) return;
+  // A decoder may still hold messages that the pause keeps back.
+  if (pauses.load(std::memory_order_relaxed) > 0) return;
+  close_for(Error(close_reason_), options().close_timeout);
+}
+
+}  // namespace seine::detail

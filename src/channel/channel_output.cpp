@@ -1,0 +1,180 @@
+// When a channel flushes, and how much it lets wait.
+
+#include <algorithm>
+
+#include "channel/channel_core.hpp"
+
+namespace seine::detail {
+namespace {
+
+/// What a write counts while it is a task.
+std::size_t posted_size(const Message& message) noexcept {
+  constexpr std::size_t task_overhead = 32;
+  const auto* bytes = message.get_if<Bytes>();
+  return task_overhead + (bytes ? bytes->size() : 0);
+}
+
+}  // namespace
+
+void ChannelState::mark_unflushed() {
+  auto& core = static_cast<ChannelCore&>(*this);
+  core.flush_due_ = true;
+  core.schedule_end_of_turn();
+}
+
+void ChannelState::finish_writes() noexcept {
+  auto& core = static_cast<ChannelCore&>(*this);
+  writes_need_finishing = false;
+  core.check_high_mark();
+  if (std::exchange(core.output_deferred_, false)) core.resume_output();
+}
+
+void ChannelCore::defer_output(bool until_end_of_turn) {
+  if (until_end_of_turn) {
+    output_deferred_to_turn_ = true;
+    schedule_end_of_turn();
+  } else {
+    output_deferred_ = writes_need_finishing = true;
+  }
+}
+
+void ChannelCore::flush() {
+  // A flush that began in the middle has not covered the handlers behind it.
+  flush_due_ = !flushing_ && pipeline_.has_unflushed_handler();
+  if (is_open()) flush_queue();
+}
+
+void ChannelCore::flush_if_due() {
+  if (!flush_due_ || flushing_ || aborting_ || closing || !was_active()) return;
+  flush_due_ = false;
+  // Closes the write window, since the next write has to mark the channel again.
+  (void)queued_bytes();
+  flushing_ = true;
+  pipeline_.flush();
+  flushing_ = false;
+}
+
+void ChannelCore::post_write(MessageRef message, Completion& done) {
+  Message owned(message);
+  const std::size_t size = posted_size(owned);
+  const std::size_t before = posted_bytes_.fetch_add(size);
+  const std::size_t largest = std::max(size, before > 0 ? largest_posted_.load() : 0);
+  largest_posted_.store(largest);
+  if (before + size > published_room_.load(std::memory_order_relaxed)) writable.store(false);
+
+  if (before + size - std::min(largest, before + size) >
+      published_cap_.load(std::memory_order_relaxed)) {
+    posted_bytes_.fetch_sub(size);
+    owned = {};
+  }
+  run_in_order(
+      [owned = std::move(owned), done = std::move(done)](ChannelCore& core, bool on_loop) mutable {
+        if (owned) core.posted_bytes_.fetch_sub(posted_size(owned));
+        if (!on_loop) {
+          done.finish(failure(Errc::closed_channel));
+        } else if (!owned) {
+          core.overflow(done);
+        } else {
+          core.pipeline_.write(std::move(owned), std::move(done));
+        }
+        if (on_loop && !(core.reported_writable_ && core.writable.load()))
+          core.update_writability();
+      });
+}
+
+std::size_t ChannelCore::pending_bytes() noexcept {
+  return queued_bytes() + held_bytes() + posted_bytes_.load();
+}
+
+Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count) {
+  if (count == held) return {};
+  const bool grows = count > held;
+  if (grows && !closing && exceeds_cap(count - held)) {
+    Completion observed = [](const Result<void>&) {};
+    return failure(overflow(observed));
+  }
+  Rare& state = rare();
+  state.held_bytes = state.held_bytes - held + count;
+  state.largest_held = grows ? std::max(state.largest_held, count - held)
+                             : std::min(state.largest_held, state.held_bytes);
+  held = count;
+  if (grows) {
+    check_high_mark();
+  } else if (!reported_writable_ || over_cap_) {
+    // The handler may be about to write what it let go of.
+    defer_output(true);
+  }
+  return {};
+}
+
+bool ChannelCore::exceeds_cap(std::size_t size) noexcept {
+  const std::size_t cap = options().max_pending_bytes;
+  const std::size_t total = queued_bytes() + held_bytes() + size;
+  if (total <= cap) return false;
+  return total - std::max({size, largest_queued(), rare_ ? rare_->largest_held : 0}) > cap;
+}
+
+bool ChannelCore::refuses(std::size_t size) noexcept {
+  // On a channel that stays open, the parts of one message must share one verdict.
+  return write_depth > 0 && !options().close_on_overflow ? over_cap_ : exceeds_cap(size);
+}
+
+Error ChannelCore::overflow(Completion& done) {
+  if (closing) {
+    complete(done, failure(Errc::closed_channel));
+    return Errc::closed_channel;
+  }
+  Error error(Errc::write_queue_full,
+              "too many bytes are waiting to be sent: option max_pending_bytes is " +
+                  std::to_string(options().max_pending_bytes));
+  if (options().close_on_overflow) {
+    log_failure(error);
+    abort(error);
+    done.finish(failure(error));
+  } else {
+    complete(done, failure(error));
+  }
+  return error;
+}
+
+void ChannelCore::check_high_mark() {
+  if (closing) return;
+  const std::size_t high = options().high_water_mark;
+  const std::size_t settled = queued_bytes() + held_bytes();
+  published_room_.store(high - std::min(settled, high), std::memory_order_relaxed);
+  if (settled + posted_bytes_.load() > high) writable.store(false, std::memory_order_relaxed);
+  if (writable.load(std::memory_order_relaxed)) return;
+
+  if (write_depth > 0) {
+    writes_need_finishing = true;
+    return;
+  }
+  over_cap_ = !options().close_on_overflow && exceeds_cap(0);
+  if (std::exchange(reported_writable_, false)) pipeline_.fire_channel_writability_changed();
+}
+
+void ChannelCore::update_writability() {
+  check_high_mark();
+  if (closing || output_ended_ || reported_writable_) return;
+  if (const std::size_t pending = pending_bytes();
+      pending > 0 && pending >= options().low_water_mark) {
+    return;
+  }
+  reported_writable_ = true;
+  writable.store(true);
+  pipeline_.fire_channel_writability_changed();
+}
+
+Result<void> ChannelCore::configure(const ChannelOptions& changed) {
+  if (Result<void> valid = validate(changed); !valid) return valid;
+  if (Result<void> applied = apply_options(changed); !applied) return applied;
+  options_ = std::make_shared<const ChannelOptions>(changed);
+  published_cap_.store(changed.max_pending_bytes, std::memory_order_relaxed);
+  check_high_mark();
+  defer_output(true);
+  set_auto_read(changed.auto_read);
+  close_if_finished();
+  return {};
+}
+
+}  // namespace seine::detail

@@ -1,0 +1,152 @@
+#include "seine/channel/context.hpp"
+
+#include "base/report.hpp"
+#include "channel/channel_core.hpp"
+#include "channel/context_extras.hpp"
+
+namespace seine {
+namespace {
+
+/// Takes a step on a loop, at most once: with true if it is called, and with false if it is
+/// dropped.
+class Trigger {
+ public:
+  Trigger(std::shared_ptr<detail::LoopCore> loop, Callback<void(bool)> step) noexcept
+      : loop_(std::move(loop)), step_(std::move(step)) {}
+  Trigger(Trigger&&) noexcept = default;
+  Trigger& operator=(Trigger&&) = delete;
+  ~Trigger() { pull(false); }
+
+  void operator()() { pull(true); }
+
+ private:
+  void pull(bool called) {
+    const std::shared_ptr<detail::LoopCore> loop = std::move(loop_);
+    if (!loop) return;
+    if (loop->in_loop()) return step_(called);
+    loop->post([step = std::move(step_), called]() mutable { step(called); });
+  }
+
+  std::shared_ptr<detail::LoopCore> loop_;
+  Callback<void(bool)> step_;
+};
+
+}  // namespace
+
+Context::Context(const detail::HandlerType& type) noexcept
+    : Invoker(nullptr), events_(type.events), type_(&type) {
+  if (type.read) read_ = type.read;
+  if (type.write) write_ = type.write;
+}
+
+Context::~Context() = default;
+
+Pipeline& Context::pipeline() const {
+  check_thread("pipeline");
+  return core().pipeline();
+}
+
+Handler& Context::handler() const {
+  check_thread("handler");
+  return *handler_;
+}
+
+std::string_view Context::name() const {
+  check_thread("name");
+  return extras_ ? std::string_view(extras_->name) : std::string_view();
+}
+
+ReadPause Context::pause_reading() {
+  check_thread("pause_reading");
+  return core().pause_reading();
+}
+
+OpenHold Context::hold_open() {
+  check_thread("hold_open");
+  return core().hold_open();
+}
+
+void Context::complete(Completion&& done, const Result<void>& outcome) {
+  check_thread("complete");
+  core().complete(done, outcome);
+}
+
+Result<void> Context::set_held_bytes(std::size_t count) {
+  check_thread("set_held_bytes");
+  if (removed_) return {};
+  return core().change_held_bytes(extras().held_bytes, count);
+}
+
+Future<void> Context::schedule(Duration delay, Runnable task) {
+  check_thread("schedule");
+  // The timer is made before its trigger, which needs the timer's future to cancel it.
+  auto trigger = std::make_shared<Runnable>();
+  Future<void> timer = loop().schedule(delay, [trigger] { (*trigger)(); });
+  *trigger = defer(std::move(task), [timer] { timer.cancel(); });
+  return timer;
+}
+
+Runnable Context::defer(Runnable work, Runnable on_removal) {
+  using Deferred = detail::ContextExtras::Deferred;
+  check_thread("listen");
+  if (removed_) {
+    if (on_removal) on_removal();
+    return [] {};
+  }
+  auto entry = std::make_shared<Deferred>(
+      Deferred{.ctx = *this, .work = std::move(work), .on_removal = std::move(on_removal)});
+  entry->position = extras().deferred.insert(extras().deferred.end(), entry);
+
+  return Trigger(loop().core(), [weak = std::weak_ptr(entry)](bool called) {
+    const std::shared_ptr<Deferred> deferred = weak.lock();
+    if (!deferred || deferred->ctx.removed_) return;
+    deferred->ctx.extras().deferred.erase(deferred->position);
+    try {
+      if (called) deferred->work();
+    } catch (...) {
+      deferred->ctx.catch_exception();
+    }
+  });
+}
+
+std::shared_ptr<Context*> Context::lifeline() {
+  check_thread("guard");
+  std::shared_ptr<Context*>& lifeline = extras().lifeline;
+  if (!lifeline) lifeline = std::make_shared<Context*>(removed_ ? nullptr : this);
+  return lifeline;
+}
+
+detail::ContextExtras& Context::extras() {
+  if (!extras_) extras_ = std::make_unique<detail::ContextExtras>();
+  return *extras_;
+}
+
+void Context::drop_extras() noexcept {
+  if (!extras_) return;
+  for (const auto& deferred : std::exchange(extras_->deferred, {})) {
+    if (deferred->on_removal) deferred->on_removal();
+  }
+  (void)core().change_held_bytes(extras_->held_bytes, 0);
+}
+
+void Context::catch_exception() noexcept {
+  const Error error = Error::from_current_exception();
+  if ((events_ & bit(detail::Event::exception)) != 0) return deliver_exception(error);
+  fire_exception_caught(error);
+}
+
+void Context::fail_operation(Completion& done) noexcept {
+  core().complete(done, failure(Error::from_current_exception()));
+}
+
+void Context::deliver_exception(const Error& error) noexcept {
+  try {
+    handler_->exception_caught(*this, error);
+  } catch (...) {
+    detail::log_limited(LogLevel::warning, core().describe() + ": exception_caught threw: " +
+                                               Error::from_current_exception().message() +
+                                               ", on: " + error.message());
+  }
+}
+
+}  // namespace seine

@@ -1,0 +1,179 @@
+#include "seine/channel/invoker.hpp"
+
+#include <string>
+
+#include "channel/channel_core.hpp"
+#include "seine/channel/events.hpp"
+
+namespace seine {
+
+using detail::Event;
+
+/// Each says whether a handler took the call.
+template <class Call>
+bool Invoker::pass_event(const char* name, Event event, Call call) {
+  check_thread(name);
+  Context* ctx = event < Event::bind ? next_with(event) : previous_with(event);
+  if (!ctx) return false;
+  try {
+    std::invoke(call, *ctx->handler_, *ctx);
+  } catch (...) {
+    ctx->catch_exception();
+  }
+  return true;
+}
+
+template <class Call>
+bool Invoker::pass_operation(Event event, Completion& done, Call call) {
+  Context* ctx = previous_with(event);
+  if (!ctx) return false;
+  try {
+    std::invoke(call, *ctx->handler_, *ctx, std::move(done));
+  } catch (...) {
+    ctx->fail_operation(done);
+  }
+  return true;
+}
+
+Context* Invoker::next_with(Event event) const noexcept {
+  Context* ctx = next_;
+  while (ctx && (ctx->events_ & bit(event)) == 0) ctx = ctx->next_;
+  return ctx;
+}
+
+Context* Invoker::previous_with(Event event) const noexcept {
+  Context* ctx = previous_;
+  while (ctx && (ctx->events_ & bit(event)) == 0) ctx = ctx->previous_;
+  return ctx;
+}
+
+detail::ChannelCore& Invoker::core() const noexcept {
+  return static_cast<detail::ChannelCore&>(*state_);
+}
+
+void Invoker::stop_off_loop(const char* call) const noexcept {
+  const bool is_pipeline = this == &core().pipeline();
+  detail::wrong_thread((std::string(is_pipeline ? "Pipeline::" : "Context::") + call).c_str());
+}
+
+Channel Invoker::channel() const {
+  check_thread("channel");
+  return Channel(*state_);
+}
+
+const EventLoop& Invoker::loop() const {
+  check_thread("loop");
+  return core().event_loop();
+}
+
+void Invoker::forward_read(Invoker& self, detail::MessageRef message) { self.pass_read(message); }
+
+void Invoker::forward_write(Invoker& self, detail::MessageRef message, Completion& done) {
+  self.pass_write(message, done);
+}
+
+void Invoker::read_at_tail(detail::MessageRef message) { core().take_unhandled(message); }
+
+void Invoker::write_at_head(detail::MessageRef message, Completion& done) {
+  core().write(message, done);
+}
+
+void Invoker::write_pooled_copy(std::span<const std::byte> bytes, Completion& done) {
+  write(Bytes::copy_of(bytes), std::move(done));
+}
+
+void Invoker::fire_channel_registered() {
+  pass_event("fire_channel_registered", Event::registered, &Handler::channel_registered);
+}
+
+void Invoker::fire_channel_active() {
+  pass_event("fire_channel_active", Event::active, &Handler::channel_active);
+  if (this == &core().pipeline() && core().auto_read()) read();
+}
+
+void Invoker::fire_channel_read_complete() {
+  pass_event("fire_channel_read_complete", Event::read_complete, &Handler::channel_read_complete);
+  if (this == &core().pipeline() && core().auto_read()) read();
+}
+
+void Invoker::fire_channel_reading_resumed() {
+  pass_event("fire_channel_reading_resumed", Event::reading_resumed,
+             &Handler::channel_reading_resumed);
+}
+
+void Invoker::fire_channel_writability_changed() {
+  pass_event("fire_channel_writability_changed", Event::writability_changed,
+             &Handler::channel_writability_changed);
+}
+
+void Invoker::fire_user_event_triggered(Message event) {
+  const bool taken = pass_event(
+      "fire_user_event_triggered", Event::user_event,
+      [&](Handler& handler, Context& ctx) { handler.user_event_triggered(ctx, std::move(event)); });
+  if (!taken && event.is<Draining>()) core().pipeline().close();
+}
+
+void Invoker::fire_exception_caught(const Error& error) {
+  check_thread("fire_exception_caught");
+  if (Context* ctx = next_with(Event::exception)) return ctx->deliver_exception(error);
+  core().fail(error);
+}
+
+void Invoker::fire_channel_inactive() {
+  pass_event("fire_channel_inactive", Event::inactive, &Handler::channel_inactive);
+}
+
+void Invoker::fire_channel_unregistered() {
+  pass_event("fire_channel_unregistered", Event::unregistered, &Handler::channel_unregistered);
+}
+
+void Invoker::flush() {
+  const bool taken = pass_event("flush", Event::flush, [](Handler& handler, Context& ctx) {
+    ctx.unflushed_ = false;
+    handler.flush(ctx);
+  });
+  if (!taken) core().flush();
+}
+
+void Invoker::read() {
+  if (!pass_event("read", Event::read_request, &Handler::read)) core().request_read();
+}
+
+void Invoker::bind(const Address& local, Completion&& done) {
+  check_thread("bind");
+  const auto call = [&](Handler& handler, Context& ctx, Completion&& next) {
+    handler.bind(ctx, local, std::move(next));
+  };
+  if (!pass_operation(Event::bind, done, call)) core().bind(local, done);
+}
+
+void Invoker::connect(const Address& remote, Completion&& done) {
+  check_thread("connect");
+  const auto call = [&](Handler& handler, Context& ctx, Completion&& next) {
+    handler.connect(ctx, remote, std::move(next));
+  };
+  if (!pass_operation(Event::connect, done, call)) core().connect(remote, done);
+}
+
+void Invoker::shutdown_output(Completion&& done) {
+  check_thread("shutdown_output");
+  core().flush_if_due();
+  if (!pass_operation(Event::shutdown_output, done, &Handler::shutdown_output)) {
+    core().shutdown_output(done);
+  }
+}
+
+void Invoker::close(Completion&& done) {
+  check_thread("close");
+  core().flush_if_due();
+  if (!pass_operation(Event::close, done, &Handler::close)) core().close(done);
+}
+
+void Invoker::abort(Completion&& done) {
+  check_thread("abort");
+  core().begin_abort(Errc::aborted);
+  close(std::move(done));
+  core().finish_abort();
+}
+
+}  // namespace seine

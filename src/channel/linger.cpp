@@ -1,0 +1,76 @@
+#include "channel/linger.hpp"
+
+#include <algorithm>
+
+#include "loop/loop_core.hpp"
+
+namespace seine::detail {
+namespace {
+
+/// A loop that is shutting down waits only for the acknowledgement, which raises no event.
+constexpr Duration shutdown_check_interval = std::chrono::milliseconds(2);
+
+/// Owns itself.
+class Lingering final : public LoopMember, private io::SocketEvents {
+ public:
+  Lingering(const EventLoop& loop, io::SocketPtr socket, const ChannelOptions& options)
+      : loop_(*loop.core()),
+        socket_(std::move(socket)),
+        timer_(loop, [this] { check(); }),
+        interval_(options.linger_timeout),
+        deadline_(options.close_timeout > Duration::zero()
+                      ? deadline_after(loop.now(), options.close_timeout)
+                      : TimePoint::max()),
+        bytes_left_(options.max_linger_bytes) {
+    socket_->set_events(*this);
+    socket_->set_read_limit(UINT32_MAX);
+    socket_->set_reading(true);
+    loop_.background().push_back(*this);
+    arm();
+  }
+
+ private:
+  void arm() {
+    const Duration interval = loop_.is_shutting_down() ? shutdown_check_interval : interval_;
+    timer_.arm_at(std::min(deadline_, deadline_after(loop_.now(), interval)));
+  }
+
+  void check() {
+    if (socket_->unacknowledged() == 0 || loop_.now() >= deadline_) return finish();
+    arm();
+  }
+
+  void finish() noexcept { delete this; }
+
+  bool on_received(Bytes data) override {
+    if (data.size() > bytes_left_) {
+      finish();
+      return false;
+    }
+    bytes_left_ -= data.size();
+    return true;
+  }
+
+  void on_input_end(std::error_code /*error*/) override { finish(); }
+  void on_broken(std::error_code /*error*/) override { finish(); }
+  void loop_closing() noexcept override { arm(); }
+  void loop_aborting() noexcept override { finish(); }
+
+  LoopCore& loop_;
+  io::SocketPtr socket_;
+  EssentialTimer timer_;
+  Duration interval_;
+  TimePoint deadline_;
+  std::size_t bytes_left_;
+};
+
+}  // namespace
+
+void linger(const EventLoop& loop, io::SocketPtr socket, const ChannelOptions& options) {
+  if (options.linger_timeout == Duration::zero() || options.socket.reset_on_close) return;
+  // This fails if the connection is gone, and then there is nothing to wait for.
+  if (socket->shutdown_output()) return;
+  new Lingering(loop, std::move(socket), options);
+}
+
+}  // namespace seine::detail

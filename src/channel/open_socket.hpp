@@ -1,0 +1,13 @@
+#pragma once
+
+#include "io/backend.hpp"
+#include "seine/channel/channel_factory.hpp"
+
+namespace seine::detail {
+
+/// A socket for `address` with `options` applied: the factory's, or else a new one.
+Result<io::SocketPtr> open_socket(io::Backend& backend, const ChannelFactory& factory,
+                                  const Address& address, const SocketOptions& options,
+                                  io::SocketEvents& events);
+
+}  // namespace seine::detail

@@ -1,0 +1,223 @@
+#include "seine/channel/pipeline.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "channel/channel_core.hpp"
+#include "channel/context_extras.hpp"
+
+namespace seine {
+namespace {
+
+using detail::Event;
+
+std::string describe(const detail::HandlerType& type) {
+  std::string text = detail::type_name(type.info);
+  const char* separator = "(";
+  for (const detail::MessageType* read : type.reads) {
+    text.append(std::exchange(separator, ", "))
+        .append(read ? detail::type_name(read->info) : "any");
+  }
+  return type.reads.empty() ? text : text + ')';
+}
+
+Error callback_error(const detail::HandlerType& type, const char* callback) {
+  return Error(Errc::pipeline_error, Error::from_current_exception())
+      .with_context(detail::type_name(type.info) + "::" + callback);
+}
+
+}  // namespace
+
+void Pipeline::insert(std::unique_ptr<Context, Destroy> added, Place place, Context* other,
+                      std::string_view name) {
+  if (core().is_torn_down()) Error(Errc::closed_channel).with_context("add a handler").raise();
+  if (other) check_member(*other);
+  if (!name.empty()) {
+    const Context* namesake = find_named(name);
+    if (namesake && !(place == Place::instead && namesake == other)) {
+      Error(Errc::invalid_argument,
+            "the pipeline already has a handler named " + detail::quote(name))
+          .raise();
+    }
+    added->extras().name = name;
+  }
+
+  Context& ctx = *added.release();
+  ctx.state_ = state_;
+  if (place == Place::after) {
+    link(ctx, other, other ? other->next_ : next_);
+  } else {
+    link(ctx, other ? other->previous_ : previous_, other);
+  }
+  if (place != Place::instead) return notify_added(ctx);
+
+  unlink(*other);
+  other->reader_ = other->writer_ = other->next_ = other->previous_ = &ctx;
+  notify_added(ctx);
+  notify_removed(*other);
+}
+
+void Pipeline::remove(Context& ctx) {
+  check_thread("remove");
+  check_member(ctx);
+  unlink(ctx);
+  notify_removed(ctx);
+}
+
+void Pipeline::remove_all() noexcept {
+  while (Context* last = previous_) {
+    unlink(*last);
+    notify_removed(*last);
+  }
+}
+
+void Pipeline::check_member(const Context& ctx) const {
+  if (ctx.state_ == state_ && !ctx.removed_) return;
+  Error(Errc::invalid_argument,
+        detail::type_name(ctx.type_->info) + " is not in the pipeline " + to_string())
+      .raise();
+}
+
+void Pipeline::link(Context& ctx, Context* previous, Context* next) noexcept {
+  ctx.previous_ = previous;
+  ctx.next_ = next;
+  (previous ? previous->next_ : next_) = &ctx;
+  (next ? next->previous_ : previous_) = &ctx;
+  reroute(&ctx, &ctx);
+  reroute(previous, next);
+}
+
+void Pipeline::unlink(Context& ctx) noexcept {
+  (ctx.previous_ ? ctx.previous_->next_ : next_) = ctx.next_;
+  (ctx.next_ ? ctx.next_->previous_ : previous_) = ctx.previous_;
+  reroute(ctx.previous_, ctx.next_);
+
+  // It keeps its links and only forwards, so an event that is in it, or gets to it from another
+  // removed handler, finds its way back.
+  ctx.removed_ = true;
+  ctx.events_ = 0;
+  ctx.read_ = &forward_read;
+  ctx.write_ = &forward_write;
+  ctx.reader_ = ctx.next_;
+  ctx.writer_ = ctx.previous_;
+  if (ctx.extras_ && ctx.extras_->lifeline) *ctx.extras_->lifeline = nullptr;
+
+  ctx.next_removed_ = removed_.release();
+  removed_.reset(&ctx);
+  core().schedule_end_of_turn();
+}
+
+/// Renews `reader_` from `previous` towards the head, and `writer_` from `next` towards the tail,
+/// as far as the nearest handler that takes such messages itself.
+void Pipeline::reroute(Context* previous, Context* next) noexcept {
+  const auto or_pipeline = [this](Context* ctx) -> Invoker& {
+    if (ctx) return *ctx;
+    return *this;
+  };
+  Context* const reader = or_pipeline(previous).next_with(Event::channel_read);
+  for (Context* ctx = previous;; ctx = ctx->previous_) {
+    or_pipeline(ctx).reader_ = reader;
+    if (!ctx || (ctx->events_ & bit(Event::channel_read)) != 0) break;
+  }
+  Context* const writer = or_pipeline(next).previous_with(Event::write);
+  for (Context* ctx = next;; ctx = ctx->next_) {
+    or_pipeline(ctx).writer_ = writer;
+    if (!ctx || (ctx->events_ & bit(Event::write)) != 0) break;
+  }
+}
+
+void Pipeline::notify_added(Context& ctx) noexcept {
+  try {
+    ctx.handler_->handler_added(ctx);
+  } catch (...) {
+    const Error error = callback_error(*ctx.type_, "handler_added");
+    if (!ctx.removed_) remove(ctx);
+    fire_exception_caught(error);
+  }
+}
+
+void Pipeline::notify_removed(Context& ctx) noexcept {
+  try {
+    ctx.handler_->handler_removed(ctx);
+  } catch (...) {
+    fire_exception_caught(callback_error(*ctx.type_, "handler_removed"));
+  }
+  ctx.drop_extras();
+}
+
+void Pipeline::DestroyRemoved::operator()(Context* first) const noexcept {
+  // A destructor may drop a completion that uses another of these, so none may lead to a freed one.
+  // After a close they go from head to tail, as completions are held nearer the head than made.
+  for (Context* ctx = first; ctx; ctx = ctx->next_removed_) {
+    ctx->reader_ = ctx->writer_ = ctx->next_ = ctx->previous_ = nullptr;
+  }
+  while (first) Destroy()(std::exchange(first, first->next_removed_));
+}
+
+Context* Pipeline::find_context(bool (*matches)(Handler&)) const {
+  check_thread("find");
+  Context* ctx = next_;
+  while (ctx && !matches(*ctx->handler_)) ctx = ctx->next_;
+  return ctx;
+}
+
+Context* Pipeline::find_named(std::string_view name) const noexcept {
+  Context* ctx = next_;
+  while (ctx && (name.empty() || ctx->name() != name)) ctx = ctx->next_;
+  return ctx;
+}
+
+Context& Pipeline::context(std::string_view name) const {
+  check_thread("context");
+  if (Context* ctx = find_named(name)) return *ctx;
+  Error(Errc::invalid_argument,
+        "no handler is named " + detail::quote(name) + " in the pipeline " + to_string())
+      .raise();
+}
+
+void Pipeline::throw_absent(const std::type_info& type) const {
+  Error(Errc::invalid_argument, detail::type_name(type) + " is not in the pipeline " + to_string())
+      .raise();
+}
+
+std::string Pipeline::to_string() const {
+  check_thread("to_string");
+  std::string text = "[";
+  for (const Context* ctx = next_; ctx; ctx = ctx->next_) {
+    text.append(ctx == next_ ? "" : ", ").append(describe(*ctx->type_));
+  }
+  return text + ']';
+}
+
+Result<void> Pipeline::check_reachable(const detail::MessageType& source) const {
+  for (const Context* ctx = next_; ctx; ctx = ctx->next_) {
+    const detail::HandlerType& type = *ctx->type_;
+    const auto can_arrive = [&](const detail::MessageType* read) {
+      if (!read || read == &source) return true;
+      for (const Context* earlier = next_; earlier != ctx; earlier = earlier->next_) {
+        const detail::MessageTypes emits = earlier->type_->emits.value_or(detail::MessageTypes());
+        if (std::ranges::any_of(emits,
+                                [&](auto* emitted) { return !emitted || emitted == read; })) {
+          return true;
+        }
+      }
+      return false;
+    };
+    if (type.read && !type.write && std::ranges::none_of(type.reads, can_arrive)) {
+      return failure({Errc::unreachable_handler,
+                      describe(type) + " can get no message in " + to_string() + ", which reads " +
+                          detail::type_name(source.info) + "; is a decoder missing or after it?"});
+    }
+    // It has not said what it emits, so anything may follow.
+    if (!type.emits) break;
+  }
+  return {};
+}
+
+bool Pipeline::has_unflushed_handler() const noexcept {
+  const Context* ctx = next_;
+  while (ctx && !ctx->unflushed_) ctx = ctx->next_;
+  return ctx != nullptr;
+}
+
+}  // namespace seine

@@ -1,0 +1,175 @@
+#include "seine/codec/decoder.hpp"
+
+#include <string>
+
+#include "seine/channel/events.hpp"
+
+namespace seine {
+namespace {
+
+Error decoder_error(const Error& cause) {
+  return cause == Errc::decoder_error ? cause : Error(Errc::decoder_error, cause);
+}
+
+bool closed_by_this_side(const Channel& channel) {
+  const std::optional<Error> reason = channel.close_reason();
+  return reason == Errc::closed_channel || reason == Errc::aborted ||
+         reason == Errc::loop_shut_down;
+}
+
+}  // namespace
+
+Decoder::Decoder(std::size_t max_unread) : max_unread_(max_unread) {
+  if (max_unread == 0) Error(Errc::invalid_option, "option max_unread must be at least 1").raise();
+}
+
+void Decoder::channel_read(Context& ctx, Bytes data) {
+  burst_read_ = true;
+  if (decoding_) {
+    reentered_.write(data);
+    return;
+  }
+  append(std::move(data));
+  run(ctx);
+}
+
+void Decoder::append(Bytes data) {
+  if (unread_.empty()) {
+    unread_ = std::move(data);
+  } else {
+    unread_ = Buffer(std::move(unread_), data.size()).write(data).freeze();
+  }
+}
+
+void Decoder::run(Context& ctx) {
+  decoding_ = true;
+  bool threw = false;
+  do {
+    append(reentered_.freeze());
+    try {
+      if (!threw) decode_unread(ctx);
+    } catch (...) {
+      threw = true;
+      burst_emitted_ |= emitted_;
+      ctx.fire_exception_caught(decoder_error(Error::from_current_exception()));
+    }
+  } while (!reentered_.empty());
+  decoding_ = false;
+
+  if (unread_.empty() || ctx.has_failed()) unread_ = {};
+  if (ctx.is_removed()) return finish_removal(ctx);
+  if (end_pending_ && !held_by_pause_) end_input(ctx);
+}
+
+void Decoder::decode_unread(Context& ctx) {
+  const SliceBatch batch(unread_);
+  held_by_pause_ = false;
+  while (!unread_.empty() && !ctx.is_removed() && !ctx.has_failed()) {
+    if (ctx.is_reading_paused()) {
+      held_by_pause_ = true;
+      return;
+    }
+    const std::size_t before = unread_.size();
+    emitted_ = false;
+    if (before < max_unread_) {
+      decode(ctx, unread_);
+    } else {
+      decode_within_limit(ctx);
+    }
+    burst_emitted_ |= emitted_;
+    if (unread_.size() == before) {
+      if (emitted_ && !ctx.is_removed()) Error(Errc::no_progress).raise();
+      return;
+    }
+    if (single_decode_ && emitted_ && !end_pending_) return;
+  }
+}
+
+/// Hides the excess, so that the verdict is the same however the input was split.
+void Decoder::decode_within_limit(Context& ctx) {
+  Bytes window = unread_.slice(0, max_unread_);
+  try {
+    decode(ctx, window);
+  } catch (...) {
+    // All of it goes if nothing did, or a decoder that keeps throwing would keep all its input.
+    unread_.skip(window.size() < max_unread_ ? max_unread_ - window.size() : max_unread_);
+    throw;
+  }
+  if (window.size() < max_unread_) return unread_.skip(max_unread_ - window.size());
+  unread_.skip(max_unread_);
+  if (emitted_) Error(Errc::no_progress).raise();
+  ctx.fire_exception_caught({Errc::frame_too_long, "frame too long: option max_unread is " +
+                                                       std::to_string(max_unread_)});
+}
+
+void Decoder::channel_read_complete(Context& ctx) {
+  if (!decoding_) unread_.compact();
+  const bool starved = std::exchange(burst_read_, false) && !burst_emitted_ && !held_by_pause_;
+  burst_emitted_ = false;
+  // Whoever asked for that read is waiting for a message.
+  if (starved && !ctx.channel().auto_read()) ctx.read();
+  ctx.fire_channel_read_complete();
+}
+
+void Decoder::channel_reading_resumed(Context& ctx) {
+  if (held_by_pause_ && !decoding_) {
+    burst_read_ = true;
+    run(ctx);
+    if (!ctx.is_removed()) channel_read_complete(ctx);
+  }
+  ctx.fire_channel_reading_resumed();
+}
+
+void Decoder::user_event_triggered(Context& ctx, Message event) {
+  if (event.is<InputShutdown>() && !ended_) {
+    end_pending_ = true;
+    if (!decoding_) run(ctx);
+  }
+  ctx.fire_user_event_triggered(std::move(event));
+}
+
+void Decoder::channel_inactive(Context& ctx) {
+  if (!ended_) {
+    end_pending_ = true;
+    if (!decoding_) run(ctx);
+  }
+  ctx.fire_channel_inactive();
+}
+
+void Decoder::end_input(Context& ctx) {
+  end_pending_ = false;
+  ended_ = true;
+  decoding_ = true;
+  emitted_ = false;
+  try {
+    if (!ctx.has_failed()) decode_last(ctx, unread_);
+  } catch (...) {
+    ctx.fire_exception_caught(decoder_error(Error::from_current_exception()));
+  }
+  decoding_ = false;
+  unread_ = {};
+  reentered_ = {};
+  if (std::exchange(burst_emitted_, false) || emitted_) ctx.fire_channel_read_complete();
+  if (ctx.is_removed()) finish_removal(ctx);
+}
+
+void Decoder::decode_last(Context& ctx, Bytes& input) {
+  if (input.empty() || closed_by_this_side(ctx.channel())) return;
+  ctx.fire_exception_caught({Errc::truncated_frame, "the stream ended inside a frame, with " +
+                                                        std::to_string(input.size()) +
+                                                        " bytes of it unread"});
+}
+
+void Decoder::handler_removed(Context& ctx) {
+  if (!decoding_) finish_removal(ctx);
+}
+
+void Decoder::finish_removal(Context& ctx) {
+  if (!unread_.empty()) {
+    ctx.fire_channel_read(std::exchange(unread_, {}));
+    ctx.fire_channel_read_complete();
+  }
+  decoder_removed(ctx);
+}
+
+}  // namespace seine
