@@ -1,0 +1,73 @@
+#include "support/flags.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+namespace examples {
+namespace {
+
+/// CLI11 would read a leading zero as octal.
+const CLI::Validator decimal(
+    [](std::string& text) {
+      while (text.size() > 1 && text[0] == '0') text.erase(0, 1);
+      return std::string();
+    },
+    "");
+
+CLI::Option* add_endpoint(CLI::App& app, Endpoint& endpoint, const std::string& port_help) {
+  app.add_option("--host", endpoint.host, "Address or host name")->capture_default_str();
+  return app.add_option("--port", endpoint.port, port_help)
+      ->transform(decimal)
+      ->check(CLI::Range(0, 65535));
+}
+
+void parse(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    std::exit(app.exit(help));  // NOLINT(concurrency-mt-unsafe): no thread has started
+  }
+}
+
+}  // namespace
+
+ServerFlags parse_server_flags(int argc, char** argv, const std::string& description) {
+  ServerFlags flags;
+  std::string transport = "auto";
+  bool busy_wait = false;
+  CLI::App app(description);
+  add_endpoint(app, flags.endpoint, "Port; 0, the default, picks a free one");
+  app.add_option("--threads", flags.threads, "Loops that serve; 1 also accepts. Default: one a CPU")
+      ->transform(decimal)
+      ->check(CLI::Range(1, 1024));
+  app.add_option("--transport", transport, "auto, io_uring or epoll")->capture_default_str();
+  app.add_flag("--busy-wait", busy_wait, "Spin in place of sleeping");
+  parse(app, argc, argv);
+
+  const seine::Result<seine::Transport> parsed = seine::parse_transport(transport);
+  if (!parsed) parsed.error().raise();
+  flags.loop.transport = *parsed;
+  if (busy_wait) flags.loop.select_strategy = seine::busy_wait;
+  return flags;
+}
+
+Endpoint parse_client_flags(int argc, char** argv, const std::string& description) {
+  Endpoint endpoint;
+  CLI::App app(description);
+  add_endpoint(app, endpoint, "The server's port")->required();
+  parse(app, argc, argv);
+  return endpoint;
+}
+
+int report_failure(const char* program, const std::exception& error) {
+  std::string text = error.what();
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');
+  std::fprintf(stderr, "%s: %s\n", std::filesystem::path(program).filename().c_str(), text.c_str());
+  return EXIT_FAILURE;
+}
+
+}  // namespace examples

@@ -1,0 +1,42 @@
+#include "support/serve.hpp"
+
+#include <csignal>
+#include <cstdio>
+#include <optional>
+
+#include "support/flags.hpp"
+
+namespace examples {
+
+int serve(int argc, char** argv, const std::string& description,
+          const seine::Initializer& initializer) try {
+  const ServerFlags flags = parse_server_flags(argc, argv, description);
+
+  seine::EventLoopGroup workers({.size = flags.threads, .name = "worker", .loop = flags.loop});
+  std::optional<seine::EventLoopGroup> boss;
+  if (workers.size() > 1) {
+    boss.emplace(seine::GroupOptions{
+        .size = 1, .name = "boss", .loop = {.transport = flags.loop.transport}});
+  }
+
+  const seine::Channel server = seine::ServerBootstrap{}
+                                    .group(boss ? *boss : workers, workers)
+                                    .child_handler(initializer)
+                                    .bind(flags.endpoint.host, flags.endpoint.port)
+                                    .get();
+  const seine::Watch signals =
+      server.loop().watch_signals({SIGINT, SIGTERM}, [server](int) { server.close(); });
+
+  std::printf("listening on %s (%s)\n", server.local_address().to_string().c_str(),
+              std::string(to_string(server.loop().transport())).c_str());
+  std::fflush(stdout);
+
+  server.close_future().wait();
+  server.drain(std::chrono::seconds(5)).get();
+  workers.shutdown_gracefully({.timeout = std::chrono::seconds(2)}).get();
+  return 0;
+} catch (const std::exception& error) {
+  return report_failure(argv[0], error);
+}
+
+}  // namespace examples
