@@ -50,6 +50,14 @@ inline void release(Block* block) noexcept {
   }
 }
 
+/// Keeps the compiler from moving `value` in a vector with its neighbour. A CPU cannot forward two
+/// recent stores to one wider load, and that stall costs more than the rest of a pipeline's hop.
+template <class T>
+inline T in_register(T value) noexcept {
+  asm("" : "+r"(value));
+  return value;
+}
+
 /// Gives a class its memory from the pool, so that a warm loop makes one without allocating.
 struct Pooled {
   static void* operator new(std::size_t size) { return allocate_block(size)->begin(); }

@@ -125,15 +125,14 @@ class Bytes {
   friend class SliceBatch;
 
   Bytes(detail::Block* block, const std::byte* data, std::size_t size) noexcept
-      : data_(data), block_(block), size_(size) {}
+      : data_(detail::in_register(data)), block_(block), size_(detail::in_register(size)) {}
 
   [[nodiscard]] detail::Block* share() const noexcept {
     if (block_) detail::retain(block_);
     return block_;
   }
 
-  // The block sits between the two members that change together. Side by side, compilers merge
-  // their stores and loads into vector ones that the CPU cannot forward to each other.
+  // In this order, each neighbour of the block is one that `in_register` keeps apart.
   const std::byte* data_ = nullptr;
   detail::Block* block_ = nullptr;
   std::size_t size_ = 0;
