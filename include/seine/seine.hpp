@@ -13,6 +13,8 @@
 #include "seine/channel/pipeline.hpp"
 #include "seine/codec/decoder.hpp"
 #include "seine/codec/length_field.hpp"
+#include "seine/handler/idle_state.hpp"
+#include "seine/handler/timeout.hpp"
 #include "seine/loop/event_loop_group.hpp"
 #include "seine/loop/manual_loop.hpp"
 #include "seine/loop/timer.hpp"

@@ -39,6 +39,12 @@ class Context : public Invoker {
     return removed_;
   }
 
+  /// Whether the channel has closed, or is sending its last bytes and takes no more writes.
+  [[nodiscard]] bool is_closing() const noexcept {
+    check_thread("is_closing");
+    return state_->closing;
+  }
+
   ReadPause pause_reading();
   OpenHold hold_open();
 

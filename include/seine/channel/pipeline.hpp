@@ -79,7 +79,7 @@ class Pipeline : public Invoker {
   /// The context of the handler that was added as `name`. Throws if there is none.
   [[nodiscard]] Context& context(std::string_view name) const;
 
-  /// The handlers and the messages that they read, such as `[IdleStateHandler, Chat(Line)]`.
+  /// The handlers and the messages that they read, such as `[LineEncoder, Chat(Line)]`.
   [[nodiscard]] std::string to_string() const;
 
  private:
