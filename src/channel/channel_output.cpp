@@ -138,7 +138,7 @@ Error ChannelCore::overflow(Completion& done) {
 }
 
 void ChannelCore::check_high_mark() {
-  if (closing) return;
+  if (closing || output_ended_) return;
   const std::size_t high = options().high_water_mark;
   const std::size_t settled = queued_bytes() + held_bytes();
   published_room_.store(high - std::min(settled, high), std::memory_order_relaxed);
