@@ -237,13 +237,17 @@ void ChannelCore::end_of_turn() noexcept {
   const auto wants_flush = [this] {
     return flush_due_ && options().auto_flush && was_active() && !closing;
   };
+  // The completion of a write that a handler holds may refer to a removed one.
+  const auto can_destroy_removed = [this] {
+    return pipeline_.removed_ && is_open() && held_bytes() == 0;
+  };
   if (wants_flush()) flush_if_due();
   if (std::exchange(output_deferred_to_turn_, false)) resume_output();
-  if (pipeline_.removed_ && is_open()) destroy_removed_handlers();
+  if (can_destroy_removed()) destroy_removed_handlers();
 
   scheduled_ = false;
   if (loop_lets_go_) return release();
-  if (wants_flush() || output_deferred_to_turn_ || pipeline_.removed_) schedule_end_of_turn();
+  if (wants_flush() || output_deferred_to_turn_ || can_destroy_removed()) schedule_end_of_turn();
 }
 
 void ChannelCore::destroy_removed_handlers() {
