@@ -143,8 +143,14 @@ void ChannelCore::log_failure(const Error& error) const {
 }
 
 void ChannelCore::fail(const Error& error) {
-  log_failure(error);
+  if (!close_reason_logged_ || error.code() != close_reason_.code()) log_failure(error);
   close_for_failure(error);
+}
+
+void ChannelCore::abort_for_failure(const Error& error) {
+  log_failure(error);
+  close_reason_logged_ = !failed;
+  abort(error);
 }
 
 void ChannelCore::close_for_failure(const Error& error) {
@@ -223,7 +229,10 @@ void ChannelCore::drain(Duration timeout, Completion done) {
 }
 
 void ChannelCore::loop_closing() noexcept {
-  close_for(Errc::loop_shut_down, options().close_timeout);
+  // Behind the writes that other threads made before they asked for the shutdown.
+  run_in_order([](ChannelCore& core, bool /*on_loop*/) {
+    core.close_for(Errc::loop_shut_down, core.options().close_timeout);
+  });
 }
 
 void ChannelCore::loop_aborting() noexcept { abort(Errc::loop_shut_down); }

@@ -167,6 +167,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   [[nodiscard]] virtual std::size_t queued_bytes() noexcept { return 0; }
   [[nodiscard]] virtual std::size_t largest_queued() noexcept { return 0; }
 
+  /// The part of `queued_bytes` that has been sent, and only waits for its completions to run.
+  [[nodiscard]] virtual std::size_t settling_bytes() const noexcept { return 0; }
+
   /// Goes on with output that had to wait; see `defer_output`.
   virtual void resume_output() { update_writability(); }
 
@@ -201,6 +204,9 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   void set_reading_stopped(bool stopped);
 
+  /// Sets `output_closing_`, and turns the channel unwritable for good, without an event.
+  void close_output() noexcept;
+
   /// Whether `max_pending_bytes` refuses a write of `size` bytes.
   [[nodiscard]] bool refuses(std::size_t size) noexcept;
   Error overflow(Completion& done);
@@ -222,10 +228,15 @@ class ChannelCore : public ChannelState, public LoopMember {
   void close_for_failure(const Error& error);
   void log_failure(const Error& error) const;
 
+  /// Logs the error once, though the writes that it fails may also bring it to the tail.
+  void abort_for_failure(const Error& error);
+
   [[nodiscard]] bool is_flush_due() const noexcept { return flush_due_; }
   [[nodiscard]] std::size_t held_bytes() const noexcept { return rare_ ? rare_->held_bytes : 0; }
 
   bool input_ended_ = false;
+  /// Writes are refused, though the queue may not have drained yet.
+  bool output_closing_ = false;
   bool output_ended_ = false;
   bool reading_stopped_ = false;
 
@@ -247,6 +258,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   void end_of_turn() noexcept final;
 
   bool after_delivery();
+  [[nodiscard]] bool is_finished() const noexcept;
   void begin_close(const Error& reason, Duration timeout);
   void tear_down() noexcept;
   void destroy_removed_handlers();
@@ -262,6 +274,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool reported_writable_ = true;
   bool over_cap_ = false;
   bool aborting_ = false;
+  bool close_reason_logged_ = false;
   bool raising_unobserved_ = false;
   bool torn_down_ = false;
   bool loop_lets_go_ = false;

@@ -97,12 +97,19 @@ void ChannelCore::end_input(const Error& reason) {
   close_if_finished();
 }
 
-void ChannelCore::close_if_finished() {
-  if (!input_ended_ || closing || (rare_ && rare_->holds > 0)) return;
-  if (options().allow_half_closure && !output_ended_) return;
+bool ChannelCore::is_finished() const noexcept {
+  if (!input_ended_ || closing || (rare_ && rare_->holds > 0)) return false;
+  if (options().allow_half_closure && !output_ended_) return false;
   // A decoder may still hold messages that the pause keeps back.
-  if (pauses.load(std::memory_order_relaxed) > 0) return;
-  close_for(Error(close_reason_), options().close_timeout);
+  return pauses.load(std::memory_order_relaxed) == 0;
+}
+
+void ChannelCore::close_if_finished() {
+  if (!is_finished()) return;
+  // Writes that are on their way are part of the reply.
+  run_in_order([](ChannelCore& core, bool /*on_loop*/) {
+    if (core.is_finished()) core.close_for(Error(core.close_reason_), core.options().close_timeout);
+  });
 }
 
 }  // namespace seine::detail

@@ -41,7 +41,15 @@ void ChannelCore::defer_output(bool until_end_of_turn) {
 void ChannelCore::flush() {
   // A flush that began in the middle has not covered the handlers behind it.
   flush_due_ = !flushing_ && pipeline_.has_unflushed_handler();
+  // What a completion writes, flushes or closes is no part of the flush that runs it.
+  const bool was_flushing = std::exchange(flushing_, false);
   if (is_open()) flush_queue();
+  flushing_ = was_flushing;
+}
+
+void ChannelCore::close_output() noexcept {
+  output_closing_ = true;
+  writable.store(false, std::memory_order_relaxed);
 }
 
 void ChannelCore::flush_if_due() {
@@ -100,7 +108,7 @@ Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count
   held = count;
   if (grows) {
     check_high_mark();
-  } else if (!reported_writable_ || over_cap_) {
+  } else if (!writable.load(std::memory_order_relaxed)) {
     // The handler may be about to write what it let go of.
     defer_output(true);
   }
@@ -109,7 +117,7 @@ Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count
 
 bool ChannelCore::exceeds_cap(std::size_t size) noexcept {
   const std::size_t cap = options().max_pending_bytes;
-  const std::size_t total = queued_bytes() + held_bytes() + size;
+  const std::size_t total = queued_bytes() - settling_bytes() + held_bytes() + size;
   if (total <= cap) return false;
   return total - std::max({size, largest_queued(), rare_ ? rare_->largest_held : 0}) > cap;
 }
@@ -128,8 +136,7 @@ Error ChannelCore::overflow(Completion& done) {
               "too many bytes are waiting to be sent: option max_pending_bytes is " +
                   std::to_string(options().max_pending_bytes));
   if (options().close_on_overflow) {
-    log_failure(error);
-    abort(error);
+    abort_for_failure(error);
     done.finish(failure(error));
   } else {
     complete(done, failure(error));
@@ -138,7 +145,7 @@ Error ChannelCore::overflow(Completion& done) {
 }
 
 void ChannelCore::check_high_mark() {
-  if (closing || output_ended_) return;
+  if (closing || output_closing_) return;
   const std::size_t high = options().high_water_mark;
   const std::size_t settled = queued_bytes() + held_bytes();
   published_room_.store(high - std::min(settled, high), std::memory_order_relaxed);
@@ -150,12 +157,16 @@ void ChannelCore::check_high_mark() {
     return;
   }
   over_cap_ = !options().close_on_overflow && exceeds_cap(0);
-  if (std::exchange(reported_writable_, false)) pipeline_.fire_channel_writability_changed();
+  if (!std::exchange(reported_writable_, false)) return;
+  // As in `flush`: if a handler closes now, what others still hold has to be flushed first.
+  const bool was_flushing = std::exchange(flushing_, false);
+  pipeline_.fire_channel_writability_changed();
+  flushing_ = was_flushing;
 }
 
 void ChannelCore::update_writability() {
   check_high_mark();
-  if (closing || output_ended_ || reported_writable_) return;
+  if (closing || output_closing_ || reported_writable_) return;
   if (const std::size_t pending = pending_bytes();
       pending > 0 && pending >= options().low_water_mark) {
     return;
@@ -170,9 +181,10 @@ Result<void> ChannelCore::configure(const ChannelOptions& changed) {
   if (Result<void> applied = apply_options(changed); !applied) return applied;
   options_ = std::make_shared<const ChannelOptions>(changed);
   published_cap_.store(changed.max_pending_bytes, std::memory_order_relaxed);
+  // First, since a handler may answer a writability event by changing it.
+  set_auto_read(changed.auto_read);
   check_high_mark();
   defer_output(true);
-  set_auto_read(changed.auto_read);
   close_if_finished();
   return {};
 }

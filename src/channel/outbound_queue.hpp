@@ -36,12 +36,15 @@ class OutboundQueue {
   [[nodiscard]] std::size_t sendable() const noexcept { return flushed_ - sent_; }
   [[nodiscard]] std::size_t unflushed() const noexcept { return end() - flushed_; }
   [[nodiscard]] std::uint64_t sent() const noexcept { return sent_; }
-  [[nodiscard]] bool has_completions() const noexcept { return first_ != nullptr; }
+  [[nodiscard]] std::size_t completions() const noexcept { return waiting_; }
   [[nodiscard]] bool empty() const noexcept { return end() == sent_ && !first_; }
 
   /// The bytes that are not settled, and the pieces and completions that hold them.
   [[nodiscard]] std::size_t unsettled() const noexcept { return end() - settled_; }
   [[nodiscard]] std::size_t entries() const noexcept { return pieces_.pieces().size() + waiting_; }
+
+  /// The bytes that are sent and not settled.
+  [[nodiscard]] std::size_t settling() const noexcept { return sent_ - settled_; }
 
   /// The size of the largest piece.
   std::size_t largest() noexcept;

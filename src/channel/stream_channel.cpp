@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "channel/linger.hpp"
 #include "channel/open_socket.hpp"
+#include "io/system.hpp"
 
 namespace seine::detail {
 
@@ -127,18 +128,21 @@ void StreamChannel::on_input_end(std::error_code error) {
   end_input(error ? error_of("read", error) : Error(Errc::end_of_stream));
 }
 
-void StreamChannel::on_broken(std::error_code error) {
-  const Error cause = error_of("poll", error);
-  log_failure(cause);
-  abort(cause);
-}
+void StreamChannel::on_broken(std::error_code error) { abort_for_failure(error_of("poll", error)); }
 
 Result<void> StreamChannel::apply_options(const ChannelOptions& changed) {
   if (!socket_) return {};
-  Result<void> applied =
-      socket_->configure(changed.socket, &options().socket, socket_->local_address().family());
-  if (applied) set_read_limit(changed);
-  return applied;
+  if (changed.socket != options().socket) {
+    const Address::Family family = socket_->local_address().family();
+    // Tried on another socket first, since not all that went before a bad one could be undone.
+    Result<void> applied = io::check_options(changed.socket, family);
+    if (applied) applied = socket_->configure(changed.socket, &options().socket, family);
+    if (!applied) return applied;
+  }
+  set_read_limit(changed);
+  // `update_slow_peer` starts it anew.
+  if (waits_ && changed.stall_timeout != options().stall_timeout) waits_->stall_check.cancel();
+  return {};
 }
 
 void StreamChannel::close_transport(bool graceful) noexcept {

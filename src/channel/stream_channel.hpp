@@ -63,6 +63,7 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   void fail_pending(const Error& error) noexcept override;
   [[nodiscard]] std::size_t queued_bytes() noexcept override;
   [[nodiscard]] std::size_t largest_queued() noexcept override { return queue().largest(); }
+  [[nodiscard]] std::size_t settling_bytes() const noexcept override { return queue_.settling(); }
   void resume_output() override;
   void run_after_completions(Completion& after) override;
   Result<void> apply_options(const ChannelOptions& changed) override;
@@ -99,8 +100,6 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   bool send_waiting_ = false;
   /// Completions are running, so a flush from one only marks its bytes.
   bool settling_ = false;
-  /// `shutdown_output` was called, though the queue may not have drained yet.
-  bool output_closing_ = false;
   io::SocketPtr socket_;
   OutboundQueue queue_;
   std::unique_ptr<Waits> waits_;

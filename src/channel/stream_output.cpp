@@ -102,7 +102,10 @@ void StreamChannel::resume_output() {
 void StreamChannel::settle() {
   settling_ = true;
   // One at a time, so that the channel turns writable right after the write that makes it so.
-  while (Completion due = queue().pop_due()) {
+  // Those that are added meanwhile wait for their own flush, or a chain could hold the loop.
+  for (std::size_t left = queue().completions(); left > 0; --left) {
+    Completion due = queue().pop_due();
+    if (!due) break;
     due.finish();
     update_writability();
   }
@@ -121,7 +124,7 @@ void StreamChannel::on_sent(std::size_t count, std::error_code error) {
 void StreamChannel::fail_send(std::error_code error) {
   const Error cause = error_of("write", error);
   if (options().auto_close || closing) return abort(cause);
-  output_closing_ = true;
+  close_output();
   (void)queue().discard();
   fail_queue(cause);
   if (!is_open()) return;
@@ -136,7 +139,7 @@ void StreamChannel::fail_queue(const Error& error) noexcept {
 }
 
 void StreamChannel::run_after_completions(Completion& after) {
-  if (queue().has_completions()) queue_.add_behind_last(after);
+  if (queue().completions() > 0) queue_.add_behind_last(after);
 }
 
 void StreamChannel::shutdown_output(Completion& done) {
@@ -144,7 +147,7 @@ void StreamChannel::shutdown_output(Completion& done) {
   if (!was_active()) return complete(done, failure(Errc::not_connected));
   if (output_ended_) return complete(done, {});
   if (done) waits().output_shut.push_back(std::move(done));
-  output_closing_ = true;
+  close_output();
   flush_queue();
   if (is_open() && !output_ended_ && options().close_timeout > Duration::zero()) {
     arm_drain_deadline(options().close_timeout);
@@ -181,7 +184,6 @@ void StreamChannel::finish_draining() {
 
 void StreamChannel::end_output() {
   output_ended_ = true;
-  writable.store(false, std::memory_order_relaxed);
   const std::error_code error = socket_->shutdown_output();
   Waits& state = waits();
   state.deadline.cancel();
@@ -223,11 +225,9 @@ void StreamChannel::check_stall() {
   if (loop().now() < deadline_after(state.last_progress, timeout)) {
     return state.stall_check.arm(timeout / stall_checks_per_timeout);
   }
-  const Error error = error_of(
+  abort_for_failure(error_of(
       "write", {Errc::write_stalled, "the peer has stopped reading: option stall_timeout is " +
-                                         detail::describe(timeout)});
-  log_failure(error);
-  abort(error);
+                                         detail::describe(timeout)}));
 }
 
 }  // namespace seine::detail

@@ -62,7 +62,8 @@ class Channel {
   /// Open, and connected or bound.
   [[nodiscard]] bool is_active() const noexcept;
 
-  /// False from passing the high water mark to falling below the low one, and from `close` on.
+  /// False from passing the high water mark to falling below the low one, and from `close` or
+  /// `shutdown_output` on.
   [[nodiscard]] bool is_writable() const noexcept {
     return state_->writable.load(std::memory_order_relaxed);
   }
@@ -96,6 +97,7 @@ class Channel {
   void set_auto_read(bool on) const;
   [[nodiscard]] bool auto_read() const noexcept;
 
+  /// Exact on the loop. From another thread, one more read may arrive.
   ReadPause pause_reading() const;
 
   // NOLINTBEGIN(modernize-use-nodiscard): few callers need these futures
@@ -103,7 +105,7 @@ class Channel {
   /// Sends what is queued, then closes. Fails if `close_timeout` passes first or a send fails.
   Future<void> close() const;
 
-  /// Closes now, and fails what is queued.
+  /// Closes now, and fails what is queued. A `close` that is still under way then succeeds.
   Future<void> abort() const;
 
   /// Sends what is queued, then ends this side's stream. Reading goes on.
