@@ -9,7 +9,7 @@ namespace {
 
 /// Refuses what could not be a name, so that it never goes to a resolver or into a query.
 Result<void> check_host_name(std::string_view host) {
-  constexpr std::size_t longest = 254;
+  constexpr std::size_t longest = 253;
   const auto invalid = [](const char* problem) {
     return failure({Errc::invalid_address, problem});
   };
@@ -19,7 +19,9 @@ Result<void> check_host_name(std::string_view host) {
            c == '_';
   };
   if (host.empty()) return invalid("the host is empty");
-  if (host.size() > longest) return invalid("the host name is longer than 253 characters");
+  if (host.size() > longest + (host.ends_with('.') ? 1 : 0)) {
+    return invalid("the host name is longer than 253 characters");
+  }
   if (std::ranges::all_of(host, is_digit_or_dot)) return invalid("the host is not an IPv4 address");
   if (host.contains(':')) {
     return invalid("the host is not an IPv6 address; a port or a scheme does not belong in it");
@@ -27,6 +29,7 @@ Result<void> check_host_name(std::string_view host) {
   if (!std::ranges::all_of(host, is_allowed)) {
     return invalid("a host name may have only letters, digits, hyphens, underscores and dots");
   }
+  if (host.starts_with('.') || host.contains("..")) return invalid("the host has a stray dot");
   return {};
 }
 
@@ -130,6 +133,11 @@ void Launch::try_next_soon() {
     if (const std::optional<Error> reason = self->channel_->close_reason()) {
       return self->give_up(self->with_target(*reason));
     }
+    // The task that a cancel posts comes later, and by then nothing may keep this alive.
+    if (self->can_cancel_attempt() ? self->promise_.is_done()
+                                   : !self->promise_.set_uncancellable()) {
+      return self->give_up(Errc::cancelled);
+    }
     self->attempt(self->channel_->pipeline(), self->addresses_[self->tried_++]);
   });
   if (!posted) give_up(with_target(Errc::loop_shut_down));
@@ -146,6 +154,10 @@ void Launch::finish_attempt(const Result<void>& outcome) {
   } else if (tried_ < addresses_.size() && should_try_next(outcome.error())) {
     try_next_soon();
   } else {
+    // A channel that the loop closes fails its connect as merely closed.
+    if (outcome.error() == Errc::closed_channel && loop_.is_shutting_down()) {
+      return give_up(with_target(Errc::loop_shut_down));
+    }
     const auto* name = std::get_if<HostAndPort>(&target_);
     give_up(name ? outcome.error().with_context(name->host) : outcome.error());
   }

@@ -44,8 +44,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
 
   [[nodiscard]] virtual bool should_try_next(const Error& error) const = 0;
 
-  /// False if the future was cancelled first.
-  bool set_uncancellable() noexcept { return promise_.set_uncancellable(); }
+  [[nodiscard]] virtual bool can_cancel_attempt() const { return true; }
 
   /// A completion that ends the current attempt.
   Completion attempt_done();

@@ -26,7 +26,6 @@ class ServerLaunch final : public detail::Launch {
   }
 
   void attempt(Pipeline& pipeline, const Address& address) override {
-    if (!set_uncancellable()) return;
     // Only now, so that it comes after any handler that `channel_registered` has added.
     if (!pipeline.find<detail::Acceptor>()) pipeline.add_last<detail::Acceptor>(child_);
     pipeline.bind(address, attempt_done());
@@ -36,6 +35,8 @@ class ServerLaunch final : public detail::Launch {
     return error == std::errc::address_not_available ||
            error == std::errc::address_family_not_supported;
   }
+
+  [[nodiscard]] bool can_cancel_attempt() const override { return false; }
 
   detail::ChannelSetup child_;
 };
