@@ -11,6 +11,8 @@ constexpr Duration least_back_off = std::chrono::milliseconds(100);
 
 SocketOptions for_listener(SocketOptions options) {
   options.reuse_address = options.reuse_address.value_or(true);
+  // Children would inherit these, and take them to be off unless their own options say otherwise.
+  options.no_delay = options.keep_alive = options.reset_on_close = false;
   return options;
 }
 

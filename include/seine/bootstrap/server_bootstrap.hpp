@@ -38,6 +38,8 @@ class ServerBootstrap {
   /// For the listener's own pipeline, which reads `IncomingConnection`s.
   ServerBootstrap& handler(Initializer initializer);
 
+  /// For the listener itself. `no_delay`, `keep_alive` and `reset_on_close` have no effect here:
+  /// they belong in `child_options`.
   ServerBootstrap& options(const ChannelOptions& options);
 
   template <class T>
