@@ -105,6 +105,9 @@ Result<void> PosixSocket::connect(const Address& remote) {
         errno != EINTR) {
       return failure(system_code());
     }
+  } else if (get_option(descriptor_.get(), SO_ACCEPTCONN).value_or(0) != 0) {
+    // A listening socket never turns writable.
+    return failure(system_code(ENOTCONN));
   }
   if (const std::error_code error = await_writable()) return failure(error);
   connecting_ = true;

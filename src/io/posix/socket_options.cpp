@@ -13,6 +13,10 @@
 namespace seine::io {
 namespace {
 
+// Linux's limits on keep-alive.
+constexpr long long most_seconds = 32767;
+constexpr long long most_probes = 127;
+
 struct Setting {
   const char* name;
   int level;
@@ -30,11 +34,16 @@ std::optional<long long> count_of(const std::optional<std::chrono::duration<Rep,
 auto settings_of(const SocketOptions& options, Address::Family family) {
   const bool ipv6 = family == Address::Family::ipv6;
   return std::to_array<Setting>({
+      // First, since a socket that is bound refuses it, and nothing must have changed by then.
+      {"ipv6_only", IPPROTO_IPV6, IPV6_V6ONLY,
+       ipv6 ? std::optional<long long>(options.ipv6_only) : std::nullopt},
       {"no_delay", IPPROTO_TCP, TCP_NODELAY, options.no_delay},
       {"keep_alive", SOL_SOCKET, SO_KEEPALIVE, options.keep_alive},
-      {"keep_alive_idle", IPPROTO_TCP, TCP_KEEPIDLE, count_of(options.keep_alive_idle), 1},
-      {"keep_alive_interval", IPPROTO_TCP, TCP_KEEPINTVL, count_of(options.keep_alive_interval), 1},
-      {"keep_alive_probes", IPPROTO_TCP, TCP_KEEPCNT, options.keep_alive_probes, 1},
+      {"keep_alive_idle", IPPROTO_TCP, TCP_KEEPIDLE, count_of(options.keep_alive_idle), 1,
+       most_seconds},
+      {"keep_alive_interval", IPPROTO_TCP, TCP_KEEPINTVL, count_of(options.keep_alive_interval), 1,
+       most_seconds},
+      {"keep_alive_probes", IPPROTO_TCP, TCP_KEEPCNT, options.keep_alive_probes, 1, most_probes},
       {"user_timeout", IPPROTO_TCP, TCP_USER_TIMEOUT, count_of(options.user_timeout)},
       {"send_buffer", SOL_SOCKET, SO_SNDBUF, options.send_buffer, 1},
       {"receive_buffer", SOL_SOCKET, SO_RCVBUF, options.receive_buffer, 1},
@@ -43,27 +52,25 @@ auto settings_of(const SocketOptions& options, Address::Family family) {
       {"reset_on_close", SOL_SOCKET, SO_LINGER, options.reset_on_close},
       {"reuse_address", SOL_SOCKET, SO_REUSEADDR, options.reuse_address},
       {"reuse_port", SOL_SOCKET, SO_REUSEPORT, options.reuse_port},
-      {"ipv6_only", IPPROTO_IPV6, IPV6_V6ONLY,
-       ipv6 ? std::optional<long long>(options.ipv6_only) : std::nullopt},
   });
 }
 
-Result<void> apply(int socket, const Setting& setting, long long wanted) {
-  const auto name = [&] { return "option socket." + std::string(setting.name); };
-  if (wanted < setting.lowest || wanted > setting.highest) {
-    return failure({Errc::invalid_option,
-                    name() + " is " + std::to_string(wanted) + " but must be from " +
-                        std::to_string(setting.lowest) + " to " + std::to_string(setting.highest)});
-  }
+Error invalid(const Setting& setting, const std::string& problem) {
+  return {Errc::invalid_option, "option socket." + std::string(setting.name) + " is " +
+                                    std::to_string(*setting.value) + " but " + problem};
+}
+
+Result<void> apply(int socket, const Setting& setting) {
   const auto set = [&](const auto& value) -> Result<void> {
     if (::setsockopt(socket, setting.level, setting.option, &value, sizeof value) == 0) return {};
     const int number = errno;
-    return system_failure(name(), number);
+    if (number == EINVAL) return failure(invalid(setting, "this socket refuses that"));
+    return system_failure("option socket." + std::string(setting.name), number);
   };
   if (setting.level == SOL_SOCKET && setting.option == SO_LINGER) {
-    return set(linger{.l_onoff = static_cast<int>(wanted), .l_linger = 0});
+    return set(linger{.l_onoff = static_cast<int>(*setting.value), .l_linger = 0});
   }
-  return set(static_cast<int>(wanted));
+  return set(static_cast<int>(*setting.value));
 }
 
 }  // namespace
@@ -72,12 +79,19 @@ Result<void> apply_options(int socket, const SocketOptions& wanted, const Socket
                            Address::Family family) {
   auto before = settings_of(current ? *current : SocketOptions{.no_delay = false}, family);
   // A new socket's IPV6_V6ONLY comes from a sysctl.
-  if (!current) before.back().value.reset();
+  if (!current) before.front().value.reset();
   const auto after = settings_of(wanted, family);
+  // All are checked before any is set, so that a bad one changes nothing.
+  for (const Setting& setting : after) {
+    if (setting.value && (*setting.value < setting.lowest || *setting.value > setting.highest)) {
+      return failure(invalid(setting, "must be from " + std::to_string(setting.lowest) + " to " +
+                                          std::to_string(setting.highest)));
+    }
+  }
   for (std::size_t i = 0; i < after.size(); ++i) {
     const std::optional<long long> value = after[i].value;
     if (!value || value == before[i].value) continue;
-    if (Result<void> applied = apply(socket, after[i], *value); !applied) return applied;
+    if (Result<void> applied = apply(socket, after[i]); !applied) return applied;
   }
   return {};
 }
