@@ -24,6 +24,9 @@ Result<std::unique_ptr<Ring>> Ring::create() {
   if ((parameters.features & IORING_FEAT_NODROP) == 0) {
     return failure({system_code(EINVAL), "this kernel may drop completions"});
   }
+  // A filter may allow the set-up alone. A ring that is only disabled answers EBADFD.
+  const int entered = io_uring_enter(static_cast<unsigned>(native.ring_fd), 0, 0, 0, nullptr);
+  if (entered < 0 && entered != -EBADFD) return system_failure("io_uring_enter", -entered);
   return ring;
 }
 
