@@ -1,0 +1,95 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <optional>
+#include <system_error>
+
+#include <seine/seine.hpp>
+
+#include "support/flags.hpp"
+
+namespace {
+
+[[noreturn]] void throw_errno(const char* action) {
+  seine::Error(std::errc(errno)).with_context(action).raise();
+}
+
+/// A file is always ready, and cannot be watched.
+bool input_can_block() {
+  struct stat status{};
+  if (::fstat(STDIN_FILENO, &status) < 0) throw_errno("read standard input");
+  return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || ::isatty(STDIN_FILENO) == 1;
+}
+
+/// Joins a connection to standard input and output.
+class Console : public seine::InboundHandler<seine::Bytes> {
+ public:
+  Console(bool watch_input, std::optional<seine::Error>& error)
+      : watch_input_(watch_input), error_(error) {}
+
+  void channel_active(seine::Context& ctx) override { await_input(ctx); }
+
+  // This blocks if the output is slow. The loop serves nobody else, so that is back-pressure.
+  void channel_read(seine::Context& /*ctx*/, seine::Bytes data) override {
+    std::fwrite(data.data(), 1, data.size(), stdout);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw_errno("write standard output");
+  }
+
+  void exception_caught(seine::Context& ctx, const seine::Error& error) override {
+    if (!error_) error_ = error;
+    ctx.abort();
+  }
+
+ private:
+  void await_input(seine::Context& ctx) {
+    if (!watch_input_) return send_input(ctx);
+    input_ = ctx.loop().watch(STDIN_FILENO, {.read = true},
+                              ctx.guard([this, &ctx](seine::Readiness) { send_input(ctx); }));
+  }
+
+  // It reads more only when the kernel has taken this much, so memory stays bounded.
+  void send_input(seine::Context& ctx) {
+    input_.cancel();
+    seine::Buffer chunk;
+    const auto room = chunk.prepare(64 << 10);
+    const ssize_t count = ::read(STDIN_FILENO, room.data(), room.size());
+    if (count < 0) throw_errno("read standard input");
+    // If either operation fails, the channel closes and remembers why.
+    if (count == 0) return ctx.shutdown_output([](const seine::Result<void>&) {});
+    chunk.commit(static_cast<std::size_t>(count));
+    ctx.write(std::move(chunk), ctx.guard([this, &ctx](const seine::Result<void>& sent) {
+      if (sent) await_input(ctx);
+    }));
+  }
+
+  bool watch_input_;
+  std::optional<seine::Error>& error_;
+  seine::Watch input_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const examples::Endpoint server = examples::parse_client_flags(
+      argc, argv, "Copies standard input to the server, and its replies to standard output.");
+  std::signal(SIGPIPE, SIG_IGN);  // For standard output: Seine's sockets never raise it.
+  const bool watch_input = input_can_block();
+  std::optional<seine::Error> error;
+
+  seine::ManualLoop loop;
+  const seine::Channel channel = loop.run_until(
+      seine::Bootstrap{}
+          .group(loop)
+          .handler([&](seine::Pipeline& p) { p.add_last<Console>(watch_input, error); })
+          .connect(server.host, server.port));
+  loop.run_until(channel.close_future());
+
+  const seine::Error reason = error.value_or(*channel.close_reason());
+  if (reason != seine::Errc::end_of_stream) reason.raise();
+  return 0;
+} catch (const std::exception& error) {
+  return examples::report_failure(argv[0], error);
+}
