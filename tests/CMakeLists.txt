@@ -21,6 +21,7 @@ target_precompile_headers(test_support PRIVATE
 
 # Each folder with sources becomes the program tests_FOLDER, and its tests get the label FOLDER.
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+list(FILTER all_sources EXCLUDE REGEX "/preload/")
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 list(REMOVE_ITEM folders data package support)
@@ -42,10 +43,12 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 if(TARGET tests_examples)
-  add_dependencies(tests_examples examples)
+  add_library(count_allocations MODULE examples/preload/count_allocations.cpp)
+  add_dependencies(tests_examples examples count_allocations)
   # Only here: a macro that names the build folder keeps ccache from sharing between folders.
   target_compile_definitions(tests_examples PRIVATE
-    SEINE_EXAMPLES_DIR="${PROJECT_BINARY_DIR}/examples")
+    SEINE_EXAMPLES_DIR="${PROJECT_BINARY_DIR}/examples"
+    SEINE_ALLOCATION_COUNTER="$<TARGET_FILE:count_allocations>")
 endif()
 
 if(SEINE_TEST_PACKAGE)

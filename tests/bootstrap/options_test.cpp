@@ -1,0 +1,257 @@
+// Socket options, bad options, and sockets from a channel factory.
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <fstream>
+
+#include "bootstrap/helpers.hpp"
+
+namespace seine::test {
+namespace {
+
+constexpr SocketOptions tuned{.no_delay = false,
+                              .keep_alive = true,
+                              .keep_alive_idle = 11s,
+                              .keep_alive_interval = 12s,
+                              .keep_alive_probes = 13,
+                              .user_timeout = 14s,
+                              .send_buffer = 20'000,
+                              .receive_buffer = 30'000,
+                              .traffic_class = 0x20,
+                              .reset_on_close = true,
+                              .reuse_address = true,
+                              .reuse_port = true};
+
+void expect_tuned(int socket) {
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_NODELAY), 0);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_KEEPALIVE), 1);
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_KEEPIDLE), 11);
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_KEEPINTVL), 12);
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_KEEPCNT), 13);
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT), 14'000);
+  // Linux doubles both.
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_SNDBUF), 40'000);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_RCVBUF), 60'000);
+  EXPECT_EQ(get_option(socket, IPPROTO_IP, IP_TOS), 0x20);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_LINGER), 1);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_REUSEADDR), 1);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_REUSEPORT), 1);
+}
+
+unsigned backlog_of(int listener) {
+  tcp_info info{};
+  socklen_t length = sizeof info;
+  ::getsockopt(listener, IPPROTO_TCP, TCP_INFO, &info, &length);
+  return info.tcpi_sacked;  // Where Linux reports it for a listener.
+}
+
+class Options : public BootstrapTest {
+ protected:
+  /// Leaves the number of the last child's socket in `socket`.
+  ServerBootstrap spying_server() {
+    return server().handler([this](Pipeline& pipeline) {
+      pipeline.add_last<OnConnection>([this](const IncomingConnection& connection) {
+        socket = connection.socket.get();
+        return true;
+      });
+    });
+  }
+
+  int socket = -1;
+  const PeerListener remote;
+};
+SEINE_ON_EVERY_BACKEND(Options);
+
+// C8
+TEST_P(Options, OfAConnectionDefaultToNoDelay) {
+  await(client().channel_factory(spy_on(socket)).connect(remote.address()));
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_NODELAY), 1);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_KEEPALIVE), 0);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_REUSEADDR), 0);
+  const Peer peer = join(listen(spying_server()));
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_NODELAY), 1);
+}
+
+// C8
+TEST_P(Options, OfAListenerDefaultToReuseAndTheSystemsBacklog) {
+  listen(server().channel_factory(spy_on(socket)));
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_REUSEADDR), 1);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_REUSEPORT), 0);
+  if (unsigned most = 0; std::ifstream("/proc/sys/net/core/somaxconn") >> most) {
+    EXPECT_EQ(backlog_of(socket), most);
+  }
+}
+
+TEST_P(Options, ReachAClientsSocket) {
+  await(client()
+            .options({.socket = tuned})
+            .channel_factory(spy_on(socket))
+            .connect(remote.address()));
+  expect_tuned(socket);
+}
+
+TEST_P(Options, ReachAChildsSocket) {
+  const Peer peer = join(listen(spying_server().child_options({.socket = tuned})));
+  expect_tuned(socket);
+}
+
+TEST_P(Options, ReachTheSocketWhenChangedLater) {
+  const Channel channel = await(client().channel_factory(spy_on(socket)).connect(remote.address()));
+  await(channel.configure([](ChannelOptions& options) { options.socket = tuned; }));
+  expect_tuned(socket);
+}
+
+TEST_P(Options, ReachAListenersSocket) {
+  const Channel listener = listen(
+      server()
+          .options({.socket = {.receive_buffer = 30'000, .reuse_address = false, .backlog = 7}})
+          .channel_factory(spy_on(socket)));
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_RCVBUF), 60'000);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_REUSEADDR), 0);
+  EXPECT_EQ(backlog_of(socket), 7U);
+  await(listener.configure([](ChannelOptions& options) { options.socket.backlog = 9; }));
+  EXPECT_EQ(backlog_of(socket), 9U);
+}
+
+TEST_P(Options, OfAListenerDoNotOverruleThoseOfItsChildren) {
+  const Peer peer =
+      join(listen(spying_server()
+                      .options({.socket = {.keep_alive = true, .reset_on_close = true}})
+                      .child_options({.socket = {.no_delay = false}})));
+  EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_NODELAY), 0);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_KEEPALIVE), 0);
+  EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_LINGER), 0);
+}
+
+TEST_P(Options, LetListenersShareAPort) {
+  const ServerBootstrap sharing = server().options({.socket = {.reuse_port = true}});
+  const Address address = listen(sharing).local_address();
+  EXPECT_EQ(await(sharing.bind(address)).local_address(), address);
+  EXPECT_EQ(failure_of(server().bind(address)), std::errc::address_in_use);
+}
+
+TEST_P(Options, ReachAnIpv6Socket) {
+  if (!has_ipv6()) GTEST_SKIP() << "no IPv6";
+  // Binding to ::1 turns IPV6_V6ONLY on, so this uses IPv4's loopback as IPv6 writes it.
+  const Address mapped = Address::parse("::ffff:127.0.0.1", 0).value();
+  const Channel listener = await(server()
+                                     .options({.socket = {.traffic_class = 0x20}})
+                                     .channel_factory(spy_on(socket))
+                                     .bind(mapped));
+  EXPECT_EQ(get_option(socket, IPPROTO_IPV6, IPV6_TCLASS), 0x20);
+  Peer four = Peer::connect(loopback(listener.local_address().port()), &loop());
+  EXPECT_TRUE(echoes(four));
+  EXPECT_EQ(failure_of(server().options({.socket = {.ipv6_only = true}}).bind(mapped)),
+            std::errc::invalid_argument);
+}
+
+// X11
+TEST_P(Options, ThatAreBadFailTheBindOrConnectByName) {
+  const std::vector<std::pair<std::string, ChannelOptions>> cases{
+      {"max_read_size", {.max_read_size = 0}},
+      {"low_water_mark", {.low_water_mark = 2, .high_water_mark = 1}},
+      {"max_pending_bytes", {.max_pending_bytes = 1}},
+      {"connect_timeout", {.connect_timeout = -1s}},
+      {"backlog", {.socket = {.backlog = 0}}},
+      {"send_buffer", {.socket = {.send_buffer = -1}}},
+      {"traffic_class", {.socket = {.traffic_class = 256}}},
+      {"user_timeout", {.socket = {.user_timeout = 10'000h}}},
+      {"keep_alive_idle", {.socket = {.keep_alive_idle = 0s}}},
+      {"keep_alive_probes", {.socket = {.keep_alive_probes = 1000}}},
+  };
+  const std::size_t descriptors = count_descriptors();
+  for (const auto& [name, options] : cases) {
+    const Error child = failure_of(server().child_options(options).bind(loopback()));
+    EXPECT_THAT(child.message(), HasSubstr("child"));
+    for (const Error& error : {child, failure_of(server().options(options).bind(loopback())),
+                               failure_of(client().options(options).connect(remote.address()))}) {
+      EXPECT_EQ(error, Errc::invalid_option) << name;
+      EXPECT_THAT(error.message(), HasSubstr(name));
+    }
+  }
+  until([&] { return count_descriptors() == descriptors; });
+}
+
+TEST_P(Options, StayAsTheyWereIfAChangeFails) {
+  const Channel channel = await(client().channel_factory(spy_on(socket)).connect(remote.address()));
+  for (const int probes : {0, 1000}) {
+    const Future<void> changed = channel.configure([probes](ChannelOptions& options) {
+      options.socket = {.no_delay = false, .keep_alive_idle = 11s, .keep_alive_probes = probes};
+    });
+    EXPECT_EQ(failure_of(changed), Errc::invalid_option);
+    EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_NODELAY), 1);
+    EXPECT_NE(get_option(socket, IPPROTO_TCP, TCP_KEEPIDLE), 11);
+  }
+}
+
+using Adopt = BootstrapTest;
+SEINE_ON_EVERY_BACKEND(Adopt);
+
+// X11
+TEST_P(Adopt, ServesASocketThatIsBoundOrListening) {
+  for (const std::optional<int> backlog : {std::optional<int>(), std::optional(8)}) {
+    const PeerListener inherited(backlog);
+    const Channel listener =
+        await(server().channel_factory(duplicate(inherited.descriptor())).bind());
+    EXPECT_EQ(listener.local_address(), inherited.address());
+    Peer peer = join(listener);
+    EXPECT_TRUE(echoes(peer));
+  }
+}
+
+// X11
+TEST_P(Adopt, TakesAConnectedSocketWithItsWaitingInput) {
+  PeerListener remote;
+  const Peer near = Peer::connect(remote.address());
+  Peer far = remote.accept(&loop());
+  far.send("early");
+  const Channel channel =
+      await(client(add_echo).channel_factory(duplicate(near.descriptor())).connect());
+  EXPECT_EQ(channel.remote_address(), remote.address());
+  EXPECT_EQ(far.receive(5), "early");
+}
+
+// Pitfall: new descriptors are non-blocking and close-on-exec
+TEST_P(Adopt, MakesTheSocketNonBlockingAndCloseOnExec) {
+  int socket = -1;
+  listen(server().channel_factory(spy_on(socket)));
+  EXPECT_TRUE(is_nonblocking_and_cloexec(socket));
+}
+
+TEST_P(Adopt, NeedsAFactoryIfThereIsNoAddress) {
+  EXPECT_EQ(failure_of(server().bind()), Errc::invalid_address);
+  EXPECT_EQ(failure_of(client().connect()), Errc::invalid_address);
+}
+
+TEST_P(Adopt, RefusesASocketThatIsNotBoundOrConnected) {
+  int socket = -1;
+  EXPECT_EQ(failure_of(server().channel_factory(spy_on(socket)).bind()), Errc::invalid_argument);
+  EXPECT_EQ(failure_of(client().channel_factory(spy_on(socket)).connect()),
+            std::errc::not_connected);
+  const PeerListener listening;
+  EXPECT_EQ(failure_of(client().channel_factory(duplicate(listening.descriptor())).connect()),
+            std::errc::not_connected);
+}
+
+// B2
+TEST_P(Adopt, FailsWithWhatIsWrongWithTheFactory) {
+  const auto error_from = [&](const ChannelFactory& factory) {
+    return failure_of(server().channel_factory(factory).bind(loopback()));
+  };
+  const std::size_t descriptors = count_descriptors();
+  EXPECT_EQ(error_from([](const Address&) { return failure(std::errc::io_error); }),
+            std::errc::io_error);
+  EXPECT_EQ(error_from([](const Address&) -> Descriptor { throw std::runtime_error("no"); }),
+            Errc::exception);
+  EXPECT_EQ(error_from([](const Address&) { return Descriptor(); }),
+            std::errc::bad_file_descriptor);
+  EXPECT_EQ(error_from([](const Address&) { return Descriptor(::open("/dev/null", O_RDONLY)); }),
+            std::errc::not_a_socket);
+  EXPECT_EQ(error_from([](const Address&) { return Descriptor(::socket(AF_INET, SOCK_DGRAM, 0)); }),
+            Errc::invalid_argument);
+  EXPECT_EQ(count_descriptors(), descriptors);
+}
+
+}  // namespace
+}  // namespace seine::test

@@ -1,0 +1,117 @@
+// Heap allocations of the real servers, counted by a preloaded library.
+
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "examples/program.hpp"
+#include "io/posix/native_address.hpp"
+
+namespace seine::test {
+namespace {
+
+class Allocations : public BackendTest {
+ protected:
+  void SetUp() override {
+    if (sanitized) GTEST_SKIP() << "a sanitizer has replaced the allocator";
+    BackendTest::SetUp();
+    counter_ = Descriptor(::mkstemp(path_.data()));
+    ASSERT_EQ(::ftruncate(counter_.get(), sizeof(std::uint64_t)), 0);
+  }
+
+  void TearDown() override { ::unlink(path_.c_str()); }
+
+  [[nodiscard]] Server start(const char* name, const char* threads = "1") const {
+    return {name,
+            GetParam(),
+            {"--threads", threads},
+            {.environment = {"LD_PRELOAD=" SEINE_ALLOCATION_COUNTER,
+                             "ALLOCATION_COUNT_FILE=" + path_}}};
+  }
+
+  /// The fewest allocations in any of a few runs of `work`. The first warms the server. A later one
+  /// may find the pool trimmed, or more blocks in use at once than before, but one allocation for
+  /// each message would show in them all.
+  std::uint64_t when_warm(const std::function<void()>& work) const {
+    std::uint64_t fewest = UINT64_MAX;
+    for (int run = 0; run < 12 && fewest > 0; ++run) {
+      const std::uint64_t before = count();
+      work();
+      fewest = std::min(fewest, count() - before);
+    }
+    return fewest;
+  }
+
+  /// The same, for `rounds` round trips of `bytes`.
+  std::uint64_t when_warm(Peer& peer, const std::string& bytes, int rounds) const {
+    return when_warm([&] {
+      for (int i = 0; i < rounds; ++i) ASSERT_TRUE(round_trip(peer, bytes));
+    });
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t count() const {
+    std::uint64_t value = 0;
+    EXPECT_EQ(::pread(counter_.get(), &value, sizeof value, 0), 8);
+    return value;
+  }
+
+  std::string path_ = std::filesystem::temp_directory_path() / "seine-allocations-XXXXXX";
+  Descriptor counter_;
+};
+SEINE_ON_EVERY_BACKEND(Allocations);
+
+constexpr std::array servers{"echo_server", "frame_server"};
+
+// The control: a connection does allocate.
+TEST_P(Allocations, AreSeenByTheCounter) {
+  const Server server = start("echo_server");
+  const auto connect_ten = [&] {
+    for (int i = 0; i < 10; ++i) {
+      Peer peer = server.connect();
+      ASSERT_TRUE(round_trip(peer, "ping"));
+    }
+  };
+  EXPECT_GE(when_warm(connect_ten), 10U);
+}
+
+TEST_P(Allocations, AreNoneForSingleMessages) {
+  for (const char* name : servers) {
+    const Server server = start(name, "2");
+    Peer peer = server.connect();
+    for (const std::size_t size : {1U, 1000U, 20'000U}) {
+      EXPECT_EQ(when_warm(peer, frame(pattern(size)), 100), 0U) << name << ' ' << size;
+    }
+  }
+}
+
+TEST_P(Allocations, AreNoneForPipelinedMessages) {
+  std::string batch;
+  for (std::size_t i = 0; i < 500; ++i) batch += frame(pattern(i % 7 == 0 ? 1500 : i));
+  for (const char* name : servers) {
+    const Server server = start(name);
+    Peer peer = server.connect();
+    EXPECT_EQ(when_warm(peer, batch, 20), 0U) << name;
+  }
+}
+
+TEST_P(Allocations, AreNoneForLargeMessagesThatFillTheSocket) {
+  for (const char* name : servers) {
+    const Server server = start(name);
+    // Small segments keep the kernel from growing the server's send buffer to fit a message.
+    Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int segment = 1400;
+    const int window = 16 << 10;
+    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_MAXSEG, &segment, sizeof segment);
+    ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &window, sizeof window);
+    io::NativeAddress native(server.address());
+    ASSERT_EQ(::connect(socket.get(), native.get(), native.length), 0);
+    Peer peer(std::move(socket));
+    EXPECT_EQ(when_warm(peer, frame(pattern(900'000)), 3), 0U) << name;
+  }
+}
+
+}  // namespace
+}  // namespace seine::test
