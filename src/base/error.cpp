@@ -1,5 +1,7 @@
 #include "seine/base/error.hpp"
 
+#include <cstddef>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -96,8 +98,10 @@ std::string text_of(std::error_code code) {
 }  // namespace
 
 std::error_code make_error_code(Errc code) noexcept {
-  static const Category category;
-  return {static_cast<int>(code), category};
+  // Never destroyed, since the loops of a static group still make errors while the program exits.
+  alignas(Category) static std::byte storage[sizeof(Category)];
+  static const Category* const category = ::new (storage) Category;
+  return {static_cast<int>(code), *category};
 }
 
 struct Error::Details {

@@ -15,7 +15,7 @@ class Callback;
 ///
 ///     Callback<void(int)> callback = [owned = std::make_unique<Log>()](int n) { owned->add(n); };
 ///
-/// Calling an empty callback is undefined. One thread at a time.
+/// A null function pointer makes an empty callback. Calling one is undefined. One thread at a time.
 template <class R, class... Args>
 class Callback<R(Args...)> {
  public:
@@ -26,6 +26,9 @@ class Callback<R(Args...)> {
              std::is_invocable_r_v<R, std::decay_t<F>&, Args...>)
   Callback(F&& function) {  // NOLINT(bugprone-forwarding-reference-overload): constrained
     using Function = std::decay_t<F>;
+    if constexpr (std::is_pointer_v<std::remove_reference_t<F>>) {
+      if (!function) return;
+    }
     if constexpr (fits_inline<Function>) {
       emplace<Function>(std::forward<F>(function));
     } else {
