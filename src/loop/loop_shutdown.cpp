@@ -52,14 +52,18 @@ void LoopCore::cancel_timers() {
   // A cancelled timer's listener may disarm or destroy others, so they are taken one at a time.
   // One that it arms anew is left for the next call.
   const std::uint64_t arrived_before = timers_.next_arrival();
-  std::size_t index = timers_.entries().size();
-  while ((index = std::min(index, timers_.entries().size())) > 0) {
-    const TimerHeap::Entry entry = timers_.entries()[index - 1];
-    if (entry.arrival >= arrived_before || (entry.node->survives_shutdown() && !queue_closed_)) {
-      --index;
-    } else {
-      timers_.disarm(*entry.node);
-      entry.node->cancel_for_shutdown();
+  // That can also move a timer to where the sweep has been, so it sweeps until it finds none.
+  for (bool found = true; std::exchange(found, false);) {
+    std::size_t index = timers_.entries().size();
+    while ((index = std::min(index, timers_.entries().size())) > 0) {
+      const TimerHeap::Entry entry = timers_.entries()[index - 1];
+      if (entry.arrival >= arrived_before || (entry.node->survives_shutdown() && !queue_closed_)) {
+        --index;
+      } else {
+        found = true;
+        timers_.disarm(*entry.node);
+        entry.node->cancel_for_shutdown();
+      }
     }
   }
 }

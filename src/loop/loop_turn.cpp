@@ -70,6 +70,10 @@ bool LoopCore::select(TimePoint limit) {
 }
 
 bool LoopCore::sleep(TimePoint until) {
+  if (const unsigned most = options_.rebuild_after_spins; most > 0 && spins_ >= most) {
+    spins_ = 0;
+    recover_poller("it returned " + std::to_string(most) + " times with nothing to do");
+  }
   Duration timeout = Duration::max();
   if (until != TimePoint::max()) {
     const TimePoint start = now();
@@ -78,15 +82,11 @@ bool LoopCore::sleep(TimePoint until) {
   }
   sleeps_until_.store(until);
   const bool sleeps = !has_work();
+  // A sleep counts as a spin until it turns out to have had a reason to end.
+  if (sleeps) ++spins_;
   const bool ready = wait(sleeps ? timeout : Duration());
   sleeps_until_.store(awake, std::memory_order_release);
-
-  const unsigned most_spins = options_.rebuild_after_spins;
-  if (sleeps && most_spins > 0 && ++spins_ > most_spins && now() < until) {
-    spins_ = 0;
-    // What `wait` found is still to be dispatched, and stays valid across a rebuild.
-    recover_poller("it returned " + std::to_string(most_spins) + " times with nothing to do");
-  }
+  if (!ready && now() >= until) spins_ = 0;
   return ready;
 }
 
@@ -119,7 +119,9 @@ bool LoopCore::run_tasks(TimePoint deadline) {
   }
   unsigned count = 0;
   while (run_one_timer() || run_one_task()) {
-    if (++count % tasks_per_clock_check == 0 && now() >= deadline) break;
+    if (++count % tasks_per_clock_check != 0) continue;
+    // Without a deadline, tasks that keep adding tasks would hold off a shutdown for ever.
+    if (deadline == TimePoint::max() ? is_shutting_down() : now() >= deadline) break;
   }
   return count > 0;
 }
@@ -142,7 +144,10 @@ bool LoopCore::run_one_timer() noexcept {
   }
   TimerNode& node = *timers_.first().node;
   timers_.disarm(node);
+  // A timer that has fallen behind its rate goes after the others that are due, or it starves them.
+  timers_.set_floor(due_timers_->at);
   node.expire();
+  timers_.set_floor(TimePoint::min());
   return true;
 }
 

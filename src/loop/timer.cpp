@@ -11,7 +11,10 @@ Timer::Timer(const EventLoop& loop, Runnable on_expiry) noexcept
 Timer& Timer::operator=(Timer&& other) noexcept {
   cancel();
   other.cancel();
-  if (gone_) *std::exchange(gone_, nullptr) = true;
+  if (this == &other) return *this;
+  if (home_) *home_ = nullptr;
+  home_ = std::exchange(other.home_, nullptr);
+  if (home_) *home_ = this;
   loop_ = std::move(other.loop_);
   on_expiry_ = std::move(other.on_expiry_);
   return *this;
@@ -19,7 +22,7 @@ Timer& Timer::operator=(Timer&& other) noexcept {
 
 Timer::~Timer() {
   cancel();
-  if (gone_) *gone_ = true;
+  if (home_) *home_ = nullptr;
 }
 
 void Timer::arm(Duration delay) { arm_at(deadline_after(loop_for("Timer::arm").now(), delay)); }
@@ -36,15 +39,15 @@ void Timer::cancel() noexcept {
 }
 
 void Timer::expire() noexcept {
-  // The callback runs from the stack, so that it survives destroying this timer.
+  // The callback runs from the stack, so that it survives destroying or moving this timer.
   Runnable running = std::move(on_expiry_);
   if (!running) return;
-  bool gone = false;
-  gone_ = &gone;
+  Timer* home = this;
+  home_ = &home;
   detail::run_logged("a timer", running);
-  if (gone) return;
-  gone_ = nullptr;
-  on_expiry_ = std::move(running);
+  if (!home) return;
+  home->home_ = nullptr;
+  home->on_expiry_ = std::move(running);
 }
 
 detail::LoopCore& Timer::loop_for(const char* call) const {

@@ -5,7 +5,8 @@
 namespace seine::detail {
 
 void TimerHeap::arm(TimerNode& node, TimePoint deadline) {
-  const Entry entry{.deadline = deadline, .arrival = next_arrival_++, .node = &node};
+  const Entry entry{
+      .deadline = std::max(deadline, floor_), .arrival = next_arrival_++, .node = &node};
   if (node.is_armed()) return place(node.index_, entry);
   entries_.push_back(entry);
   place(entries_.size() - 1, entry);

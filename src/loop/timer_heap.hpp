@@ -27,6 +27,9 @@ class TimerHeap {
   void arm(TimerNode& node, TimePoint deadline);
   void disarm(TimerNode& node) noexcept;
 
+  /// From now on, arming for a time before `floor` arms for `floor`.
+  void set_floor(TimePoint floor) noexcept { floor_ = floor; }
+
   [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
   [[nodiscard]] const Entry& first() const noexcept { return entries_.front(); }
   [[nodiscard]] std::span<const Entry> entries() const noexcept { return entries_; }
@@ -42,6 +45,7 @@ class TimerHeap {
 
   std::vector<Entry> entries_;
   std::uint64_t next_arrival_ = 0;
+  TimePoint floor_ = TimePoint::min();
 };
 
 }  // namespace seine::detail

@@ -70,8 +70,8 @@ class Timer : private detail::TimerNode {
 
   std::shared_ptr<detail::LoopCore> loop_;
   Runnable on_expiry_;
-  /// While the callback runs, where to note that this timer was destroyed or replaced.
-  bool* gone_ = nullptr;
+  /// While the callback runs, where to note the timer that it returns to, if any is left.
+  Timer** home_ = nullptr;
 };
 
 }  // namespace seine
