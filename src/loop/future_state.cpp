@@ -63,6 +63,8 @@ bool FutureCore::set_uncancellable() noexcept {
 }
 
 void FutureCore::publish() {
+  // Whoever sees it done may destroy the promise, while this call is still under way.
+  const std::shared_ptr<FutureCore> self = shared_from_this();
   {
     const std::scoped_lock lock(mutex_);
     stage_.store(Stage::done, std::memory_order_release);
@@ -87,8 +89,14 @@ void FutureCore::notify() {
   const bool on_loop = !loop_ || loop_->in_loop();
   Runnable notification = [self = shared_from_this()] { self->run_listeners(); };
   if (on_loop && nested_notifications < max_nested_notifications) return notification();
-  // NOLINTNEXTLINE(bugprone-use-after-move): a failed post leaves it alone
-  if (!loop_ || !loop_->post(std::move(notification))) run_without_nesting(std::move(notification));
+  if (loop_ && loop_->post(std::move(notification))) return;
+  // NOLINTBEGIN(bugprone-use-after-move): a failed post leaves it alone
+  if (on_loop || loop_->termination().is_done())
+    return run_without_nesting(std::move(notification));
+  // The loop takes no more tasks but is still running its last, which listeners must not overlap.
+  loop_->termination().add_listener(
+      [later = std::move(notification)](const Result<void>&) mutable { later(); });
+  // NOLINTEND(bugprone-use-after-move)
 }
 
 void FutureCore::run_listeners() noexcept {
