@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <condition_variable>
 #include <mutex>
 
 #include "io/system.hpp"
@@ -66,19 +67,31 @@ struct EventLoopGroup::Threads {
   void start(const std::shared_ptr<LoopCore>& loop, std::size_t index) {
     std::vector<unsigned> pinned;
     if (!options.cpus.empty()) pinned.push_back(options.cpus[index % options.cpus.size()]);
-    Runnable body = [loop, pinned, name = options.name + '-' + std::to_string(index)] {
-      serve(*loop, name, pinned);
+    Runnable body = [loop, pinned, home = home_cpus, inherited = io::allowed_cpus(),
+                     name = options.name + '-' + std::to_string(index)] {
+      // A pinned loop may have started this thread, which must not be left on that loop's CPU.
+      const bool strayed = pinned.empty() && inherited != home && io::allowed_cpus() == inherited;
+      serve(*loop, name, strayed ? home : pinned);
     };
-    // The lock is held until the thread is listed, in case it ends the group's life at once.
-    const std::scoped_lock lock(mutex);
-    started.push_back(options.thread_factory ? options.thread_factory(index, std::move(body))
-                                             : std::thread(std::move(body)));
+    started[index] = options.thread_factory ? options.thread_factory(index, std::move(body))
+                                            : std::thread(std::move(body));
+  }
+
+  void note_termination() {
+    std::unique_lock lock(mutex);
+    if (--running > 0) return;
+    lock.unlock();
+    all_terminated.notify_all();
+    termination->try_set({});
   }
 
   GroupOptions options;
-  std::mutex mutex;
+  const std::vector<unsigned> home_cpus = io::allowed_cpus();
+  /// Giving a loop a task waits until its entry here is written, so that needs no lock.
   std::vector<std::thread> started;
-  std::atomic<std::size_t> running{0};
+  std::mutex mutex;
+  std::condition_variable all_terminated;
+  std::size_t running = 0;
   std::shared_ptr<detail::FutureState<void>> termination =
       std::make_shared<detail::FutureState<void>>(nullptr);
 };
@@ -93,6 +106,7 @@ EventLoopGroup::EventLoopGroup(GroupOptions options)
   }
   set_ = std::make_shared<detail::LoopSet>(std::move(loops), std::move(options.chooser));
   threads_->options = std::move(options);
+  threads_->started.resize(size);
   threads_->running = size;
   threads_->termination->set_uncancellable();
   for (std::size_t index = 0; index < size; ++index) {
@@ -101,7 +115,7 @@ EventLoopGroup::EventLoopGroup(GroupOptions options)
         [threads = threads_, loop, index] { threads->start(loop->shared_from_this(), index); });
     loop->termination().add_listener([threads = threads_](const Result<void>& outcome) {
       if (!outcome) log(LogLevel::error, outcome.error().message());
-      if (--threads->running == 0) threads->termination->try_set({});
+      threads->note_termination();
     });
   }
 }
@@ -110,10 +124,12 @@ EventLoopGroup::~EventLoopGroup() {
   shutdown_gracefully();
   // Waiting here would keep one of the group's own loops from ending.
   const bool on_own_loop = std::ranges::any_of(*this, &EventLoop::in_event_loop);
-  std::unique_lock lock(threads_->mutex);
-  std::vector<std::thread> started = std::move(threads_->started);
-  lock.unlock();
-  for (std::thread& thread : started) {
+  if (!on_own_loop) {
+    // Joining is not enough, since a thread factory may have kept its thread.
+    std::unique_lock lock(threads_->mutex);
+    threads_->all_terminated.wait(lock, [this] { return threads_->running == 0; });
+  }
+  for (std::thread& thread : threads_->started) {
     if (on_own_loop && thread.joinable()) thread.detach();
     detail::join_or_detach(thread);
   }

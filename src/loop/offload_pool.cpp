@@ -62,10 +62,12 @@ void OffloadCore::work() {
 void OffloadCore::stop() {
   std::unique_lock lock(mutex_);
   stopped_ = true;
-  const std::deque<Runnable> abandoned = std::exchange(jobs_, {});
+  std::deque<Runnable> abandoned = std::exchange(jobs_, {});
   std::vector<std::thread> threads = std::move(threads_);
   lock.unlock();
   changed_.notify_all();
+  // First, since a running job may be waiting for one of these.
+  abandoned.clear();
   for (std::thread& thread : threads) join_or_detach(thread);
 }
 

@@ -16,7 +16,9 @@ namespace seine {
 /// Gives the index of the loop for the next channel. Several threads may call it at once.
 using Chooser = std::function<std::size_t(std::span<const EventLoop> loops)>;
 
-/// Starts the thread of the loop at `index`, which must call `body`.
+/// Starts the thread of the loop at `index`, which must call `body`. If the thread is not the
+/// group's to join, it gives an empty one. Several threads may call it at once. If it throws, that
+/// loop terminates with the error.
 using ThreadFactory = std::function<std::thread(std::size_t index, Runnable body)>;
 
 /// The options of an `EventLoopGroup`.

@@ -10,9 +10,8 @@ namespace seine {
 /// A loop without a thread of its own: the thread that makes it drives it.
 ///
 ///     ManualLoop loop;
-///     auto server =
-///     loop.run_until(ServerBootstrap{}.group(loop).child_handler(init).bind(address)); while
-///     (playing) { loop.poll(); draw_frame(); }
+///     loop.run_until(ServerBootstrap{}.group(loop).child_handler(init).bind(address));
+///     while (draw_frame()) loop.poll();
 ///
 /// That thread is in the loop at all times, so between turns it may use pipelines, and may not wait
 /// for this loop's futures but through `run_until`. It alone may drive and destroy the loop. The
