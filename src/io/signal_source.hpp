@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,8 +24,8 @@ class SignalSource {
 
   [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
 
-  /// The signals that have arrived since the last call, each once.
-  std::vector<int> take();
+  /// One of the signals that have arrived. The descriptor stays ready while there may be others.
+  std::optional<int> take();
 
   struct Subscription;
 

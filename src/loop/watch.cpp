@@ -33,8 +33,9 @@ class detail::WatchCore final : public std::enable_shared_from_this<WatchCore>,
   }
 
   void end(const Result<void>& cause) noexcept {
+    // Dropping the callback may drop the `Watch`, whose cancel must not replace the cause.
+    if (std::exchange(ended_, true)) return;
     const std::shared_ptr<WatchCore> self = std::move(self_);
-    ended_ = true;
     watcher_.reset();
     unlink();
     on_ready_ = {};
@@ -97,8 +98,9 @@ Watch EventLoop::watch_signals(const std::vector<int>& signals,
 
   auto on_ready = [source = std::move(*source),
                    on_signal = std::move(on_signal)](Readiness) mutable {
-    for (const int signal : source->take()) {
-      detail::run_logged("the callback of a signal", [&] { on_signal(signal); });
+    // One for each turn, since the callback may end the watch.
+    if (const std::optional<int> signal = source->take()) {
+      detail::run_logged("the callback of a signal", [&] { on_signal(*signal); });
     }
   };
   const auto on_end = [](const Result<void>& cause) {

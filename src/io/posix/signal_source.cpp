@@ -97,14 +97,16 @@ SignalSource::~SignalSource() {
   while (handlers_running > 0) std::this_thread::yield();
 }
 
-std::vector<int> SignalSource::take() {
+std::optional<int> SignalSource::take() {
   eventfd_t ignored = 0;
   ::eventfd_read(descriptor_.get(), &ignored);
-  std::vector<int> signals;
-  for (Subscription* slot : subscriptions_) {
-    if (slot->arrived.exchange(false)) signals.push_back(slot->signal);
-  }
-  return signals;
+  const auto slot = std::ranges::find_if(
+      subscriptions_, [](Subscription* entry) { return entry->arrived.exchange(false); });
+  if (slot == subscriptions_.end()) return std::nullopt;
+  ::eventfd_write(descriptor_.get(), 1);
+  // It goes last, so that a flood of one signal cannot hide another.
+  std::ranges::rotate(subscriptions_, slot + 1);
+  return subscriptions_.back()->signal.load();
 }
 
 }  // namespace seine::io
