@@ -1,0 +1,68 @@
+#include <set>
+
+#include "support/backend_test.hpp"
+
+namespace seine::test {
+namespace {
+
+template <class T>
+Error caught(const T& thrown) {
+  try {
+    throw thrown;  // NOLINT(misc-throw-by-value-catch-by-reference): the test's own sample
+  } catch (...) {
+    return Error::from_current_exception();
+  }
+}
+
+TEST(Error, ComparesByCodeWithinItsCategory) {
+  EXPECT_EQ(Error(Errc::rejected), Errc::rejected);
+  EXPECT_NE(Error(Errc::rejected), Errc::cancelled);
+  EXPECT_EQ(Error(std::error_code(EPIPE, std::system_category())), std::errc::broken_pipe);
+  EXPECT_NE(Error(Errc::exception), std::errc::operation_not_permitted);
+  EXPECT_STREQ(Error(Errc::rejected).code().category().name(), "seine");
+}
+
+TEST(Error, HasATextOfItsOwnForEachCode) {
+  std::set<std::string> texts{Error(Errc{}).message()};
+  for (int code = 1; code <= static_cast<int>(Errc::truncated_frame); ++code) {
+    EXPECT_TRUE(texts.insert(Error(static_cast<Errc>(code)).message()).second) << code;
+  }
+}
+
+TEST(Error, ContextGoesInFrontAndLeavesTheOriginalAlone) {
+  const Error plain = std::errc::address_in_use;
+  const Error explained = plain.with_context("bind 127.0.0.1:8007").with_context("start");
+  EXPECT_EQ(explained.message(), "start: bind 127.0.0.1:8007: address already in use");
+  EXPECT_EQ(explained, std::errc::address_in_use);
+  EXPECT_EQ(plain.message(), "address already in use");
+}
+
+TEST(Error, KeepsItsCause) {
+  const Error inner(Errc::frame_too_long, "9 bytes are too many");
+  const Error outer = Error(Errc::decoder_error, inner).with_context("read");
+  EXPECT_EQ(outer.message(), "read: decoder error: 9 bytes are too many");
+  ASSERT_TRUE(outer.cause());
+  EXPECT_EQ(*outer.cause(), Errc::frame_too_long);
+  EXPECT_FALSE(inner.cause());
+}
+
+TEST(Error, CapturesAnExceptionAndRaisesItAgain) {
+  const Error error = caught(std::out_of_range("too far")).with_context("look");
+  EXPECT_EQ(error, Errc::exception);
+  EXPECT_EQ(error.message(), "look: too far");
+  EXPECT_THROW(error.raise(), std::out_of_range);
+  EXPECT_EQ(caught(7).message(), "unknown exception");
+  EXPECT_THROW(caught(7).raise(), int);
+}
+
+TEST(Error, TakesTheCodeOfAnExceptionThatHasOne) {
+  EXPECT_EQ(caught(std::system_error(EPIPE, std::system_category())), std::errc::broken_pipe);
+  const Error error = caught(Exception({Errc::aborted, "text"}));
+  EXPECT_EQ(error, Errc::aborted);
+  EXPECT_FALSE(error.exception());
+  EXPECT_EQ(error_of([&] { error.raise(); }).message(), "text");
+  EXPECT_STREQ(Exception(error).what(), "text");
+}
+
+}  // namespace
+}  // namespace seine::test
