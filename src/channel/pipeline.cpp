@@ -49,6 +49,7 @@ void Pipeline::insert(std::unique_ptr<Context, Destroy> added, Place place, Cont
   } else {
     link(ctx, other ? other->previous_ : previous_, other);
   }
+  show_to_removed(ctx, place);
   if (place != Place::instead) return notify_added(ctx);
 
   unlink(*other);
@@ -102,9 +103,37 @@ void Pipeline::unlink(Context& ctx) noexcept {
   ctx.writer_ = ctx.previous_;
   if (ctx.extras_ && ctx.extras_->lifeline) *ctx.extras_->lifeline = nullptr;
 
-  ctx.next_removed_ = removed_.release();
-  removed_.reset(&ctx);
+  keep_until_destroyed(ctx);
   core().schedule_end_of_turn();
+}
+
+/// Lets the order of a removal and an addition make no difference to what the removed one forwards.
+void Pipeline::show_to_removed(Context& added, Place place) noexcept {
+  // A replacement is linked just before the handler that it replaces.
+  const Context* const follows = place == Place::instead ? added.next_ : added.previous_;
+  for (Context* old = removed_.get(); old; old = old->next_removed_) {
+    const bool was_replaced = old->next_ && old->next_ == old->previous_;
+    if (was_replaced) continue;
+    if (place != Place::after && old->next_ == added.next_) {
+      old->reader_ = old->next_ = &added;
+    } else if (place != Place::before && old->previous_ == follows) {
+      old->writer_ = old->previous_ = &added;
+    }
+  }
+}
+
+void Pipeline::keep_until_destroyed(Context& ctx) noexcept {
+  const auto leads_to_it = [&](const Context* old) {
+    while (old && old != &ctx) old = old->next_;
+    return old != nullptr;
+  };
+  Context* first = removed_.release();
+  Context** place = &first;
+  for (Context* old = first; old; old = old->next_removed_) {
+    if (leads_to_it(old)) place = &old->next_removed_;
+  }
+  ctx.next_removed_ = std::exchange(*place, &ctx);
+  removed_.reset(first);
 }
 
 /// Renews `reader_` from `previous` towards the head, and `writer_` from `next` towards the tail,
@@ -147,17 +176,16 @@ void Pipeline::notify_removed(Context& ctx) noexcept {
 
 void Pipeline::DestroyRemoved::operator()(Context* first) const noexcept {
   // A destructor may drop a completion that uses another of these, so none may lead to a freed one.
-  // After a close they go from head to tail, as completions are held nearer the head than made.
+  // They go from head to tail, as completions are held nearer the head than made.
   for (Context* ctx = first; ctx; ctx = ctx->next_removed_) {
     ctx->reader_ = ctx->writer_ = ctx->next_ = ctx->previous_ = nullptr;
   }
   while (first) Destroy()(std::exchange(first, first->next_removed_));
 }
 
-Context* Pipeline::find_context(bool (*matches)(Handler&)) const {
-  check_thread("find");
+Context* Pipeline::find_context(bool (*matches)(Handler*)) const {
   Context* ctx = next_;
-  while (ctx && !matches(*ctx->handler_)) ctx = ctx->next_;
+  while (ctx && !matches(ctx->handler_)) ctx = ctx->next_;
   return ctx;
 }
 

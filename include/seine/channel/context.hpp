@@ -20,8 +20,8 @@ struct HandlerType;
 /// A handler's place in its pipeline, and its way to everything else.
 ///
 /// Borrowed and loop-only. It lives as long as its handler: a removed one is destroyed at the end
-/// of the loop's turn, or after the completions that its channel then has queued. Until then it can
-/// still pass events on.
+/// of the loop's turn, or after the completions of the writes that are then queued, or held by a
+/// handler that reports them with `set_held_bytes`. Until then it can still pass events on.
 ///
 /// What a handler starts through `timer`, `schedule`, `listen`, `offload` and `guard` runs on its
 /// loop and is dropped when it is removed, so it may capture `this` and `ctx`. A throw from there
@@ -63,6 +63,7 @@ class Context : public Invoker {
     return [alive = lifeline(), callback = std::move(callback)](auto&&... arguments) mutable {
       Context* const ctx = *alive;
       if (!ctx) return;
+      ctx->check_thread("guard");
       try {
         callback(std::forward<decltype(arguments)>(arguments)...);
       } catch (...) {
@@ -74,6 +75,7 @@ class Context : public Invoker {
   /// A timer for the handler to keep as a member.
   template <class F>
   [[nodiscard]] Timer timer(F on_expiry) {
+    check_thread("timer");
     return Timer(loop(), guard(std::move(on_expiry)));
   }
 
@@ -90,6 +92,7 @@ class Context : public Invoker {
   /// not touch the handler or its context.
   template <class Work, std::invocable<Result<detail::ValueFrom<Work>>> F>
   void offload(Work work, F listener) {
+    check_thread("offload");
     const auto future = loop().offload(std::move(work));
     listen(future, std::move(listener), [future] { future.cancel(); });
   }

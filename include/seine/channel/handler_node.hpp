@@ -83,6 +83,20 @@ constexpr std::uint32_t overridden_events() {
   // clang-format on
 }
 
+/// The cast asks for the exact signature. The call checks access, which GCC leaves out of a cast
+/// that picks an overload.
+template <class H, class T>
+concept HasPublicRead = requires(H& handler, Context& ctx, T message) {
+  static_cast<void (H::*)(Context&, T)>(&H::channel_read);
+  handler.channel_read(ctx, std::move(message));
+};
+
+template <class H, class T>
+concept HasPublicWrite = requires(H& handler, Context& ctx, T message, Completion done) {
+  static_cast<void (H::*)(Context&, T, Completion&&)>(&H::write);
+  handler.write(ctx, std::move(message), std::move(done));
+};
+
 /// A handler and its context in one allocation. The class is known here, so the handler's message
 /// callbacks are inlined into the functions that a hop calls.
 template <class H>
@@ -124,7 +138,7 @@ class HandlerNode final : public Context {
   template <class T>
   void read_as(MessageRef message) {
     try {
-      if constexpr (requires { static_cast<void (H::*)(Context&, T)>(&H::channel_read); }) {
+      if constexpr (HasPublicRead<H, T>) {
         instance.H::channel_read(*this, unwrap<T>(message));
       } else {
         static_cast<Reads<T>&>(instance).channel_read(*this, unwrap<T>(message));
@@ -144,7 +158,7 @@ class HandlerNode final : public Context {
     }
     ++state.write_depth;
     try {
-      if constexpr (requires { static_cast<void (H::*)(Context&, T, Completion&&)>(&H::write); }) {
+      if constexpr (HasPublicWrite<H, T>) {
         instance.H::write(*this, unwrap<T>(message), std::move(done));
       } else {
         static_cast<Writes<T>&>(instance).write(*this, unwrap<T>(message), std::move(done));

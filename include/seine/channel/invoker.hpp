@@ -114,6 +114,7 @@ class Invoker {
 
   template <class T>
   void write_and_flush(T&& message, Completion&& done = {}) {
+    check_thread("write_and_flush");
     write(std::forward<T>(message), std::move(done));
     flush();
   }

@@ -58,12 +58,14 @@ class Pipeline : public Invoker {
   /// Removes the first handler that is an `H`.
   template <class H>
   void remove() {
+    check_thread("remove");
     remove(context<H>());
   }
 
   /// The first handler that is an `H`, or null.
   template <class H>
   [[nodiscard]] H* find() const {
+    check_thread("find");
     Context* ctx = find_context(&is_a<H>);
     return ctx ? dynamic_cast<H*>(ctx->handler_) : nullptr;
   }
@@ -71,6 +73,7 @@ class Pipeline : public Invoker {
   /// The context of the first handler that is an `H`. Throws if there is none.
   template <class H>
   [[nodiscard]] Context& context() const {
+    check_thread("context");
     Context* ctx = find_context(&is_a<H>);
     if (!ctx) throw_absent(typeid(H));
     return *ctx;
@@ -92,7 +95,7 @@ class Pipeline : public Invoker {
     void operator()(Context* ctx) const noexcept { ctx->type_->destroy(ctx); }
   };
 
-  /// Removed handlers that wait to be destroyed.
+  /// Removed handlers that wait to be destroyed, from head to tail.
   struct DestroyRemoved {
     void operator()(Context* first) const noexcept;
   };
@@ -102,8 +105,8 @@ class Pipeline : public Invoker {
   ~Pipeline() = default;
 
   template <class H>
-  static bool is_a(Handler& handler) {
-    return dynamic_cast<H*>(&handler) != nullptr;
+  static bool is_a(Handler* handler) {
+    return dynamic_cast<H*>(handler) != nullptr;
   }
 
   template <class H>
@@ -135,11 +138,13 @@ class Pipeline : public Invoker {
   void check_member(const Context& ctx) const;
   void link(Context& ctx, Context* previous, Context* next) noexcept;
   void unlink(Context& ctx) noexcept;
+  void show_to_removed(Context& added, Place place) noexcept;
+  void keep_until_destroyed(Context& ctx) noexcept;
   void reroute(Context* previous, Context* next) noexcept;
   void notify_added(Context& ctx) noexcept;
   void notify_removed(Context& ctx) noexcept;
 
-  [[nodiscard]] Context* find_context(bool (*matches)(Handler&)) const;
+  [[nodiscard]] Context* find_context(bool (*matches)(Handler*)) const;
   [[nodiscard]] Context* find_named(std::string_view name) const noexcept;
   [[noreturn]] void throw_absent(const std::type_info& type) const;
 
