@@ -1,5 +1,6 @@
 #include "seine/codec/decoder.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "seine/channel/events.hpp"
@@ -7,8 +8,13 @@
 namespace seine {
 namespace {
 
-Error decoder_error(const Error& cause) {
-  return cause == Errc::decoder_error ? cause : Error(Errc::decoder_error, cause);
+/// Raises the exception being handled. As any throw, it goes to the decoder's own
+/// `exception_caught` first.
+[[gnu::cold]] void raise_decoder_error(Context& ctx) {
+  const Error cause = Error::from_current_exception();
+  const Error error = cause == Errc::decoder_error ? cause : Error(Errc::decoder_error, cause);
+  if (ctx.is_removed()) return ctx.fire_exception_caught(error);
+  ctx.guard([&] { error.raise(); })();
 }
 
 bool closed_by_this_side(const Channel& channel) {
@@ -36,7 +42,7 @@ void Decoder::channel_read(Context& ctx, Bytes data) {
 void Decoder::append(Bytes data) {
   if (unread_.empty()) {
     unread_ = std::move(data);
-  } else {
+  } else if (!data.empty()) {
     unread_ = Buffer(std::move(unread_), data.size()).write(data).freeze();
   }
 }
@@ -44,16 +50,21 @@ void Decoder::append(Bytes data) {
 void Decoder::run(Context& ctx) {
   decoding_ = true;
   bool threw = false;
+  bool backlogged = false;
   do {
     append(reentered_.freeze());
+    const std::size_t before = unread_.size();
     try {
-      if (!threw) decode_unread(ctx);
+      if (!threw || backlogged) decode_unread(ctx);
     } catch (...) {
       threw = true;
       burst_emitted_ |= emitted_;
-      ctx.fire_exception_caught(decoder_error(Error::from_current_exception()));
+      raise_decoder_error(ctx);
     }
-  } while (!reentered_.empty());
+    // A throw and single decoding leave bytes for the next input, which a peer could pile up.
+    backlogged =
+        unread_.size() >= std::min(max_unread_, default_max_unread) && unread_.size() < before;
+  } while (backlogged || !reentered_.empty());
   decoding_ = false;
 
   if (unread_.empty() || ctx.has_failed()) unread_ = {};
@@ -104,28 +115,33 @@ void Decoder::decode_within_limit(Context& ctx) {
 
 void Decoder::channel_read_complete(Context& ctx) {
   if (!decoding_) unread_.compact();
-  const bool starved = std::exchange(burst_read_, false) && !burst_emitted_ && !held_by_pause_;
-  burst_emitted_ = false;
-  // Whoever asked for that read is waiting for a message.
-  if (starved && !ctx.channel().auto_read()) ctx.read();
+  // A burst that a pause has cut short is judged when the rest has been decoded.
+  if (!held_by_pause_) {
+    const bool starved = std::exchange(burst_read_, false) && !burst_emitted_;
+    burst_emitted_ = false;
+    // Whoever asked for that read is waiting for a message.
+    if (starved && !ctx.channel().auto_read()) ctx.read();
+  }
   ctx.fire_channel_read_complete();
 }
 
 void Decoder::channel_reading_resumed(Context& ctx) {
   if (held_by_pause_ && !decoding_) {
-    burst_read_ = true;
     run(ctx);
-    if (!ctx.is_removed()) channel_read_complete(ctx);
+    if (!ended_ && !ctx.is_removed()) channel_read_complete(ctx);
   }
   ctx.fire_channel_reading_resumed();
 }
 
 void Decoder::user_event_triggered(Context& ctx, Message event) {
   if (event.is<InputShutdown>() && !ended_) {
-    end_pending_ = true;
+    end_pending_ = shutdown_held_ = true;
     if (!decoding_) run(ctx);
+  } else if (event.is<InputShutdownReadComplete>() && shutdown_held_) {
+    read_complete_held_ = true;
+  } else {
+    ctx.fire_user_event_triggered(std::move(event));
   }
-  ctx.fire_user_event_triggered(std::move(event));
 }
 
 void Decoder::channel_inactive(Context& ctx) {
@@ -144,13 +160,21 @@ void Decoder::end_input(Context& ctx) {
   try {
     if (!ctx.has_failed()) decode_last(ctx, unread_);
   } catch (...) {
-    ctx.fire_exception_caught(decoder_error(Error::from_current_exception()));
+    raise_decoder_error(ctx);
   }
   decoding_ = false;
   unread_ = {};
   reentered_ = {};
   if (std::exchange(burst_emitted_, false) || emitted_) ctx.fire_channel_read_complete();
-  if (ctx.is_removed()) finish_removal(ctx);
+  if (ctx.is_removed()) return finish_removal(ctx);
+  pass_held_events(ctx);
+}
+
+void Decoder::pass_held_events(Context& ctx) {
+  if (std::exchange(shutdown_held_, false)) ctx.fire_user_event_triggered(InputShutdown{});
+  if (std::exchange(read_complete_held_, false)) {
+    ctx.fire_user_event_triggered(InputShutdownReadComplete{});
+  }
 }
 
 void Decoder::decode_last(Context& ctx, Bytes& input) {
@@ -169,6 +193,7 @@ void Decoder::finish_removal(Context& ctx) {
     ctx.fire_channel_read(std::exchange(unread_, {}));
     ctx.fire_channel_read_complete();
   }
+  pass_held_events(ctx);
   decoder_removed(ctx);
 }
 

@@ -31,6 +31,7 @@ class Decoder : public InboundHandler<Bytes> {
   explicit Decoder(std::size_t max_unread = default_max_unread);
 
   /// When on, each read gives at most one message, so that the next handler can swap the decoder.
+  /// It gives more only to keep what is unread below `max_unread` and `default_max_unread`.
   void set_single_decode(bool on) noexcept { single_decode_ = on; }
 
   void channel_read(Context& ctx, Bytes data) final;
@@ -67,6 +68,7 @@ class Decoder : public InboundHandler<Bytes> {
   void decode_within_limit(Context& ctx);
   void end_input(Context& ctx);
   void finish_removal(Context& ctx);
+  void pass_held_events(Context& ctx);
 
   Bytes unread_;
   /// Input that arrived from inside `decode`.
@@ -81,6 +83,9 @@ class Decoder : public InboundHandler<Bytes> {
   bool held_by_pause_ = false;
   bool end_pending_ = false;
   bool ended_ = false;
+  /// The events that end the input, while they wait behind messages that a pause holds back.
+  bool shutdown_held_ = false;
+  bool read_complete_held_ = false;
 };
 
 }  // namespace seine
