@@ -52,7 +52,9 @@ EmbeddedChannel::EmbeddedChannel(const Initializer& initializer, const ChannelOp
     drive([&](EmbeddedCore& core) {
       const Result<void> ready = core.initialize(initializer);
       if (ready) return core.pipeline().fire_channel_active();
-      if (ready.error() != Errc::closed_channel) core.unhandled_error = ready.error();
+      const bool on_purpose =
+          ready.error() == Errc::closed_channel || ready.error() == Errc::aborted;
+      if (!on_purpose) core.unhandled_error = ready.error();
     });
   } catch (...) {
     shut_down();

@@ -60,10 +60,12 @@ void EmbeddedCore::write(MessageRef message, Completion& done) {
 
 void EmbeddedCore::shutdown_output(Completion& done) {
   if (closing) return complete(done, failure(Errc::closed_channel));
-  output_closing_ = true;
+  close_output();
+  if (options().close_timeout > Duration::zero()) limit_drain(options().close_timeout);
   Completion end_output = [this, done = std::move(done)](const Result<void>& sent_all) mutable {
     const bool ends_now = sent_all && !std::exchange(output_ended_, true);
-    writable.store(false);
+    drain_deadline_.cancel();
+    drain_ends_ = TimePoint::max();
     done.finish(sent_all);
     if (ends_now && !closing) pipeline().fire_user_event_triggered(OutputShutdown{});
     close_if_finished();
@@ -101,8 +103,13 @@ void EmbeddedCore::resume_output() {
 }
 
 void EmbeddedCore::drain_queue(Duration timeout) {
-  if (!drain_deadline_.is_armed()) drain_deadline_.arm(timeout);
+  limit_drain(timeout);
   flush_queue();
+}
+
+void EmbeddedCore::limit_drain(Duration timeout) {
+  const TimePoint deadline = deadline_after(loop().now(), timeout);
+  if (deadline < drain_ends_) drain_deadline_.arm_at(drain_ends_ = deadline);
 }
 
 void EmbeddedCore::close_transport(bool /*graceful*/) noexcept {

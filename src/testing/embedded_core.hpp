@@ -51,16 +51,18 @@ class EmbeddedCore final : public ChannelCore {
   }
   [[nodiscard]] std::size_t largest_queued() noexcept override;
 
+  void limit_drain(Duration timeout);
+
   std::deque<Message> input_;
   std::deque<Write> unsent_;
   std::size_t flushed_ = 0;
   std::size_t unsent_bytes_ = 0;
   std::uint64_t bytes_sent_ = 0;
   Timer drain_deadline_;
+  TimePoint drain_ends_ = TimePoint::max();
   bool end_fed_ = false;
   bool blocked_ = false;
   bool sending_ = false;
-  bool output_closing_ = false;
 };
 
 }  // namespace seine::detail

@@ -16,7 +16,8 @@ namespace seine {
 ///
 /// It starts active, and behaves as a connection does: it flushes by itself, obeys pauses and
 /// `auto_read`, and closes on an error that no handler takes. But messages of any type may reach
-/// either end, where they wait to be read. Time passes only in `advance`.
+/// either end, where they wait to be read, and it never stops reading for a slow peer. Time passes
+/// only in `advance`.
 ///
 /// Each call that drives it then runs the tasks that are ready, and throws an error that has
 /// reached the tail. Only the thread that made it may use it.
