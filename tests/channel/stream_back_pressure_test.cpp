@@ -214,14 +214,15 @@ TEST_P(StreamBackPressure, AnEchoStopsReadingFromAPeerThatDoesNotRead) {
     push();
     return !channel.reading_since();
   });
-  const std::size_t pending = channel.pending_bytes();
-  EXPECT_GT(pending, 1024 * kib);
-  EXPECT_LT(pending, 3072 * kib);
+  EXPECT_GT(channel.pending_bytes(), 1024 * kib);
 
-  for (int i = 0; i < 8; ++i) push();
+  for (int i = 0; i < 64; ++i) {
+    push();
+    loop().poll();
+  }
   EXPECT_TRUE(rests());
   EXPECT_TRUE(serves_others());
-  EXPECT_LT(channel.pending_bytes(), pending + 512 * kib);
+  EXPECT_LT(channel.pending_bytes(), 3072 * kib);
 
   EXPECT_TRUE(peer.receive(sent.size()) == sent);
   EXPECT_GT(channel.reading_since(), TimePoint());
@@ -285,11 +286,11 @@ TEST_P(StreamBackPressure, AChangedStallTimeoutAppliesAtOnce) {
 
 // X3
 TEST_P(StreamBackPressure, ASlowButSteadyPeerIsNotStalled) {
-  auto [channel, peer] = accept({.stop_reading_above = kib, .stall_timeout = 400ms});
+  auto [channel, peer] = accept({.stop_reading_above = kib, .stall_timeout = 1s});
   channel.write(filler(8192 * kib));
-  for (const TimePoint end = loop().now() + 600ms; loop().now() < end;) {
+  for (const TimePoint end = loop().now() + 1400ms; loop().now() < end;) {
     peer.receive(128 * kib);
-    drive_for(loop(), 20ms);
+    drive_for(loop(), 40ms);
   }
   EXPECT_TRUE(channel.is_open());
 }

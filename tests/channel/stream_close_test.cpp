@@ -220,6 +220,7 @@ TEST_P(StreamClose, ShutdownOutputGivesUpAtTheDeadline) {
 
 TEST_P(StreamClose, AFinishedShutdownOutputLeavesNoDeadline) {
   auto [channel, peer] = accept({.close_timeout = 10ms});
+  channel.write(bytes("x"));
   loop().run_until(channel.shutdown_output());
   EXPECT_TRUE(rests());
   EXPECT_TRUE(channel.is_open());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <sstream>
 
 #include "channel/stream_fixture.hpp"
 
@@ -14,6 +15,8 @@ enum class Step { write, encode, flush, turn, receive, count };
 
 /// When a step runs: in the script, or from the callback that comes next.
 enum class Trigger { script, completion, writability, count };
+
+enum class Ending { none, close, shutdown_output, abort, count };
 
 struct Action {
   Step step;
@@ -48,16 +51,17 @@ rc::Gen<Action> any_action() {
 struct Player {
   void play(const Action& action) {
     if (action.step == Step::flush) return connection.channel.flush();
+    if (actions_left-- == 0) return end();
     static const std::string text = pattern(512 * kib);
-    static const Bytes block = Bytes::from_static(text);
-    const Bytes part = block.slice(expected.size() % (128 * kib), action.size);
+    const Bytes part = Bytes::from_static(text).slice(expected.size() % (128 * kib), action.size);
 
-    if (action.step == Step::encode) expected += TwoPartEncoder::header(part.view());
-    expected += part.view();
+    if (!ended && action.step == Step::encode) expected += TwoPartEncoder::header(part.view());
+    if (!ended) expected += part.view();
     Completion done;
-    if (action.observed) {
-      done = [this, index = issued++, end = expected.size()](const Result<void>& outcome) {
-        if (outcome && connection.channel.bytes_sent() >= end) completed.push_back(index);
+    if (action.observed && !ended) {
+      done = [this, index = issued++, position = expected.size()](const Result<void>& outcome) {
+        completed.push_back(index);
+        truthful &= outcome ? connection.channel.bytes_sent() >= position : ending == Ending::abort;
         play_next(Trigger::completion);
       };
     }
@@ -69,29 +73,51 @@ struct Player {
   }
 
   void play_next(Trigger trigger) {
-    std::deque<Action>& actions = waiting[trigger];
-    for (int i = 0; i < 2 && !actions.empty(); ++i) {
-      const Action action = actions.front();
-      actions.pop_front();
+    for (int i = 0; i < 2 && !waiting[trigger].empty(); ++i) {
+      const Action action = waiting[trigger].front();
+      waiting[trigger].pop_front();
       play(action);
     }
   }
 
+  void end() {
+    if (ending == Ending::none || std::exchange(ended, true)) return;
+    waiting.clear();
+    if (ending == Ending::close) connection.channel.close();
+    if (ending == Ending::shutdown_output) connection.channel.shutdown_output();
+    if (ending == Ending::abort) connection.channel.abort();
+  }
+
   Connection connection;
+  Ending ending;
+  /// The ending takes the place of a write, wherever that is made.
+  int actions_left;
+  bool ended = false;
   std::map<Trigger, std::deque<Action>> waiting = {};
   std::string expected = {};
   std::size_t issued = 0;
   std::vector<std::size_t> completed = {};
+  bool truthful = true;
 };
 
 class StreamProperty : public StreamTest {
  protected:
-  void check(const std::vector<Action>& actions, std::size_t mark, bool holds, bool closes) {
-    Player player{accept({.low_water_mark = mark / 2, .high_water_mark = mark}, [&](Pipeline& p) {
-      if (holds) p.add_last<HoldUntilFlush>();
-      p.add_last<TwoPartEncoder>();
-    })};
+  void check() {
+    const auto actions = *rc::gen::container<std::vector<Action>>(any_action());
+    const auto mark = *rc::gen::element<std::size_t>(0, 50, 3000, 64 * kib);
+    const auto ending = *rc::gen::resize(100, any_of<Ending>());
+    const int ends_after = *rc::gen::inRange(0, 50);
+    const bool holds = *rc::gen::arbitrary<bool>();
+    const auto initializer = [&](Pipeline& pipeline) {
+      if (holds) pipeline.add_last<HoldUntilFlush>();
+      pipeline.add_last<TwoPartEncoder>();
+    };
+    Player player{
+        .connection = accept({.low_water_mark = mark / 2, .high_water_mark = mark}, initializer),
+        .ending = ending,
+        .actions_left = ends_after};
     auto& [channel, peer] = player.connection;
+    swallows = true;
     on_event = [&](Context&, const std::string&) { player.play_next(Trigger::writability); };
     // However the check ends, nothing may refer to the player after it.
     const std::shared_ptr<void> clean_up(nullptr, [&](void*) {
@@ -109,24 +135,27 @@ class StreamProperty : public StreamTest {
         arrived += peer.receive_some(action.size + 1);
       } else if (action.trigger == Trigger::script) {
         player.play(action);
-      } else {
+      } else if (!player.ended) {
         player.waiting[action.trigger].push_back(action);
       }
       RC_ASSERT(!channel.is_writable() || channel.pending_bytes() <= mark);
     }
 
-    if (closes) {
-      player.waiting.clear();
-      channel.close();
-      arrived += peer.receive_to_end();
+    player.end();
+    until([&] {
+      arrived += peer.receive_some();
+      if (player.completed.size() < player.issued) return false;
+      if (player.ended) return peer.has_ended();
+      return arrived.size() >= player.expected.size() && channel.is_writable();
+    });
+    RC_ASSERT(player.expected.starts_with(arrived));
+    RC_ASSERT(player.truthful);
+    if (ending == Ending::abort) {
+      // Those that a handler held end when it goes.
+      std::ranges::sort(player.completed);
     } else {
-      until([&] {
-        arrived += peer.receive_some();
-        return arrived.size() >= player.expected.size() &&
-               player.completed.size() >= player.issued && channel.is_writable();
-      });
+      RC_ASSERT(arrived.size() == player.expected.size());
     }
-    RC_ASSERT(arrived.compare(player.expected) == 0);
     std::vector<std::size_t> in_order(player.issued);
     std::iota(in_order.begin(), in_order.end(), 0);
     RC_ASSERT(player.completed == in_order);
@@ -134,19 +163,13 @@ class StreamProperty : public StreamTest {
 };
 SEINE_ON_EVERY_BACKEND(StreamProperty);
 
-// W1, W3, W5, W6, X2, X4
+// W1, W3, W5, W6, W7, W8, X2, X4. Pitfall: each promise ends once
 TEST_P(StreamProperty, RandomWritesArriveInOrderAndCompleteOnce) {
   rc::detail::TestParams parameters;
   parameters.seed = 20'240'611;
-  parameters.maxSuccess = 80;
-  const auto result = rc::detail::checkTestable(
-      [&] {
-        const auto actions = *rc::gen::container<std::vector<Action>>(any_action());
-        const auto mark = *rc::gen::element<std::size_t>(0, 50, 3000, 64 * kib);
-        const bool holds = *rc::gen::arbitrary<bool>();
-        check(actions, mark, holds, *rc::gen::arbitrary<bool>());
-      },
-      rc::detail::TestMetadata(), parameters);
+  parameters.maxSuccess = 120;
+  const auto result =
+      rc::detail::checkTestable([&] { check(); }, rc::detail::TestMetadata(), parameters);
   std::ostringstream report;
   rc::detail::printResultMessage(result, report);
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << report.str();
