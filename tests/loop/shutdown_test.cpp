@@ -62,8 +62,7 @@ TEST(LoopShutdown, CancelsEveryTimerThoughListenersRearrangeThem) {
   const VirtualLoop loop;
   for (int i = 0; i < 100; ++i) {
     loop.schedule(1s * (100 + i * 37 % 100), [] {}).add_listener([&](const Result<void>&) {
-      ++cancelled;
-      loop.schedule(1s, [] {});
+      loop.schedule(++cancelled % 2 == 0 ? 1s : 1000s, [] {});
     });
   }
   loop.shutdown_gracefully({.quiet_period = 10s});
