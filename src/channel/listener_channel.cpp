@@ -95,8 +95,11 @@ void ListenerChannel::close_transport(bool /*graceful*/) noexcept {
 Result<void> ListenerChannel::apply_options(const ChannelOptions& changed) {
   if (!socket_) return {};
   const SocketOptions current = for_listener(options().socket);
-  Result<void> applied =
-      socket_->configure(for_listener(changed.socket), &current, local_address().family());
+  const SocketOptions wanted = for_listener(changed.socket);
+  if (wanted == current) return {};
+  // Tried on another socket first, since not all that went before a bad one could be undone.
+  Result<void> applied = io::check_options(wanted, local_address().family());
+  if (applied) applied = socket_->configure(wanted, &current, local_address().family());
   if (!applied || changed.socket.backlog == current.backlog) return applied;
   return socket_->listen(changed.socket.backlog);
 }

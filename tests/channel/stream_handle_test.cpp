@@ -3,7 +3,9 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <thread>
 #include <unordered_set>
 
 #include "channel/stream_fixture.hpp"
@@ -105,6 +107,26 @@ TEST_P(StreamHandle, ABadOptionIsNamedAndTheOldOnesStay) {
     EXPECT_TRUE(channel.options().auto_read);
     EXPECT_EQ(socket_option(channel, IPPROTO_TCP, TCP_NODELAY), 1) << name;
   }
+}
+
+// X11
+TEST_P(StreamHandle, ABadOptionChangesNothingOnAListenerEither) {
+  PeerListener socket(std::nullopt);
+  const Channel listener = loop().run_until(
+      ServerBootstrap{}
+          .group(loop())
+          .channel_factory([&](const Address&) { return Descriptor(::dup(socket.descriptor())); })
+          .child_handler([](Pipeline&) {})
+          .bind());
+  const Future<void> changed = listener.configure([](ChannelOptions& options) {
+    options.socket.keep_alive = true;
+    options.socket.keep_alive_probes = 100'000;
+  });
+  EXPECT_EQ(error_of([&] { changed.get(); }), Errc::invalid_option);
+  int keep_alive = -1;
+  socklen_t length = sizeof keep_alive;
+  ::getsockopt(socket.descriptor(), SOL_SOCKET, SO_KEEPALIVE, &keep_alive, &length);
+  EXPECT_EQ(keep_alive, 0);
 }
 
 TEST_P(StreamHandle, ChangedOptionsApplyToWhatIsUnderWay) {
