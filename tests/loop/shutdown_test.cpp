@@ -62,7 +62,8 @@ TEST(LoopShutdown, CancelsEveryTimerThoughListenersRearrangeThem) {
   const VirtualLoop loop;
   for (int i = 0; i < 100; ++i) {
     loop.schedule(1s * (100 + i * 37 % 100), [] {}).add_listener([&](const Result<void>&) {
-      loop.schedule(++cancelled % 2 == 0 ? 1s : 1000s, [] {});
+      ++cancelled;
+      for (const auto delay : {1s, 1s, 1000s}) loop.schedule(delay, [] {});
     });
   }
   loop.shutdown_gracefully({.quiet_period = 10s});
