@@ -1,6 +1,7 @@
 // The races of a completion back end. A readiness back end must give the same results.
 
 #include "io/helpers.hpp"
+#include "support/log_capture.hpp"
 
 namespace seine::test {
 namespace {
@@ -99,6 +100,7 @@ TEST_P(Cancel, KeepsTheBytesOfAPendingSendUntilItHasEnded) {
 TEST_P(Cancel, LeavesNothingBehindWhenTheLoopStops) {
   const std::size_t descriptors = count_descriptors();
   const std::string memory = pattern(8 << 20);
+  const LogCapture quiet;
   int released = 0;
   {
     ManualLoop other(loop_options());

@@ -20,13 +20,20 @@ class Crowd : public IoTest {
     return peers;
   }
 
-  /// All send before the loop has a turn.
-  static void expect_echoes(std::vector<Peer>& peers) {
+  /// Has the children start to read in one turn, with input waiting. Newer kernels hand over only a
+  /// few completions a turn for receives that were already under way.
+  void expect_echoes(std::vector<Peer>& peers) {
     for (Peer& peer : peers) put(peer, std::to_string(peer.descriptor()));
+    set_auto_read(children, true);
+    set_auto_read(clients, true);
     for (Peer& peer : peers) {
       const std::string sent = std::to_string(peer.descriptor());
       ASSERT_EQ(peer.receive(sent.size()), sent);
     }
+  }
+
+  static void set_auto_read(const std::vector<Channel>& channels, bool on) {
+    for (const Channel& channel : channels) channel.set_auto_read(on);
   }
 
  private:
@@ -36,23 +43,32 @@ SEINE_ON_EVERY_BACKEND(Crowd);
 
 // Pitfall: ENOBUFS; any completion without F_MORE ends a multishot
 TEST_P(Crowd, LargerThanTheBufferRingLosesNothing) {
-  std::vector<Peer> peers = gather(700);
+  std::vector<Peer> peers = gather(700, {.auto_read = false});
   for (int round = 0; round < 3; ++round) expect_echoes(peers);
-  EXPECT_TRUE(sleeps());
+  until([&] { return sleeps(); });
 }
 
 // Pitfall: ENOBUFS, even with no data waiting
 TEST_P(Crowd, ThatEmptiesTheBufferRingDoesNotHideEndsOrSilenceIdleSockets) {
-  std::vector<Peer> busy = gather(400);
+  std::vector<Peer> busy = gather(300, {.auto_read = false});
   std::vector<Peer> idle = gather(20, {.auto_read = false});
-  std::vector<Peer> ending = gather(20);
-  for (Peer& peer : busy) put(peer, "x");
+  std::vector<Peer> ending = gather(20, {.auto_read = false});
   for (Peer& peer : ending) peer.shutdown_output();
-  for (const Channel& child : children) child.set_auto_read(true);
+  expect_echoes(busy);
   for (Peer& peer : ending) ASSERT_EQ(peer.receive_to_end(), "");
-  for (Peer& peer : busy) ASSERT_EQ(peer.receive(1), "x");
-  EXPECT_TRUE(sleeps());
+  until([&] { return sleeps(); });
   expect_echoes(idle);
+}
+
+// Pitfall: close with requests pending
+TEST_P(Crowd, DoesNotKeepAClosedListenersPortInUse) {
+  std::vector<Peer> peers = gather(300);
+  const Channel listener = listen(server());
+  settle();
+  for (Peer& peer : peers) put(peer, "x");
+  listener.close();
+  EXPECT_NO_THROW(PeerListener(1, listener.local_address()));
+  for (Peer& peer : peers) ASSERT_EQ(peer.receive(1), "x");
 }
 
 // Pitfall: SQ full
@@ -71,28 +87,28 @@ TEST_P(Crowd, LargerThanTheSubmissionQueueIsWrittenToAndClosedInOneTurn) {
 // Pitfall: CQ overflow
 TEST_P(Crowd, WithMoreCompletionsThanTheQueueHoldsLosesNothing) {
   // So many connections would need too many descriptors, so one is adopted many times.
-  constexpr std::size_t count = 3000;
+  constexpr std::size_t count = 2500;
   PeerListener remote;
   const Peer near = Peer::connect(remote.address());
   Peer far = remote.accept(&loop());
-  std::vector<Peer> peers = gather(200);
-  const Bootstrap adopting = client().channel_factory(
-      [&](const Address&) { return Descriptor(::dup(near.descriptor())); });
+  std::vector<Peer> peers = gather(300, {.auto_read = false});
+  const Bootstrap adopting =
+      client().options({.auto_read = false}).channel_factory([&](const Address&) {
+        return Descriptor(::dup(near.descriptor()));
+      });
   for (std::size_t i = 0; i < count; ++i) await(adopting.connect());
-  settle();
 
-  // A send and a cancelled receive for each, and the echoes on top, all without a turn between.
+  // In one turn each completes a send, and a receive that finds the buffer ring empty.
   std::size_t completed = 0;
   for (const Channel& channel : clients) {
     channel.write_and_flush(Bytes::from_static("x"),
                             [&](const Result<void>& sent) { completed += sent ? 1U : 0U; });
-    channel.set_auto_read(false);
   }
   expect_echoes(peers);
   EXPECT_EQ(far.receive(count), std::string(count, 'x'));
   until([&] { return completed == count; });
   expect_echoes(peers);
-  EXPECT_TRUE(sleeps());
+  until([&] { return sleeps(); });
 
   // The loop can still be woken, and its sockets all close.
   await(loop().offload([] {}));

@@ -37,9 +37,9 @@ class Ring {
 
   [[nodiscard]] unsigned completions_ready() const noexcept { return io_uring_cq_ready(&ring_); }
 
-  /// The oldest completion; there must be one.
-  [[nodiscard]] const io_uring_cqe& peek() const noexcept {
-    return ring_.cq.cqes[*ring_.cq.khead & ring_.cq.ring_mask];
+  /// The oldest completion, or the one `index` places behind it; it must be there.
+  [[nodiscard]] const io_uring_cqe& peek(unsigned index = 0) const noexcept {
+    return ring_.cq.cqes[(*ring_.cq.khead + index) & ring_.cq.ring_mask];
   }
 
   void pop() noexcept { io_uring_cq_advance(&ring_, 1); }

@@ -134,6 +134,19 @@ void UringBackend::cancel(UringEntry& entry, Request request) {
   submission.user_data = cancel_key;
 }
 
+void UringBackend::finish_cancel(const UringEntry& entry, Request request) noexcept {
+  if (!entry.is_pending(request)) return;
+  // Newer kernels do only some of their deferred work in each call, the oldest first.
+  unsigned seen = 0;
+  for (submit_now(); seen < ring_->completions_ready(); submit_now()) {
+    while (seen < ring_->completions_ready()) {
+      const io_uring_cqe& completion = ring_->peek(seen++);
+      const bool last = (completion.flags & IORING_CQE_F_MORE) == 0;
+      if (last && completion.user_data == key_of(entry, request)) return;
+    }
+  }
+}
+
 void UringBackend::update(UringEntry& entry) {
   if (!std::exchange(entry.changed_, true)) changed_.push_back(&entry);
 }

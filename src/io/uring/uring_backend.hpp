@@ -72,6 +72,9 @@ class UringBackend final : public Backend {
   /// Asks once for a pending request to end. Its last completion still follows.
   void cancel(UringEntry& entry, Request request);
 
+  /// Has the kernel end a cancelled request now. Its completions wait for `dispatch`.
+  void finish_cancel(const UringEntry& entry, Request request) noexcept;
+
   void update(UringEntry& entry);
 
   /// Has the next `dispatch` call `deliver_held`. Only for use in `reconcile`.

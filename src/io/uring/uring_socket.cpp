@@ -41,7 +41,7 @@ void UringSocket::close(ByteQueue unsent) noexcept {
   backend_.retire(*this);
   if (listening_) {
     // A pending accept would keep the port open after the descriptor is closed.
-    backend_.submit_now();
+    backend_.finish_cancel(*this, Request::input);
     descriptor_ = {};
   } else if (!is_pending(Request::input) && !is_pending(Request::send)) {
     descriptor_ = {};
