@@ -1,13 +1,11 @@
 // Heap allocations of the real servers, counted by a preloaded library.
 
-#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 
 #include "examples/program.hpp"
-#include "io/posix/native_address.hpp"
 
 namespace seine::test {
 namespace {
@@ -98,18 +96,13 @@ TEST_P(Allocations, AreNoneForPipelinedMessages) {
 }
 
 TEST_P(Allocations, AreNoneForLargeMessagesThatFillTheSocket) {
+  // More than a send buffer grows to, for a peer that reads slower than it writes.
+  std::string batch;
+  for (unsigned i = 0; i < 40; ++i) batch += frame(pattern(300'000, i));
   for (const char* name : servers) {
     const Server server = start(name);
-    // Small segments keep the kernel from growing the server's send buffer to fit a message.
-    Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int segment = 1400;
-    const int window = 16 << 10;
-    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_MAXSEG, &segment, sizeof segment);
-    ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &window, sizeof window);
-    io::NativeAddress native(server.address());
-    ASSERT_EQ(::connect(socket.get(), native.get(), native.length), 0);
-    Peer peer(std::move(socket));
-    EXPECT_EQ(when_warm(peer, frame(pattern(900'000)), 3), 0U) << name;
+    Peer peer = Peer::connect(server.address(), nullptr, 16 << 10);
+    EXPECT_EQ(when_warm(peer, batch, 1), 0U) << name;
   }
 }
 

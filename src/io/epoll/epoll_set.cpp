@@ -8,7 +8,8 @@
 namespace seine::io {
 namespace {
 
-class EpollWatcher final : public Watcher, public EpollEntry {
+/// Pooled, since io_uring makes one each time that a socket is full.
+class EpollWatcher final : public Watcher, public EpollEntry, public detail::Pooled {
  public:
   EpollWatcher(EpollSet& set, int descriptor, Readiness interest, WatchEvents& events)
       : set_(set), events_(events), descriptor_(descriptor), interest_(interest) {}

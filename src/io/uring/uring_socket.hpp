@@ -24,7 +24,7 @@ class UringSocket final : public PosixSocket, public UringEntry, private WatchEv
   void close(ByteQueue unsent) noexcept override;
 
  private:
-  struct Held {
+  struct Held : detail::Pooled {
     ByteQueue bytes;
     std::list<Descriptor> connections;
     std::optional<std::error_code> end;
