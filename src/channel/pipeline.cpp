@@ -50,7 +50,7 @@ void Pipeline::insert(std::unique_ptr<Context, Destroy> added, Place place, Cont
     link(ctx, other ? other->previous_ : previous_, other);
   }
   show_to_removed(ctx, place);
-  if (place != Place::instead) return notify_added(ctx);
+  if (place != Place::instead || !other) return notify_added(ctx);
 
   unlink(*other);
   other->reader_ = other->writer_ = other->next_ = other->previous_ = &ctx;

@@ -20,9 +20,10 @@ WriteTimeoutHandler::Unfinished::Unfinished(Unfinished& successor, TimePoint due
   previous->next = next->previous = this;
 }
 
-WriteTimeoutHandler::Unfinished::~Unfinished() {
+void WriteTimeoutHandler::Unfinished::leave() noexcept {
   previous->next = next;
   next->previous = previous;
+  previous = next = this;
 }
 
 void WriteTimeoutHandler::handler_added(Context& ctx) {

@@ -127,10 +127,12 @@ class Message {
   [[noreturn]] void throw_wrong_type(const std::type_info& wanted) const;
 
   const detail::MessageType* type_ = nullptr;
+  // NOLINTBEGIN(readability-identifier-naming): private, through the anonymous union
   union {
     alignas(void*) std::byte storage_[detail::inline_message_size];
     detail::Block* box_;
   };
+  // NOLINTEND(readability-identifier-naming)
 };
 
 /// Calls `use` with a reference to `message`, or to a copy if it is not the caller's to move from.

@@ -59,9 +59,11 @@ class WriteTimeoutHandler final : public OutboundHandler<Bytes, Message> {
     Unfinished() noexcept = default;
     /// Joins the ring before `successor`.
     Unfinished(Unfinished& successor, TimePoint due) noexcept;
-    Unfinished(Unfinished&& other) noexcept : Unfinished(other, other.deadline) {}
+    Unfinished(Unfinished&& other) noexcept : Unfinished(other, other.deadline) { other.leave(); }
     Unfinished& operator=(Unfinished&&) = delete;
-    ~Unfinished();
+    ~Unfinished() { leave(); }
+
+    void leave() noexcept;
 
     Unfinished* previous = this;
     Unfinished* next = this;
