@@ -1,5 +1,7 @@
 // The races of a completion back end. A readiness back end must give the same results.
 
+#include <sys/socket.h>
+
 #include "io/helpers.hpp"
 #include "support/log_capture.hpp"
 
@@ -162,10 +164,15 @@ TEST_P(Flood, IsNotTakenInFasterThanAHandlerAsksForIt) {
 // Pitfall: a socket is always ready
 TEST_P(Flood, GetsABoundedShareOfEachTurn) {
   Peer peer = join(listen_and_collect({.socket = {.receive_buffer = 4 << 20}}));
+  // So that little more arrives in the middle of a turn.
+  const int send_buffer = 64 << 10;
+  ::setsockopt(peer.descriptor(), SOL_SOCKET, SO_SNDBUF, &send_buffer, sizeof send_buffer);
   const std::string data = pattern(16 << 20);
   std::size_t sent = 0;
   until([&] {
-    sent += peer.send_some(std::string_view(data).substr(sent));
+    while (const std::size_t count = peer.send_some(std::string_view(data).substr(sent))) {
+      sent += count;
+    }
     const std::size_t before = received.size();
     loop().poll();
     EXPECT_LE(received.size() - before, 16U * (64 << 10));
