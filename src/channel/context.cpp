@@ -1,6 +1,5 @@
 #include "seine/channel/context.hpp"
 
-#include "base/report.hpp"
 #include "channel/channel_core.hpp"
 #include "channel/context_extras.hpp"
 
@@ -145,9 +144,9 @@ void Context::deliver_exception(const Error& error) noexcept {
   try {
     handler_->exception_caught(*this, error);
   } catch (...) {
-    detail::log_limited(LogLevel::warning, core().describe() + ": exception_caught threw: " +
-                                               Error::from_current_exception().message() +
-                                               ", on: " + error.message());
+    // Nobody has dealt with the error, and the handler's state is unknown.
+    core().fail(Error::from_current_exception().with_context("exception_caught threw on \"" +
+                                                             error.message() + '"'));
   }
 }
 

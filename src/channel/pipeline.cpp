@@ -11,6 +11,10 @@ namespace {
 
 using detail::Event;
 
+/// Only a handler that was removed lately can still be in a call. Looking no further among the
+/// removed keeps an edit cheap, however many a turn has made.
+constexpr int recently_removed = 8;
+
 std::string describe(const detail::HandlerType& type) {
   std::string text = detail::type_name(type.info);
   const char* separator = "(";
@@ -111,7 +115,8 @@ void Pipeline::unlink(Context& ctx) noexcept {
 void Pipeline::show_to_removed(Context& added, Place place) noexcept {
   // A replacement is linked just before the handler that it replaces.
   const Context* const follows = place == Place::instead ? added.next_ : added.previous_;
-  for (Context* old = removed_.get(); old; old = old->next_removed_) {
+  Context* old = removed_.get();
+  for (int left = 2 * recently_removed; old && left > 0; old = old->next_removed_, --left) {
     const bool was_replaced = old->next_ && old->next_ == old->previous_;
     if (was_replaced) continue;
     if (place != Place::after && old->next_ == added.next_) {
@@ -123,13 +128,16 @@ void Pipeline::show_to_removed(Context& added, Place place) noexcept {
 }
 
 void Pipeline::keep_until_destroyed(Context& ctx) noexcept {
-  const auto leads_to_it = [&](const Context* old) {
-    while (old && old != &ctx) old = old->next_;
-    return old != nullptr;
+  const auto leads_to_it = [&](const Context* from) {
+    for (int left = recently_removed; from && from != &ctx && left > 0; from = from->next_) {
+      if (from->removed_) --left;
+    }
+    return from == &ctx;
   };
   Context* first = removed_.release();
   Context** place = &first;
-  for (Context* old = first; old; old = old->next_removed_) {
+  Context* old = first;
+  for (int left = recently_removed; old && left > 0; old = old->next_removed_, --left) {
     if (leads_to_it(old)) place = &old->next_removed_;
   }
   ctx.next_removed_ = std::exchange(*place, &ctx);

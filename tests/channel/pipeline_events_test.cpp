@@ -144,19 +144,15 @@ TEST(PipelineErrors, ThrowSkipsAThrowerWithoutExceptionCaughtAndKeepsItsType) {
   EXPECT_EQ(t.journal.take(), "C error unknown exception");
 }
 
-// P7
-TEST(PipelineErrors, ThrowFromExceptionCaughtIsOnlyLogged) {
-  with_fresh_log_budget([] {
-    const LogCapture log;
-    ThreeProbes t({"error"});
-    t.a.on("error", &throw_oops);
-    t.pipeline.fire_exception_caught(Errc::rejected);
-    t.channel.run_pending_tasks();
-    EXPECT_EQ(t.journal.take(), "A error rejected");
-    EXPECT_THAT(log.lines(),
-                ElementsAre(::testing::EndsWith("exception_caught threw: oops, on: rejected")));
-    EXPECT_TRUE(t.channel.channel().is_open());
-  });
+// P7, X7
+TEST(PipelineErrors, ThrowFromExceptionCaughtReachesNoHandlerAndClosesTheChannel) {
+  ThreeProbes t({"error"});
+  t.a.on("error", &throw_oops);
+  t.pipeline.fire_exception_caught(Errc::rejected);
+  EXPECT_THROW(t.channel.run_pending_tasks(), std::exception);
+  EXPECT_EQ(t.journal.take(), "A error rejected");
+  EXPECT_EQ(t.channel.channel().close_reason()->message(),
+            "exception_caught threw on \"rejected\": oops");
 }
 
 // P8

@@ -63,22 +63,27 @@ TEST_P(ReplayWithDefaults, PipelineOrder) {
 // P7 P8 P9 P10 W2 X4 X6
 TEST_P(Replay, ExceptionPropagation) {
   trace.differs("X6: what is not bytes fails the channel", 43, 43, {closed, "check active false"});
-  trace.differs("X4: that close flushes first, as step 3's flush never got past B", 41, 41,
-                {41, 28, 29, 30});
+  trace.differs(
+      "X7: a throw from exception_caught leaves the error unhandled. X4: the close "
+      "flushes first, as step 3's flush never got past B",
+      34, 34, {34, 28, 29, 30, 31, closed});
 
   // C swallows errors, or the first would close the channel (X7).
   const Recorder::Script c{.swallows_errors = true};
   bool throws_from_exception_caught = false;
   Recorder::Script b = throwing_on({"channel_read \"bad\"", "write \"bad\"", "flush"});
   b.on["exception_caught boom"] = [&](Context&) {
-    if (throws_from_exception_caught) boom().raise();
+    if (std::exchange(throws_from_exception_caught, false)) boom().raise();
   };
   unlogged([&] { accept(three_recorders(trace, b, c), {.auto_flush = false}); });
   step(1, [&] { child->pipeline().fire_channel_read(Bytes::from_static("bad")); });
   step(2, [&] { write("write", *child, "bad"); });
   step(3, [&] { child->flush(); });
+  settle();
   throws_from_exception_caught = true;
   step(4, [&] { child->pipeline().fire_exception_caught(boom()); });
+  settle();
+  unlogged([&] { accept(three_recorders(trace, {}, c), {.auto_flush = false}); });
   step(5, [&] {
     child->pipeline().add_after<Recorder>(context("A"), trace, "child X",
                                           throwing_on({"handler_added"}));

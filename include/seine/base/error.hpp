@@ -93,6 +93,8 @@ class Error {
   /// Throws the captured exception, or else an `Exception` that carries this error.
   [[noreturn]] void raise() const;
 
+  /// Errors compare by their code alone.
+  bool operator==(const Error& other) const noexcept { return code_ == other.code_; }
   bool operator==(Errc code) const noexcept { return code_ == code; }
   bool operator==(std::errc code) const noexcept { return code_ == code; }
 

@@ -31,8 +31,7 @@ struct IdleStateOptions {
 
 /// Fires an `IdleEvent` after each period in which the channel was idle. It never closes it.
 ///
-///     pipeline.add_last<IdleStateHandler>(IdleStateOptions{.reader_idle = 60s, .writer_idle =
-///     30s});
+///     pipeline.add_last<IdleStateHandler>(IdleStateOptions{.reader_idle = 60s});
 ///
 /// A read counts at the end of its burst, and a write when it has finished; either only if it
 /// passes this handler. The periods run from when it is on an active channel until that starts to
