@@ -101,15 +101,25 @@ void ChannelCore::shutdown_output(Completion& done) {
 void ChannelCore::complete(Completion& done, const Result<void>& outcome) noexcept {
   // A completion that writes again when its write is refused would otherwise use up the stack.
   if (done && nested_failures_ >= max_nested_failures && !loop().has_stopped()) {
+    ++rare().postponed;
     loop().post([self = Channel(*this), done = std::move(done), outcome]() mutable {
-      self.core().complete(done, outcome);
+      ChannelCore& core = self.core();
+      core.complete(done, outcome);
+      if (--core.rare().postponed == 0 && core.torn_down_) core.let_go();
     });
     return;
   }
   ++nested_failures_;
   const bool observed = done.finish(outcome);
   --nested_failures_;
-  if (!outcome && !observed) raise_unobserved(outcome.error());
+  note_completions();
+  if (outcome) return;
+  if (write_depth == 0) return observed ? void() : raise_unobserved(outcome.error());
+
+  // A message's completion may go with only one of its parts; see `finish_writes`.
+  writes_need_finishing = true;
+  rare().part_observed |= observed;
+  if (!observed && !rare().unobserved_part) rare().unobserved_part = outcome.error();
 }
 
 void ChannelCore::raise_unobserved(const Error& error) noexcept {
@@ -196,8 +206,14 @@ void ChannelCore::finish_close(const Result<void>& outcome) {
   close_transport(outcome.has_value());
   unlink();
   closed_.store(true);
+  if (rare_) rare_->slow_peer_pause.reset();
 
-  if (Promise<void>* promise = close_promise_.load()) promise->try_set();
+  if (Promise<void>* promise = close_promise_.load(); promise && inside_write_) {
+    // A listener may edit the very list of channels that a broadcast is walking.
+    loop().post([promise] { promise->try_set(); });
+  } else if (promise) {
+    promise->try_set();
+  }
   if (rare_) {
     for (Completion& waiter : std::exchange(rare_->close_waiters, {})) {
       waiter.finish(aborting_ ? Result<void>() : outcome);
@@ -212,9 +228,16 @@ void ChannelCore::tear_down() noexcept {
   pipeline_.fire_channel_unregistered();
   torn_down_ = true;
   pipeline_.remove_all();
-  pipeline_.removed_.reset();
+  if (!rare_ || rare_->postponed == 0) let_go();
+}
+
+void ChannelCore::let_go() noexcept {
+  if (std::exchange(loop_lets_go_, true)) return;
+  // Destroying a handler drops the completions that it held, and with them their pins.
+  while (pipeline_.destroy_removed(false)) {
+  }
+  pipeline_.destroy_removed(true);
   if (rare_) std::exchange(rare_->attributes, {}).clear();
-  loop_lets_go_ = true;
   if (!scheduled_) release();
 }
 
@@ -226,6 +249,11 @@ void ChannelCore::drain(Duration timeout, Completion done) {
     done.finish();
   });
   if (!closing) pipeline_.fire_user_event_triggered(Draining{});
+}
+
+void ChannelCore::close_when_released() {
+  close_when_released_ = rare_ && rare_->holds > 0;
+  if (!close_when_released_) pipeline_.close();
 }
 
 void ChannelCore::loop_closing() noexcept {
@@ -246,27 +274,14 @@ void ChannelCore::end_of_turn() noexcept {
   const auto wants_flush = [this] {
     return flush_due_ && options().auto_flush && was_active() && !closing;
   };
-  // The completion of a write that a handler holds may refer to a removed one.
-  const auto can_destroy_removed = [this] {
-    return pipeline_.removed_ && is_open() && held_bytes() == 0;
-  };
   if (wants_flush()) flush_if_due();
   if (std::exchange(output_deferred_to_turn_, false)) resume_output();
-  if (can_destroy_removed()) destroy_removed_handlers();
+  const bool may_have_unpinned =
+      pipeline_.removed_ && is_open() && pipeline_.destroy_removed(false) && pipeline_.removed_;
 
   scheduled_ = false;
   if (loop_lets_go_) return release();
-  if (wants_flush() || output_deferred_to_turn_ || can_destroy_removed()) schedule_end_of_turn();
-}
-
-void ChannelCore::destroy_removed_handlers() {
-  // A queued completion may refer to one of them. If none is queued, they go with `after`.
-  Completion after =
-      [this, removed = std::move(pipeline_.removed_)](const Result<void>& outcome) mutable {
-        const bool was_queued = outcome || outcome.error() != Errc::abandoned;
-        if (was_queued) loop().post([last = std::move(removed)] {});
-      };
-  run_after_completions(after);
+  if (wants_flush() || output_deferred_to_turn_ || may_have_unpinned) schedule_end_of_turn();
 }
 
 void* ChannelCore::find_attribute(const void* key) const noexcept {

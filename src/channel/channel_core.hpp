@@ -96,8 +96,16 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// See `Channel::drain`.
   virtual void drain(Duration timeout, Completion done);
 
+  /// Closes through the pipeline, once no handler holds the channel open.
+  void close_when_released();
+
   [[nodiscard]] bool is_torn_down() const noexcept { return torn_down_; }
   void schedule_end_of_turn();
+
+  /// Notes that completions have run, which may have pinned removed handlers.
+  void note_completions() {
+    if (pipeline_.removed_) schedule_end_of_turn();
+  }
 
   // The head.
 
@@ -173,9 +181,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Goes on with output that had to wait; see `defer_output`.
   virtual void resume_output() { update_writability(); }
 
-  /// Takes `after` if completions are queued, and runs it behind them.
-  virtual void run_after_completions(Completion& /*after*/) {}
-
   virtual Result<void> apply_options(const ChannelOptions& /*changed*/) { return {}; }
 
   // What it calls.
@@ -184,8 +189,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   void set_addresses(const Address& local, const Address& remote);
 
   [[nodiscard]] bool wants_input() const noexcept {
-    return read_requested_ && !input_ended_ && !reading_stopped_ &&
-           pauses.load(std::memory_order_relaxed) == 0;
+    return read_requested_ && !input_ended_ && pauses.load(std::memory_order_relaxed) == 0;
   }
 
   /// Passes one message up, and says whether the burst may go on.
@@ -202,6 +206,8 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Closes if the input has ended and nothing keeps the channel open.
   void close_if_finished();
 
+  /// Pauses for a slow peer. Decoders obey that too, or one read of small requests for large
+  /// replies could overflow the queue.
   void set_reading_stopped(bool stopped);
 
   /// Sets `output_closing_`, and turns the channel unwritable for good, without an event.
@@ -251,6 +257,13 @@ class ChannelCore : public ChannelState, public LoopMember {
     std::size_t held_bytes = 0;
     std::size_t largest_held = 0;
     std::size_t holds = 0;
+    /// Completions that wait in a task.
+    std::size_t postponed = 0;
+    ReadPause slow_peer_pause;
+    /// The first part of the message being written to fail unobserved, and whether any was
+    /// observed.
+    std::optional<Error> unobserved_part;
+    bool part_observed = false;
   };
 
   void loop_closing() noexcept final;
@@ -261,7 +274,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   [[nodiscard]] bool is_finished() const noexcept;
   void begin_close(const Error& reason, Duration timeout);
   void tear_down() noexcept;
-  void destroy_removed_handlers();
+  void let_go() noexcept;
   [[nodiscard]] bool exceeds_cap(std::size_t size) noexcept;
   Rare& rare();
 
@@ -278,6 +291,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool raising_unobserved_ = false;
   bool torn_down_ = false;
   bool loop_lets_go_ = false;
+  bool close_when_released_ = false;
+  /// A write is closing the channel.
+  bool inside_write_ = false;
   std::uint8_t nested_failures_ = 0;
   std::atomic<bool> auto_read_;
   std::atomic<bool> activated_{false};

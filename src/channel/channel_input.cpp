@@ -53,7 +53,8 @@ ReadPause ChannelCore::pause_reading() {
 }
 
 void ChannelCore::end_pause() {
-  if (pauses.fetch_sub(1, std::memory_order_relaxed) > 1 || closing) return;
+  // A pause that was live at the close stays, so that what it held back is never let through.
+  if (closing || pauses.fetch_sub(1, std::memory_order_relaxed) > 1) return;
   rare().reading_since = loop().now();
   pipeline_.fire_channel_reading_resumed();
   update_reading();
@@ -62,12 +63,11 @@ void ChannelCore::end_pause() {
 
 void ChannelCore::set_reading_stopped(bool stopped) {
   reading_stopped_ = stopped;
-  if (!stopped) rare().reading_since = loop().now();
-  update_reading();
+  rare().slow_peer_pause = stopped ? pause_reading() : ReadPause();
 }
 
 std::optional<TimePoint> ChannelCore::reading_since() const noexcept {
-  if (reading_stopped_ || pauses.load(std::memory_order_relaxed) > 0) return std::nullopt;
+  if (pauses.load(std::memory_order_relaxed) > 0) return std::nullopt;
   return rare_ ? rare_->reading_since : TimePoint();
 }
 
@@ -78,6 +78,7 @@ OpenHold ChannelCore::hold_open() {
 
 void ChannelCore::end_hold() {
   --rare().holds;
+  if (close_when_released_ && !closing) close_when_released();
   close_if_finished();
 }
 

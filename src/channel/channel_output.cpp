@@ -25,6 +25,10 @@ void ChannelState::mark_unflushed() {
 void ChannelState::finish_writes() noexcept {
   auto& core = static_cast<ChannelCore&>(*this);
   writes_need_finishing = false;
+  if (core.rare_) {
+    const std::optional<Error> error = std::exchange(core.rare_->unobserved_part, {});
+    if (!std::exchange(core.rare_->part_observed, false) && error) core.raise_unobserved(*error);
+  }
   core.check_high_mark();
   if (std::exchange(core.output_deferred_, false)) core.resume_output();
 }
@@ -136,6 +140,7 @@ Error ChannelCore::overflow(Completion& done) {
               "too many bytes are waiting to be sent: option max_pending_bytes is " +
                   std::to_string(options().max_pending_bytes));
   if (options().close_on_overflow) {
+    inside_write_ = true;
     abort_for_failure(error);
     done.finish(failure(error));
   } else {

@@ -73,8 +73,7 @@ void Context::complete(Completion&& done, const Result<void>& outcome) {
 Result<void> Context::set_held_bytes(std::size_t count) {
   check_thread("set_held_bytes");
   if (removed_) return {};
-  // Removed handlers wait for the writes that it held.
-  if (count == 0 && extras().held_bytes > 0) core().schedule_end_of_turn();
+  core().note_completions();
   return core().change_held_bytes(extras().held_bytes, count);
 }
 

@@ -21,6 +21,8 @@ struct ContextExtras {
   std::size_t held_bytes = 0;
   /// Points to the context until it is removed.
   std::shared_ptr<Context*> lifeline;
+  /// Shared with the unfinished completions that the handler has started.
+  std::shared_ptr<void> pin;
   std::list<std::shared_ptr<Deferred>> deferred;
 };
 

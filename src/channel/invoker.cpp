@@ -3,6 +3,7 @@
 #include <string>
 
 #include "channel/channel_core.hpp"
+#include "channel/context_extras.hpp"
 #include "seine/channel/events.hpp"
 
 namespace seine {
@@ -25,6 +26,7 @@ bool Invoker::pass_event(const char* name, Event event, Call call) {
 
 template <class Call>
 bool Invoker::pass_operation(Event event, Completion& done, Call call) {
+  if (done) pin(done);
   Context* ctx = previous_with(event);
   if (!ctx) return false;
   try {
@@ -72,6 +74,13 @@ void Invoker::forward_write(Invoker& self, detail::MessageRef message, Completio
   self.pass_write(message, done);
 }
 
+void Invoker::pin(Completion& done) {
+  if (done.node_->pin || this == &core().pipeline()) return;
+  std::shared_ptr<void>& pin = static_cast<Context*>(this)->extras().pin;
+  if (!pin) pin = std::make_shared<char>();
+  done.node_->pin = pin;
+}
+
 void Invoker::read_at_tail(detail::MessageRef message) { core().take_unhandled(message); }
 
 void Invoker::write_at_head(detail::MessageRef message, Completion& done) {
@@ -110,7 +119,7 @@ void Invoker::fire_user_event_triggered(Message event) {
   const bool taken = pass_event(
       "fire_user_event_triggered", Event::user_event,
       [&](Handler& handler, Context& ctx) { handler.user_event_triggered(ctx, std::move(event)); });
-  if (!taken && event.is<Draining>()) core().pipeline().close();
+  if (!taken && event.is<Draining>()) core().close_when_released();
 }
 
 void Invoker::fire_exception_caught(const Error& error) {

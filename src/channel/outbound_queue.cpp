@@ -20,12 +20,9 @@ void OutboundQueue::add(Bytes bytes, Completion& done) {
     if (largest_ > 0) largest_ = std::max(largest_, bytes.size());
     pieces_.push(std::move(bytes));
   }
-  if (done) append(done, end());
-}
-
-void OutboundQueue::append(Completion& done, std::uint64_t position) noexcept {
+  if (!done) return;
   CompletionNode* node = std::exchange(done.node_, nullptr);
-  node->end = position;
+  node->end = end();
   (first_ ? last_->next : first_) = node;
   last_ = node;
   ++waiting_;

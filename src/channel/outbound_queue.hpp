@@ -22,9 +22,6 @@ class OutboundQueue {
 
   void add(Bytes bytes, Completion& done);
 
-  /// Queues `done` to be due with the last completion, which must exist.
-  void add_behind_last(Completion& done) noexcept { append(done, last_->end); }
-
   /// Room in the tail buffer, and the way to add what was put there.
   [[nodiscard]] std::span<std::byte> room() { return tail_.prepare(0); }
   void commit_up_to(const std::byte* end) {
@@ -67,7 +64,6 @@ class OutboundQueue {
  private:
   [[nodiscard]] std::uint64_t end() const noexcept { return sent_ + pieces_.size() + tail_.size(); }
 
-  void append(Completion& done, std::uint64_t position) noexcept;
   void copy_in(std::span<const std::byte> bytes);
   void seal_tail();
   Completion pop() noexcept;

@@ -13,7 +13,7 @@ using detail::Event;
 
 /// Only a handler that was removed lately can still be in a call. Looking no further among the
 /// removed keeps an edit cheap, however many a turn has made.
-constexpr int recently_removed = 8;
+constexpr int recently_removed = 16;
 
 std::string describe(const detail::HandlerType& type) {
   std::string text = detail::type_name(type.info);
@@ -107,7 +107,7 @@ void Pipeline::unlink(Context& ctx) noexcept {
   ctx.writer_ = ctx.previous_;
   if (ctx.extras_ && ctx.extras_->lifeline) *ctx.extras_->lifeline = nullptr;
 
-  keep_until_destroyed(ctx);
+  ctx.next_removed_ = std::exchange(removed_, &ctx);
   core().schedule_end_of_turn();
 }
 
@@ -115,8 +115,8 @@ void Pipeline::unlink(Context& ctx) noexcept {
 void Pipeline::show_to_removed(Context& added, Place place) noexcept {
   // A replacement is linked just before the handler that it replaces.
   const Context* const follows = place == Place::instead ? added.next_ : added.previous_;
-  Context* old = removed_.get();
-  for (int left = 2 * recently_removed; old && left > 0; old = old->next_removed_, --left) {
+  Context* old = removed_;
+  for (int left = recently_removed; old && left > 0; old = old->next_removed_, --left) {
     const bool was_replaced = old->next_ && old->next_ == old->previous_;
     if (was_replaced) continue;
     if (place != Place::after && old->next_ == added.next_) {
@@ -125,23 +125,6 @@ void Pipeline::show_to_removed(Context& added, Place place) noexcept {
       old->writer_ = old->previous_ = &added;
     }
   }
-}
-
-void Pipeline::keep_until_destroyed(Context& ctx) noexcept {
-  const auto leads_to_it = [&](const Context* from) {
-    for (int left = recently_removed; from && from != &ctx && left > 0; from = from->next_) {
-      if (from->removed_) --left;
-    }
-    return from == &ctx;
-  };
-  Context* first = removed_.release();
-  Context** place = &first;
-  Context* old = first;
-  for (int left = recently_removed; old && left > 0; old = old->next_removed_, --left) {
-    if (leads_to_it(old)) place = &old->next_removed_;
-  }
-  ctx.next_removed_ = std::exchange(*place, &ctx);
-  removed_.reset(first);
 }
 
 /// Renews `reader_` from `previous` towards the head, and `writer_` from `next` towards the tail,
@@ -182,13 +165,31 @@ void Pipeline::notify_removed(Context& ctx) noexcept {
   ctx.drop_extras();
 }
 
-void Pipeline::DestroyRemoved::operator()(Context* first) const noexcept {
+bool Pipeline::destroy_removed(bool even_if_pinned) noexcept {
+  for (Context* ctx = removed_; ctx; ctx = ctx->next_removed_) {
+    ctx->doomed_ = even_if_pinned || !ctx->extras_ || ctx->extras_->pin.use_count() <= 1;
+  }
   // A destructor may drop a completion that uses another of these, so none may lead to a freed one.
-  // They go from head to tail, as completions are held nearer the head than made.
-  for (Context* ctx = first; ctx; ctx = ctx->next_removed_) {
+  Context* doomed = nullptr;
+  Context** doomed_end = &doomed;
+  for (Context** place = &removed_; Context* ctx = *place;) {
+    if (ctx->doomed_) {
+      *place = std::exchange(ctx->next_removed_, nullptr);
+      *std::exchange(doomed_end, &ctx->next_removed_) = ctx;
+      continue;
+    }
+    while (ctx->next_ && ctx->next_->doomed_) ctx->next_ = ctx->next_->next_;
+    while (ctx->previous_ && ctx->previous_->doomed_) ctx->previous_ = ctx->previous_->previous_;
+    ctx->reader_ = ctx->next_;
+    ctx->writer_ = ctx->previous_;
+    place = &ctx->next_removed_;
+  }
+  for (Context* ctx = doomed; ctx; ctx = ctx->next_removed_) {
     ctx->reader_ = ctx->writer_ = ctx->next_ = ctx->previous_ = nullptr;
   }
-  while (first) Destroy()(std::exchange(first, first->next_removed_));
+  const bool any = doomed != nullptr;
+  while (doomed) Destroy()(std::exchange(doomed, doomed->next_removed_));
+  return any;
 }
 
 Context* Pipeline::find_context(bool (*matches)(Handler*)) const {

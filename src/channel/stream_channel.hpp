@@ -65,7 +65,6 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   [[nodiscard]] std::size_t largest_queued() noexcept override { return queue().largest(); }
   [[nodiscard]] std::size_t settling_bytes() const noexcept override { return queue_.settling(); }
   void resume_output() override;
-  void run_after_completions(Completion& after) override;
   Result<void> apply_options(const ChannelOptions& changed) override;
 
   void on_connected(std::error_code error) override;

@@ -32,8 +32,8 @@ std::size_t StreamChannel::queued_bytes() noexcept {
 }
 
 void StreamChannel::write(MessageRef message, Completion& done) {
-  if (message.type != message_type<Bytes>) return refuse_type(message, done);
   if (closing || output_closing_) return complete(done, failure(Errc::closed_channel));
+  if (message.type != message_type<Bytes>) return refuse_type(message, done);
   Bytes& bytes = *static_cast<Bytes*>(message.value);
   if (refuses(bytes.size())) {
     overflow(done);
@@ -107,6 +107,7 @@ void StreamChannel::settle() {
     Completion due = queue().pop_due();
     if (!due) break;
     due.finish();
+    note_completions();
     update_writability();
   }
   queue().settle_sent();
@@ -136,10 +137,6 @@ void StreamChannel::fail_send(std::error_code error) {
 
 void StreamChannel::fail_queue(const Error& error) noexcept {
   if (queue().fail_all(error)) raise_unobserved(error);
-}
-
-void StreamChannel::run_after_completions(Completion& after) {
-  if (queue().completions() > 0) queue_.add_behind_last(after);
 }
 
 void StreamChannel::shutdown_output(Completion& done) {

@@ -126,11 +126,11 @@ void Decoder::channel_read_complete(Context& ctx) {
 }
 
 void Decoder::channel_reading_resumed(Context& ctx) {
-  if (held_by_pause_ && !decoding_) {
-    run(ctx);
-    if (!ended_ && !ctx.is_removed()) channel_read_complete(ctx);
-  }
+  // Later handlers hold older input, and would pile up more if they did not get rid of it first.
   ctx.fire_channel_reading_resumed();
+  if (!held_by_pause_ || decoding_ || ctx.is_removed() || ctx.is_reading_paused()) return;
+  run(ctx);
+  if (!ended_ && !ctx.is_removed()) channel_read_complete(ctx);
 }
 
 void Decoder::user_event_triggered(Context& ctx, Message event) {
@@ -148,6 +148,10 @@ void Decoder::channel_inactive(Context& ctx) {
   if (!ended_) {
     end_pending_ = true;
     if (!decoding_) run(ctx);
+  }
+  if (end_pending_ && held_by_pause_ && !decoding_ && !ctx.is_removed()) {
+    unread_ = {};
+    end_input(ctx);
   }
   ctx.fire_channel_inactive();
 }

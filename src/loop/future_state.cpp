@@ -75,11 +75,21 @@ void FutureCore::publish() {
   notify();
 }
 
-void FutureCore::add_listener(Runnable listener) {
+void FutureCore::add_listener(Runnable listener, const std::shared_ptr<void>& owner) {
   mark_observed();
+  std::vector<Listener> orphans;  // Destroyed outside the lock.
   {
     const std::scoped_lock lock(mutex_);
-    listeners_.push_back(std::move(listener));
+    if (owner && listeners_.size() == listeners_.capacity()) {
+      orphans.swap(listeners_);
+      for (Listener& old : orphans) {
+        if (!old.owner || !old.owner->expired()) listeners_.push_back(std::move(old));
+      }
+      listeners_.reserve(2 * listeners_.size());
+    }
+    listeners_.push_back(
+        {.run = std::move(listener),
+         .owner = owner ? std::optional<std::weak_ptr<void>>(owner) : std::nullopt});
     if (!is_done() || std::exchange(notifying_, true)) return;
   }
   notify();
@@ -102,14 +112,15 @@ void FutureCore::notify() {
 void FutureCore::run_listeners() noexcept {
   ++nested_notifications;
   for (;;) {
-    std::vector<Runnable> batch;
+    std::vector<Listener> batch;
     {
       const std::scoped_lock lock(mutex_);
       batch.swap(listeners_);
       notifying_ = !batch.empty();
     }
     if (batch.empty()) break;
-    for (Runnable& listener : batch) run_logged("a future's listener", std::exchange(listener, {}));
+    for (Listener& listener : batch)
+      run_logged("a future's listener", std::exchange(listener.run, {}));
   }
   --nested_notifications;
 }

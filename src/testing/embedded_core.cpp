@@ -95,6 +95,7 @@ void EmbeddedCore::resume_output() {
     bytes_sent_ += size_of(write.message);
     if (write.message) sent.push_back(std::move(write.message));
     write.done.finish();
+    note_completions();
     update_writability();
   }
   update_writability();
@@ -122,15 +123,6 @@ void EmbeddedCore::fail_pending(const Error& error) noexcept {
   bool unobserved = false;
   for (Write& write : std::exchange(unsent_, {})) unobserved = !write.done.finish(failure(error));
   if (unobserved) raise_unobserved(error);
-}
-
-void EmbeddedCore::run_after_completions(Completion& after) {
-  for (auto write = unsent_.rbegin(); write != unsent_.rend(); ++write) {
-    if (!write->done) continue;
-    // It only posts a task, so it may come just before the last completion as well as after.
-    return write->done.tap(
-        [after = std::move(after)](const Result<void>&) mutable { after.finish(); });
-  }
 }
 
 std::size_t EmbeddedCore::largest_queued() noexcept {

@@ -45,7 +45,6 @@ class EmbeddedCore final : public ChannelCore {
   void drain_queue(Duration timeout) override;
   void close_transport(bool graceful) noexcept override;
   void fail_pending(const Error& error) noexcept override;
-  void run_after_completions(Completion& after) override;
   [[nodiscard]] std::size_t queued_bytes() noexcept override {
     return unsent_bytes_ + unsent_.size() * entry_overhead;
   }

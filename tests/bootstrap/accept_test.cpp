@@ -110,7 +110,6 @@ TEST_P(Accept, RestsForASecondAfterAnExceptionWhichItPassesOn) {
 
 // B6, Pitfall: EMFILE
 TEST_P(Accept, BacksOffWithoutDescriptorsAndRecovers) {
-  if (!may_use_up_descriptors) GTEST_SKIP() << "UBSan needs descriptors";
   const LogCapture log;
   // Before the bind, since io_uring notes the limit when an accept starts.
   const DescriptorLimit limit(count_descriptors() + 64);
@@ -130,7 +129,6 @@ TEST_P(Accept, BacksOffWithoutDescriptorsAndRecovers) {
 
 // Pitfall: EMFILE
 TEST_P(Accept, BacksOffEvenIfAHandlerSwallowsTheError) {
-  if (!may_use_up_descriptors) GTEST_SKIP() << "UBSan needs descriptors";
   const DescriptorLimit limit(count_descriptors() + 64);
   const Channel listener = listen_with_bursts();
   bursts->passes_errors = false;

@@ -233,7 +233,7 @@ TEST_F(RemovedHandler, OutlivesCompletionsThatAnAbortFails) {
   pipeline.remove(ctx);
   settle();
   pipeline.abort();
-  EXPECT_EQ(settle(), "B done, B destroyed, A destroyed");
+  EXPECT_EQ(settle(), "B done, A destroyed, B destroyed");
 }
 
 TEST_F(RemovedHandler, OutlivesCompletionsThatAnotherHandlerHolds) {
@@ -253,6 +253,59 @@ TEST_F(RemovedHandler, OutlivesCompletionsThatAnotherRemovedOneDrops) {
   pipeline.remove(pipeline.context("A"));
   pipeline.remove(ctx);
   EXPECT_EQ(settle(), "A destroyed, B done, B destroyed");
+}
+
+TEST_F(RemovedHandler, OutlivesAChainOfCompletionsAndItsNeighbours) {
+  Journal sent{{"write"}};
+  pipeline.add_first<Probe>(sent, "F");
+  channel.block_outbound(true);
+  ctx.write(1, [this](const Result<void>&) {
+    channel.block_outbound(true);
+    write_from_b();
+  });
+  pipeline.remove(ctx);
+  pipeline.remove(pipeline.context("A"));
+  EXPECT_EQ(settle(), "A destroyed");
+  channel.block_outbound(false);
+  EXPECT_EQ(journal.take(), "");
+  channel.block_outbound(false);
+  EXPECT_EQ(journal.take(), "B done, B destroyed");
+  EXPECT_EQ(sent.take(), "F write 1, F write 1");
+  channel.close();
+}
+
+TEST_F(RemovedHandler, OutlivesItsClose) {
+  channel.block_outbound(true);
+  pipeline.write(1);
+  ctx.close([this](const Result<void>&) { journal.note(std::string(ctx.name()) + " closed"); });
+  pipeline.remove(ctx);
+  EXPECT_EQ(settle(), "");
+  channel.block_outbound(false);
+  EXPECT_EQ(journal.take(), "B closed, A destroyed, B destroyed");
+}
+
+TEST_F(RemovedHandler, OutlivesAChainOfWritesToItsClosedChannel) {
+  const std::function<void(int)> write_from = [&](int left) {
+    if (left == 0) return journal.note(std::string(ctx.name()) + " done");
+    ctx.write(left, [&, left](const Result<void>&) { write_from(left - 1); });
+  };
+  pipeline.abort();
+  write_from(100);
+  EXPECT_EQ(settle(), "B done, A destroyed, B destroyed");
+}
+
+TEST_F(RemovedHandler, LeavesNoListenerOnAFutureThatStaysPending) {
+  const Promise<void> promise(channel.loop());
+  const long references = channel.loop().core().use_count();
+  for (int i = 0; i < 1000; ++i) {
+    pipeline.add_last<Probe>(journal, "L", [&](Context& added) {
+      added.listen(promise.future(), [](Result<void>) {});
+      pipeline.remove(added);
+    });
+    settle();
+  }
+  // Each listener that is left refers to the loop.
+  EXPECT_LT(channel.loop().core().use_count(), references + 10);
 }
 
 TEST(PipelineLife, TeardownBreaksACycleThroughTheChannelHandle) {

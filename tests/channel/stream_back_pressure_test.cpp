@@ -234,6 +234,7 @@ TEST_P(StreamBackPressure, TheThresholdFollowsTheHighMarkAndCanBeChanged) {
   const auto stops_above = [&](std::size_t threshold) {
     channel.configure([=](ChannelOptions& options) { options.stop_reading_above = threshold; });
     loop().poll();
+    loop().poll();  // Reading resumes in a task.
     return !channel.reading_since();
   };
   channel.write(filler(2048 * kib));
@@ -247,6 +248,46 @@ TEST_P(StreamBackPressure, TheThresholdFollowsTheHighMarkAndCanBeChanged) {
   EXPECT_EQ(received, "a");
   EXPECT_FALSE(stops_above(SIZE_MAX));
   until([&] { return received == "ab"; });
+}
+
+// X3
+TEST_P(StreamBackPressure, PipelinedRequestsForLargeRepliesWaitInTheDecoder) {
+  constexpr std::size_t requests = 64;
+  const Bytes reply = filler(100 * kib);
+  on_read = [&](Context& ctx, Bytes) { ctx.write(reply); };
+  auto [channel, peer] = accept({.max_pending_bytes = 2048 * kib},
+                                [](Pipeline& p) { p.add_last<LengthFieldDecoder>(); });
+  peer.send(std::string(4 * requests, '\0'));
+  peer.shutdown_output();
+  EXPECT_EQ(peer.receive_to_end().size(), requests * reply.size());
+  EXPECT_EQ(channel.close_reason(), Errc::end_of_stream);
+}
+
+// X3
+TEST_P(StreamBackPressure, AnOverflowRunsNoCloseListenerInsideTheWrite) {
+  auto [channel, peer] = accept({.max_pending_bytes = 100 * kib});
+  bool notified = false;
+  channel.close_future().add_listener([&](const Result<void>&) { notified = true; });
+  while (channel.is_open()) channel.write(filler(50 * kib));
+  EXPECT_FALSE(notified);
+  await("inactive");
+  EXPECT_TRUE(notified);
+}
+
+// X3
+TEST_P(StreamBackPressure, ARefusedFrameWhoseCompletionHearsOfItLeavesTheChannelOpen) {
+  auto [channel, peer] = accept({.max_pending_bytes = 100 * kib, .close_on_overflow = false},
+                                [](Pipeline& p) { p.add_last<LengthFieldEncoder>(); });
+  for (int i = 0; i < 5; ++i) channel.write(filler(50 * kib), note("frame"));
+  EXPECT_EQ(failure_of("frame"), Errc::write_queue_full);
+  EXPECT_THAT(errors, IsEmpty());
+  const auto accepted = static_cast<std::size_t>(5 - count("frame failed"));
+
+  swallows = true;
+  channel.write(filler(50 * kib));
+  EXPECT_THAT(errors, ElementsAre(Error(Errc::write_queue_full)));
+  channel.close();
+  EXPECT_EQ(peer.receive_to_end().size(), accepted * (4 + 50 * kib));
 }
 
 // X3

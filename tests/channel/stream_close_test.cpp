@@ -325,5 +325,31 @@ TEST_P(StreamClose, AnUnhandledErrorIsLoggedAndWaitsOnlyBriefly) {
   EXPECT_THAT(logged.lines(), ElementsAre(HasSubstr(peer.local_address().to_string())));
 }
 
+// X4
+TEST_P(StreamClose, DrainWaitsForAReplyThatIsHeldOpen) {
+  OpenHold hold;
+  on_read = [&](Context& ctx, Bytes) { hold = ctx.hold_open(); };
+  auto [channel, peer] = accept();
+  peer.send("request");
+  until([&] { return bool(hold); });
+  const Future<void> drained = channel.drain(patience);
+  EXPECT_TRUE(rests());
+  channel.write(bytes("reply"));
+  hold.reset();
+  EXPECT_EQ(peer.receive_to_end(), "reply");
+  loop().run_until(drained);
+  EXPECT_EQ(channel.close_reason(), Errc::closed_channel);
+}
+
+// W7
+TEST_P(StreamClose, ATypedWriteAfterTheEncoderHasGoneFailsAsClosed) {
+  auto [channel, peer] = accept({}, [](Pipeline& p) { p.add_last<TwoPartEncoder>(); });
+  channel.close();
+  await("removed");
+  channel.write(std::string("late"), note("late"));
+  EXPECT_EQ(failure_of("late"), Errc::closed_channel);
+  EXPECT_THAT(logged.lines(), IsEmpty());
+}
+
 }  // namespace
 }  // namespace seine::test::stream

@@ -357,5 +357,16 @@ TEST_P(StreamWrite, LargeMessageIsNotCopiedAndGoesWhenItIsSent) {
   await("free");
 }
 
+// W1
+TEST_P(StreamWrite, BytesThatAreMovedInAreAlwaysLeftEmpty) {
+  auto [channel, peer] = accept();
+  for (int i = 0; i < 3; ++i) {
+    Bytes data = bytes("ab");
+    channel.pipeline().write(std::move(data));
+    EXPECT_TRUE(data.empty());  // NOLINT(bugprone-use-after-move)
+  }
+  EXPECT_EQ(peer.receive(6), "ababab");
+}
+
 }  // namespace
 }  // namespace seine::test::stream

@@ -294,11 +294,30 @@ TEST_F(Decoding, PauseHoldsEveryDecoderOfAChain) {
 }
 
 // X5, D6
-TEST_F(Decoding, CloseOverridesAPause) {
+TEST_F(Decoding, CloseLetsNothingPastAPause) {
   pause_on_each_message();
-  feed("aabbcc");
-  channel.close();
-  EXPECT_EQ(journal.take(), "A read bb, A read cc, A complete, A inactive");
+  feed("aabbc");
+  channel.block_outbound(true);
+  pipeline.write(1);
+  pipeline.close();
+  EXPECT_EQ(resume(), "");
+  channel.block_outbound(false);
+  EXPECT_EQ(journal.take(), "A complete, A inactive");
+}
+
+// X5
+TEST_F(Decoding, ALaterDecoderIsEmptiedBeforeAnEarlierOneGoesOn) {
+  int frames = 0;
+  pipeline.add_first<Pairs>().script = [&](Context& ctx, Bytes& input) {
+    ++frames;
+    ctx.fire_channel_read(input.take(6));
+  };
+  pause_on_each_message();
+  feed("aabbccddeeff");
+  resume();
+  resume();
+  EXPECT_EQ(frames, 1);
+  EXPECT_THAT(resume(), StartsWith("A read dd"));
 }
 
 // X5, D6

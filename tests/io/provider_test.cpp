@@ -70,7 +70,6 @@ TEST_P(Provider, NamesTheVariableAndTheChoicesForABadValue) {
 }
 
 TEST_P(Provider, FailsCleanlyAtEachDescriptorThatItLacks) {
-  if (!may_use_up_descriptors) GTEST_SKIP() << "UBSan needs descriptors";
   const std::size_t descriptors = count_descriptors();
   for (int spare = 0;; ++spare) {
     const DescriptorLimit limit(descriptors + 32);

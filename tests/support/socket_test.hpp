@@ -34,13 +34,6 @@ inline std::size_t count_descriptors() {
   return static_cast<std::size_t>(std::distance(begin(entries), end(entries)));
 }
 
-/// UBSan opens a pipe to check an object's type, and reports a bad object if it cannot.
-#ifdef __has_feature
-constexpr bool may_use_up_descriptors = !__has_feature(undefined_behavior_sanitizer);
-#else
-constexpr bool may_use_up_descriptors = true;
-#endif
-
 /// Sets the soft limit on descriptors while it lives, as far as the hard limit allows.
 class DescriptorLimit {
  public:

@@ -46,7 +46,7 @@ struct ChannelState {
   /// runs, since one could write between the parts of a message.
   std::uint32_t write_depth = 0;
   bool writes_need_finishing = false;
-  /// Closing or closed: pauses no longer hold messages back.
+  /// Closing or closed.
   bool closing = false;
   /// Closed by an error that no handler took: decoders drop their input.
   bool failed = false;

@@ -10,6 +10,8 @@
 
 namespace seine {
 
+class Invoker;
+
 namespace detail {
 
 class OutboundQueue;
@@ -23,6 +25,8 @@ struct CompletionNode : Pooled {
 
   /// Whether a failure has been seen by someone once this has run.
   bool observed = true;
+  /// Keeps the handler that started the operation from being destroyed.
+  std::shared_ptr<void> pin;
   /// For the queue of the channel that holds it.
   CompletionNode* next = nullptr;
   std::uint64_t end = 0;
@@ -92,6 +96,7 @@ class Completion {
   }
 
  private:
+  friend class Invoker;
   friend class detail::OutboundQueue;
 
   struct FinishLast {

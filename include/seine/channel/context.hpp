@@ -19,9 +19,9 @@ struct HandlerType;
 
 /// A handler's place in its pipeline, and its way to everything else.
 ///
-/// Borrowed and loop-only. It lives as long as its handler: a removed one is destroyed at the end
-/// of the loop's turn, or after the completions of the writes that are then queued, or held by a
-/// handler that reports them with `set_held_bytes`. Until then it can still pass events on.
+/// Borrowed and loop-only. It lives as long as its handler. A removed one is destroyed at the end
+/// of the loop's turn, or later if operations that it started on this context are unfinished, so
+/// their completions may capture `this` and `ctx`. Until then it can still pass events on.
 ///
 /// What a handler starts through `timer`, `schedule`, `listen`, `offload` and `guard` runs on its
 /// loop and is dropped when it is removed, so it may capture `this` and `ctx`. A throw from there
@@ -111,7 +111,7 @@ class Context : public Invoker {
     Runnable trigger =
         defer([future, listener = std::move(listener)]() mutable { listener(future.result()); },
               std::move(on_removal));
-    future.add_listener([trigger = std::move(trigger)](const Result<T>&) mutable { trigger(); });
+    future.state_->add_listener(std::move(trigger), lifeline());
   }
 
   /// Keeps `work` until the returned trigger is called, on any thread, or is dropped. If the
@@ -133,6 +133,8 @@ class Context : public Invoker {
   Handler* handler_ = nullptr;
   std::uint32_t events_;
   bool removed_ = false;
+  /// It is about to be destroyed.
+  bool doomed_ = false;
   /// It overrides `flush`, and has had a write since the last one.
   bool unflushed_ = false;
   const detail::HandlerType* type_;

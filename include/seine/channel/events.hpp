@@ -16,7 +16,8 @@ struct InputShutdownReadComplete {};
 struct OutputShutdown {};
 
 /// User event: the channel is being drained; see `Channel::drain`. If it reaches the tail, the
-/// channel closes. A handler with work under way keeps the event, and closes when it has finished.
+/// channel closes, after any `OpenHold` has gone. Or a handler keeps it, and closes when it is
+/// ready.
 struct Draining {};
 
 /// What a listener's pipeline reads. At its end, it becomes a child channel. A handler that drops

@@ -60,10 +60,10 @@ class Invoker {
   }
 
   /// Whether a handler that has several messages to pass on should hold the next one back until
-  /// `channel_reading_resumed`. A pause has no effect once the channel is closing.
+  /// `channel_reading_resumed`. What is still held back at the close is dropped.
   [[nodiscard]] bool is_reading_paused() const noexcept {
     check_thread("is_reading_paused");
-    return state_->pauses.load(std::memory_order_relaxed) > 0 && !state_->closing;
+    return state_->pauses.load(std::memory_order_relaxed) > 0;
   }
 
   /// Whether the channel was closed by an error that no handler took. Input is then best dropped.
@@ -99,8 +99,12 @@ class Invoker {
   void write(T&& message, Completion&& done = {}) {
     check_thread("write");
     if constexpr (std::is_same_v<std::decay_t<T>, Bytes>) {
-      if (!writer_ && !done && state_->try_append(message.span())) return;
+      if (!writer_ && !done && state_->try_append(message.span())) {
+        if constexpr (std::is_same_v<T, Bytes>) message = {};
+        return;
+      }
     }
+    if (done) pin(done);
     detail::with_message_ref(std::forward<T>(message),
                              [&](detail::MessageRef ref) { pass_write(ref, done); });
   }
@@ -158,6 +162,7 @@ class Invoker {
   static void forward_write(Invoker& self, detail::MessageRef message, Completion& done);
 
   [[noreturn, gnu::cold]] void stop_off_loop(const char* call) const noexcept;
+  void pin(Completion& done);
   void read_at_tail(detail::MessageRef message);
   void write_at_head(detail::MessageRef message, Completion& done);
   void write_pooled_copy(std::span<const std::byte> bytes, Completion& done);

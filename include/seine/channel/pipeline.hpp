@@ -95,12 +95,6 @@ class Pipeline : public Invoker {
     void operator()(Context* ctx) const noexcept { ctx->type_->destroy(ctx); }
   };
 
-  /// Removed handlers that wait to be destroyed, from head to tail.
-  struct DestroyRemoved {
-    void operator()(Context* first) const noexcept;
-  };
-  using Removed = std::unique_ptr<Context, DestroyRemoved>;
-
   explicit Pipeline(detail::ChannelState& state) noexcept : Invoker(&state) {}
   ~Pipeline() = default;
 
@@ -139,7 +133,6 @@ class Pipeline : public Invoker {
   void link(Context& ctx, Context* previous, Context* next) noexcept;
   void unlink(Context& ctx) noexcept;
   void show_to_removed(Context& added, Place place) noexcept;
-  void keep_until_destroyed(Context& ctx) noexcept;
   void reroute(Context* previous, Context* next) noexcept;
   void notify_added(Context& ctx) noexcept;
   void notify_removed(Context& ctx) noexcept;
@@ -153,7 +146,12 @@ class Pipeline : public Invoker {
   [[nodiscard]] bool has_unflushed_handler() const noexcept;
   void remove_all() noexcept;
 
-  Removed removed_;
+  /// Destroys the removed handlers that no completion pins, or else all of them. Says whether there
+  /// were any.
+  bool destroy_removed(bool even_if_pinned) noexcept;
+
+  /// Those that wait to be destroyed, the latest first.
+  Context* removed_ = nullptr;
 };
 
 /// Fills a new channel's pipeline. It runs once for each channel, on that channel's loop, so

@@ -9,6 +9,7 @@
 
 namespace seine {
 
+class Context;
 template <class T = void>
 class Future;
 template <class T = void>
@@ -120,6 +121,8 @@ class Future {
   bool cancel() const { return state_->cancel(); }  // NOLINT(modernize-use-nodiscard)
 
  private:
+  friend class Context;
+
   std::shared_ptr<detail::FutureState<T>> state_;
 };
 

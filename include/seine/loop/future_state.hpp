@@ -36,7 +36,11 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
   bool try_fail(Error error);
   bool cancel();
   bool set_uncancellable() noexcept;
-  void add_listener(Runnable listener);
+
+  /// A listener that has an `owner` may be dropped once that has gone, so that a future which stays
+  /// pending does not collect them without end.
+  void add_listener(Runnable listener, const std::shared_ptr<void>& owner = nullptr);
+
   bool wait_for(Duration timeout);
   void mark_observed() noexcept { observed_.store(true, std::memory_order_relaxed); }
 
@@ -53,6 +57,11 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
  private:
   enum class Stage : unsigned char { pending, uncancellable, claimed, done };
 
+  struct Listener {
+    Runnable run;
+    std::optional<std::weak_ptr<void>> owner;
+  };
+
   virtual void store_error(Error error) noexcept = 0;
   virtual void on_cancelled() {}
 
@@ -64,7 +73,7 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
   std::atomic<bool> observed_{false};
   std::mutex mutex_;
   bool notifying_ = false;
-  std::vector<Runnable> listeners_;
+  std::vector<Listener> listeners_;
   /// Wake the threads in `wait_for`; called with the mutex held.
   std::vector<Runnable*> waiters_;
 };
