@@ -29,7 +29,7 @@ void parse(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {
-    std::exit(app.exit(help));  // NOLINT(concurrency-mt-unsafe): no thread has started
+    std::exit(app.exit(help));
   }
 }
 

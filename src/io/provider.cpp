@@ -22,7 +22,7 @@ Result<std::unique_ptr<Backend>> make_uring() {
 }
 
 Result<Transport> transport_from_environment() {
-  const char* name = std::getenv("SEINE_TRANSPORT");  // NOLINT(concurrency-mt-unsafe): only read
+  const char* name = std::getenv("SEINE_TRANSPORT");
   if (!name || detail::trim(name).empty()) return Transport::automatic;
   Result<Transport> transport = parse_transport(name);
   if (!transport) return failure(transport.error().with_context("SEINE_TRANSPORT"));

@@ -9,7 +9,7 @@
 namespace seine::detail {
 namespace {
 
-const LoopOptions& validated(const LoopOptions& options) {
+LoopOptions validated(const LoopOptions& options) {
   if (options.io_ratio < 1 || options.io_ratio > 100) {
     Error(Errc::invalid_option,
           "option io_ratio is " + std::to_string(options.io_ratio) + " but must be from 1 to 100")

@@ -242,6 +242,14 @@ TEST(Then, UnwrapsValuesResultsAndFutures) {
   EXPECT_EQ(inner.future().get(), "done");
 }
 
+TEST(Then, MovesOutAContainerOfWhatCannotBeCopied) {
+  Promise<std::vector<std::unique_ptr<int>>> promise(loop);
+  std::vector<std::unique_ptr<int>> values;
+  values.push_back(std::make_unique<int>(7));
+  promise.set(std::move(values));
+  EXPECT_EQ(*promise.future().get().at(0), 7);
+}
+
 TEST(Then, PassesOnAFailureOrAThrowAndSkipsTheRest) {
   std::string trace;
   const VirtualLoop loop;

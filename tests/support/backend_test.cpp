@@ -16,7 +16,7 @@ void BackendTest::SetUp() {
   try {
     const ManualLoop probe(loop_options());
   } catch (const Exception& exception) {
-    if (std::getenv("CI")) throw;  // NOLINT(concurrency-mt-unsafe): no thread has started
+    if (std::getenv("CI")) throw;
     GTEST_SKIP() << exception.what();
   }
 }

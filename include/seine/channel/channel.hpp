@@ -100,8 +100,6 @@ class Channel {
   /// Exact on the loop. From another thread, one more read may arrive.
   ReadPause pause_reading() const;
 
-  // NOLINTBEGIN(modernize-use-nodiscard): few callers need these futures
-
   /// Sends what is queued, then closes. Fails if `close_timeout` passes first or a send fails.
   Future<void> close() const;
 
@@ -121,8 +119,6 @@ class Channel {
   /// Runs `change` on the loop with the options. If one is then invalid, the future fails and
   /// names it, and the old ones stay.
   Future<void> configure(Callback<void(ChannelOptions&)> change) const;
-
-  // NOLINTEND(modernize-use-nodiscard)
 
   /// Loop-only, as are all that follow.
   [[nodiscard]] Pipeline& pipeline() const;

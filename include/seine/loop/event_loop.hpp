@@ -75,7 +75,6 @@ class EventLoop {
 
   /// Runs `task` after `delay`, never earlier. Cancel it through the future, which fails if the
   /// task throws. Shutdown cancels it. To arm one timer many times, use a `Timer`.
-  // NOLINTBEGIN(modernize-use-nodiscard): the futures are needed only to cancel
   Future<void> schedule(Duration delay, Runnable task) const;
 
   /// Repeats `task` every `period`, counted from its last deadline, until it throws or is
@@ -91,7 +90,6 @@ class EventLoop {
   /// Closes the loop's channels, which first send what they hold, then cancels its timers, runs its
   /// tasks and hooks, and stops. A later call changes nothing. Gives the `termination_future`.
   Future<void> shutdown_gracefully(ShutdownOptions options = {}) const;
-  // NOLINTEND(modernize-use-nodiscard)
 
   [[nodiscard]] Future<void> termination_future() const;
   [[nodiscard]] bool is_shutting_down() const noexcept;

@@ -28,10 +28,18 @@ struct ValueOf<Future<T>> : std::type_identity<T> {};
 template <class F>
 using ValueFrom = typename ValueOf<std::decay_t<std::invoke_result_t<F&>>>::type;
 
+/// A standard container claims to be copyable whatever it holds.
+template <class T>
+constexpr bool is_copyable = std::is_copy_constructible_v<T>;
+template <class T>
+  requires(!std::is_same_v<typename T::value_type, T>)
+constexpr bool is_copyable<T> =
+    std::is_copy_constructible_v<T> && is_copyable<typename T::value_type>;
+
 /// Hands a future's value on: a copy where there can be one, so that others may still read it.
 template <class T>
 Result<T> extract(Result<T>& result) {
-  if constexpr (std::is_void_v<T> || std::is_copy_constructible_v<T>) {
+  if constexpr (std::is_void_v<T> || is_copyable<T>) {
     return result;
   } else {
     if (!result) return failure(result.error());
@@ -76,7 +84,7 @@ class Future {
   }
 
   /// Waits, and gives the value or throws the error.
-  T get() const {  // NOLINT(modernize-use-nodiscard): often called only to throw
+  T get() const {
     Result<T> outcome = result();
     if (!outcome) outcome.error().raise();
     if constexpr (!std::is_void_v<T>) return std::move(*outcome);
@@ -118,7 +126,7 @@ class Future {
   }
 
   /// Fails it with `Errc::cancelled`, unless it is done or its work can no longer be stopped.
-  bool cancel() const { return state_->cancel(); }  // NOLINT(modernize-use-nodiscard)
+  bool cancel() const { return state_->cancel(); }
 
  private:
   friend class Context;

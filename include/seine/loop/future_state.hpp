@@ -95,9 +95,7 @@ class FutureState : public FutureCore {
   }
 
   /// Only once it is done.
-  Result<T>& result() noexcept {
-    return *result_;  // NOLINT(bugprone-unchecked-optional-access)
-  }
+  Result<T>& result() noexcept { return *result_; }
 
  private:
   void store_error(Error error) noexcept final { result_.emplace(failure(std::move(error))); }

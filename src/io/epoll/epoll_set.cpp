@@ -103,7 +103,7 @@ void EpollSet::update(EpollEntry& entry) {
 
 void EpollSet::retire(EpollEntry& entry) noexcept {
   // Closing alone would leave it in the set while a forked child still holds the descriptor.
-  set_events(entry, 0);
+  (void)set_events(entry, 0);
   entry.retired_ = true;
   entry.unlink();
   update(entry);

@@ -85,7 +85,6 @@ bool UringBackend::dispatch() {
 }
 
 void UringBackend::complete(const io_uring_cqe& completion) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands back what `key_of` made
   auto& entry = *reinterpret_cast<UringEntry*>(completion.user_data & ~request_mask);
   const auto request = static_cast<std::uint8_t>(completion.user_data & request_mask);
   if ((completion.flags & IORING_CQE_F_MORE) == 0) {
