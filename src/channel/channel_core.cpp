@@ -3,6 +3,7 @@
 #include "channel/channel_core.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/report.hpp"
 #include "base/text.hpp"
@@ -99,6 +100,11 @@ void ChannelCore::shutdown_output(Completion& done) {
 }
 
 void ChannelCore::complete(Completion& done, const Result<void>& outcome) noexcept {
+  if (!outcome && write_depth > 0) {
+    rare().failed_parts.emplace_back(std::move(done), outcome.error());
+    writes_need_finishing = true;
+    return;
+  }
   // A completion that writes again when its write is refused would otherwise use up the stack.
   if (done && nested_failures_ >= max_nested_failures && !loop().has_stopped()) {
     ++rare().postponed;
@@ -112,14 +118,22 @@ void ChannelCore::complete(Completion& done, const Result<void>& outcome) noexce
   ++nested_failures_;
   const bool observed = done.finish(outcome);
   --nested_failures_;
-  note_completions();
-  if (outcome) return;
-  if (write_depth == 0) return observed ? void() : raise_unobserved(outcome.error());
+  if (!outcome && !observed) raise_unobserved(outcome.error());
+}
 
-  // A message's completion may go with only one of its parts; see `finish_writes`.
-  writes_need_finishing = true;
-  rare().part_observed |= observed;
-  if (!observed && !rare().unobserved_part) rare().unobserved_part = outcome.error();
+/// A message's completion may go with only one of its parts, and then speaks for all.
+void ChannelCore::complete_failed_parts() noexcept {
+  auto parts = std::exchange(rare().failed_parts, {});
+  const bool observed =
+      std::ranges::any_of(parts, [](auto& part) { return part.first.is_observed(); });
+  for (auto& [done, error] : parts) {
+    const bool speaks = observed ? done.is_observed() : &done == &parts.back().first;
+    if (speaks) {
+      complete(done, failure(error));
+    } else {
+      done.finish(failure(error));
+    }
+  }
 }
 
 void ChannelCore::raise_unobserved(const Error& error) noexcept {
@@ -233,12 +247,25 @@ void ChannelCore::tear_down() noexcept {
 
 void ChannelCore::let_go() noexcept {
   if (std::exchange(loop_lets_go_, true)) return;
-  // Destroying a handler drops the completions that it held, and with them their pins.
-  while (pipeline_.destroy_removed(false)) {
-  }
-  pipeline_.destroy_removed(true);
+  pipeline_.destroy_removed();
   if (rare_) std::exchange(rare_->attributes, {}).clear();
   if (!scheduled_) release();
+}
+
+void ChannelCore::note_removal() {
+  has_new_removals_ = true;
+  schedule_end_of_turn();
+}
+
+void ChannelCore::destroy_unpinned_handlers() noexcept {
+  const Channel self(*this);
+  if (loop().post([self] { self.core().pipeline_.destroy_removed(); })) return;
+  // Without their loop, whichever threads let go of the last pins take turns.
+  loop().termination().add_listener([self](const Result<void>&) {
+    static std::recursive_mutex mutex;
+    const std::scoped_lock lock(mutex);
+    self.core().pipeline_.destroy_removed();
+  });
 }
 
 void ChannelCore::drain(Duration timeout, Completion done) {
@@ -252,8 +279,11 @@ void ChannelCore::drain(Duration timeout, Completion done) {
 }
 
 void ChannelCore::close_when_released() {
-  close_when_released_ = rare_ && rare_->holds > 0;
-  if (!close_when_released_) pipeline_.close();
+  if (!rare_ || rare_->holds == 0) return pipeline_.close();
+  if (std::exchange(close_when_released_, true)) return;
+  // A pause for good, or new requests could take new holds for ever.
+  pauses.fetch_add(1, std::memory_order_relaxed);
+  update_reading();
 }
 
 void ChannelCore::loop_closing() noexcept {
@@ -276,12 +306,12 @@ void ChannelCore::end_of_turn() noexcept {
   };
   if (wants_flush()) flush_if_due();
   if (std::exchange(output_deferred_to_turn_, false)) resume_output();
-  const bool may_have_unpinned =
-      pipeline_.removed_ && is_open() && pipeline_.destroy_removed(false) && pipeline_.removed_;
+  // What their destructors remove waits for the next turn.
+  if (std::exchange(has_new_removals_, false)) pipeline_.destroy_removed();
 
   scheduled_ = false;
   if (loop_lets_go_) return release();
-  if (wants_flush() || output_deferred_to_turn_ || may_have_unpinned) schedule_end_of_turn();
+  if (wants_flush() || output_deferred_to_turn_ || has_new_removals_) schedule_end_of_turn();
 }
 
 void* ChannelCore::find_attribute(const void* key) const noexcept {

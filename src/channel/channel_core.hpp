@@ -96,16 +96,17 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// See `Channel::drain`.
   virtual void drain(Duration timeout, Completion done);
 
-  /// Closes through the pipeline, once no handler holds the channel open.
+  /// Closes through the pipeline, once no handler holds the channel open. It reads no more.
   void close_when_released();
 
   [[nodiscard]] bool is_torn_down() const noexcept { return torn_down_; }
   void schedule_end_of_turn();
 
-  /// Notes that completions have run, which may have pinned removed handlers.
-  void note_completions() {
-    if (pipeline_.removed_) schedule_end_of_turn();
-  }
+  /// Has the removed handlers destroyed at the end of the turn, but for those that are pinned.
+  void note_removal();
+
+  /// Any thread.
+  void destroy_unpinned_handlers() noexcept;
 
   // The head.
 
@@ -260,10 +261,8 @@ class ChannelCore : public ChannelState, public LoopMember {
     /// Completions that wait in a task.
     std::size_t postponed = 0;
     ReadPause slow_peer_pause;
-    /// The first part of the message being written to fail unobserved, and whether any was
-    /// observed.
-    std::optional<Error> unobserved_part;
-    bool part_observed = false;
+    /// The parts of the message being written that have failed.
+    std::vector<std::pair<Completion, Error>> failed_parts;
   };
 
   void loop_closing() noexcept final;
@@ -275,6 +274,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   void begin_close(const Error& reason, Duration timeout);
   void tear_down() noexcept;
   void let_go() noexcept;
+  void complete_failed_parts() noexcept;
   [[nodiscard]] bool exceeds_cap(std::size_t size) noexcept;
   Rare& rare();
 
@@ -292,6 +292,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool torn_down_ = false;
   bool loop_lets_go_ = false;
   bool close_when_released_ = false;
+  bool has_new_removals_ = false;
   /// A write is closing the channel.
   bool inside_write_ = false;
   std::uint8_t nested_failures_ = 0;

@@ -25,10 +25,7 @@ void ChannelState::mark_unflushed() {
 void ChannelState::finish_writes() noexcept {
   auto& core = static_cast<ChannelCore&>(*this);
   writes_need_finishing = false;
-  if (core.rare_) {
-    const std::optional<Error> error = std::exchange(core.rare_->unobserved_part, {});
-    if (!std::exchange(core.rare_->part_observed, false) && error) core.raise_unobserved(*error);
-  }
+  if (core.rare_) core.complete_failed_parts();
   core.check_high_mark();
   if (std::exchange(core.output_deferred_, false)) core.resume_output();
 }

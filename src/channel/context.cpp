@@ -32,6 +32,10 @@ class Trigger {
 
 }  // namespace
 
+detail::HandlerPin::~HandlerPin() {
+  if (channel) channel->core().destroy_unpinned_handlers();
+}
+
 Context::Context(const detail::HandlerType& type) noexcept
     : Invoker(nullptr), events_(type.events), type_(&type) {
   if (type.read) read_ = type.read;
@@ -73,7 +77,6 @@ void Context::complete(Completion&& done, const Result<void>& outcome) {
 Result<void> Context::set_held_bytes(std::size_t count) {
   check_thread("set_held_bytes");
   if (removed_) return {};
-  core().note_completions();
   return core().change_held_bytes(extras().held_bytes, count);
 }
 
@@ -123,6 +126,8 @@ detail::ContextExtras& Context::extras() {
 
 void Context::drop_extras() noexcept {
   if (!extras_) return;
+  if (extras_->kept_pin.use_count() > 1) extras_->kept_pin->channel.emplace(*state_);
+  extras_->kept_pin.reset();
   for (const auto& deferred : std::exchange(extras_->deferred, {})) {
     if (deferred->on_removal) deferred->on_removal();
   }

@@ -76,9 +76,18 @@ void Invoker::forward_write(Invoker& self, detail::MessageRef message, Completio
 
 void Invoker::pin(Completion& done) {
   if (done.node_->pin || this == &core().pipeline()) return;
-  std::shared_ptr<void>& pin = static_cast<Context*>(this)->extras().pin;
-  if (!pin) pin = std::make_shared<char>();
-  done.node_->pin = pin;
+  auto& ctx = static_cast<Context&>(*this);
+  detail::ContextExtras& extras = ctx.extras();
+  std::shared_ptr<detail::HandlerPin> shared = extras.pin.lock();
+  if (!shared) {
+    extras.pin = shared = std::make_shared<detail::HandlerPin>();
+    if (ctx.removed_) {
+      shared->channel.emplace(*state_);
+    } else {
+      extras.kept_pin = shared;
+    }
+  }
+  done.node_->pin = std::move(shared);
 }
 
 void Invoker::read_at_tail(detail::MessageRef message) { core().take_unhandled(message); }

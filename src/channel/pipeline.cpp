@@ -108,7 +108,7 @@ void Pipeline::unlink(Context& ctx) noexcept {
   if (ctx.extras_ && ctx.extras_->lifeline) *ctx.extras_->lifeline = nullptr;
 
   ctx.next_removed_ = std::exchange(removed_, &ctx);
-  core().schedule_end_of_turn();
+  core().note_removal();
 }
 
 /// Lets the order of a removal and an addition make no difference to what the removed one forwards.
@@ -165,9 +165,9 @@ void Pipeline::notify_removed(Context& ctx) noexcept {
   ctx.drop_extras();
 }
 
-bool Pipeline::destroy_removed(bool even_if_pinned) noexcept {
+void Pipeline::destroy_removed() noexcept {
   for (Context* ctx = removed_; ctx; ctx = ctx->next_removed_) {
-    ctx->doomed_ = even_if_pinned || !ctx->extras_ || ctx->extras_->pin.use_count() <= 1;
+    ctx->doomed_ = !ctx->extras_ || ctx->extras_->pin.expired();
   }
   // A destructor may drop a completion that uses another of these, so none may lead to a freed one.
   Context* doomed = nullptr;
@@ -187,9 +187,7 @@ bool Pipeline::destroy_removed(bool even_if_pinned) noexcept {
   for (Context* ctx = doomed; ctx; ctx = ctx->next_removed_) {
     ctx->reader_ = ctx->writer_ = ctx->next_ = ctx->previous_ = nullptr;
   }
-  const bool any = doomed != nullptr;
   while (doomed) Destroy()(std::exchange(doomed, doomed->next_removed_));
-  return any;
 }
 
 Context* Pipeline::find_context(bool (*matches)(Handler*)) const {

@@ -107,7 +107,6 @@ void StreamChannel::settle() {
     Completion due = queue().pop_due();
     if (!due) break;
     due.finish();
-    note_completions();
     update_writability();
   }
   queue().settle_sent();

@@ -95,7 +95,6 @@ void EmbeddedCore::resume_output() {
     bytes_sent_ += size_of(write.message);
     if (write.message) sent.push_back(std::move(write.message));
     write.done.finish();
-    note_completions();
     update_writability();
   }
   update_writability();

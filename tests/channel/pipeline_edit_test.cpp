@@ -233,17 +233,15 @@ TEST_F(RemovedHandler, OutlivesCompletionsThatAnAbortFails) {
   pipeline.remove(ctx);
   settle();
   pipeline.abort();
-  EXPECT_EQ(settle(), "B done, A destroyed, B destroyed");
+  EXPECT_EQ(settle(), "B done, B destroyed, A destroyed");
 }
 
 TEST_F(RemovedHandler, OutlivesCompletionsThatAnotherHandlerHolds) {
   a.keep("write");
   write_from_b();
-  ASSERT_TRUE(pipeline.context("A").set_held_bytes(1));
   pipeline.remove(ctx);
   EXPECT_EQ(settle(), "");
   a.held.clear();
-  ASSERT_TRUE(pipeline.context("A").set_held_bytes(0));
   EXPECT_EQ(settle(), "B done, B destroyed");
 }
 
@@ -274,6 +272,27 @@ TEST_F(RemovedHandler, OutlivesAChainOfCompletionsAndItsNeighbours) {
   channel.close();
 }
 
+TEST_F(RemovedHandler, OutlivesTheChannelsCloseWhileACompletionIsKeptElsewhere) {
+  a.keep("write");
+  write_from_b();
+  Completion kept = std::move(a.held.front());
+  channel.close();
+  EXPECT_EQ(journal.take(), "A destroyed");
+  kept.finish();
+  EXPECT_EQ(settle(), "B done, B destroyed");
+}
+
+TEST_F(RemovedHandler, IsDestroyedWithItsLastCompletionAfterTheLoopHasTerminated) {
+  a.keep("write");
+  write_from_b();
+  Completion kept = std::move(a.held.front());
+  channel.loop().shutdown_gracefully();
+  EXPECT_EQ(settle(), "A destroyed");
+  ASSERT_TRUE(channel.loop().is_terminated());
+  kept.finish();
+  EXPECT_EQ(journal.take(), "B done, B destroyed");
+}
+
 TEST_F(RemovedHandler, OutlivesItsClose) {
   channel.block_outbound(true);
   pipeline.write(1);
@@ -281,7 +300,7 @@ TEST_F(RemovedHandler, OutlivesItsClose) {
   pipeline.remove(ctx);
   EXPECT_EQ(settle(), "");
   channel.block_outbound(false);
-  EXPECT_EQ(journal.take(), "B closed, A destroyed, B destroyed");
+  EXPECT_EQ(journal.take(), "B closed, B destroyed, A destroyed");
 }
 
 TEST_F(RemovedHandler, OutlivesAChainOfWritesToItsClosedChannel) {

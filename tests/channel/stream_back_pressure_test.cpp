@@ -284,7 +284,8 @@ TEST_P(StreamBackPressure, ARefusedFrameWhoseCompletionHearsOfItLeavesTheChannel
   const auto accepted = static_cast<std::size_t>(5 - count("frame failed"));
 
   swallows = true;
-  channel.write(filler(50 * kib));
+  channel.write(filler(50 * kib),
+                [same = channel](const Result<void>&) { same.write(filler(50 * kib)); });
   EXPECT_THAT(errors, ElementsAre(Error(Errc::write_queue_full)));
   channel.close();
   EXPECT_EQ(peer.receive_to_end().size(), accepted * (4 + 50 * kib));

@@ -333,7 +333,9 @@ TEST_P(StreamClose, DrainWaitsForAReplyThatIsHeldOpen) {
   peer.send("request");
   until([&] { return bool(hold); });
   const Future<void> drained = channel.drain(patience);
+  peer.send("too late");
   EXPECT_TRUE(rests());
+  EXPECT_EQ(received, "request");
   channel.write(bytes("reply"));
   hold.reset();
   EXPECT_EQ(peer.receive_to_end(), "reply");

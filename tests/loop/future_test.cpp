@@ -242,7 +242,8 @@ TEST(Then, UnwrapsValuesResultsAndFutures) {
   EXPECT_EQ(inner.future().get(), "done");
 }
 
-TEST(Then, MovesOutAContainerOfWhatCannotBeCopied) {
+TEST(Future, MovesOutAContainerOfWhatCannotBeCopied) {
+  const VirtualLoop loop;
   Promise<std::vector<std::unique_ptr<int>>> promise(loop);
   std::vector<std::unique_ptr<int>> values;
   values.push_back(std::make_unique<int>(7));

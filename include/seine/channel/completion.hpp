@@ -76,7 +76,10 @@ class Completion {
 
   explicit operator bool() const noexcept { return node_ != nullptr; }
 
-  /// Runs it and leaves it empty. Says whether anyone saw the outcome.
+  /// Whether anyone waits for the outcome, besides taps.
+  [[nodiscard]] bool is_observed() const noexcept { return node_ && node_->observed; }
+
+  /// Runs it and leaves it empty. Says whether it was observed.
   bool finish(const Result<void>& outcome = {}) noexcept;
 
   /// Gives a second completion, for an operation that becomes two. The caller hears once both have
@@ -86,7 +89,7 @@ class Completion {
   /// Has `callback` see the outcome first. A failure still counts as unseen if this was empty.
   template <std::invocable<const Result<void>&> F>
   void tap(F callback) {
-    const bool observed = node_ && node_->observed;
+    const bool observed = is_observed();
     *this = [first = std::move(callback),
              rest = std::move(*this)](const Result<void>& outcome) mutable {
       const FinishLast finish_last{rest, outcome};

@@ -146,9 +146,8 @@ class Pipeline : public Invoker {
   [[nodiscard]] bool has_unflushed_handler() const noexcept;
   void remove_all() noexcept;
 
-  /// Destroys the removed handlers that no completion pins, or else all of them. Says whether there
-  /// were any.
-  bool destroy_removed(bool even_if_pinned) noexcept;
+  /// Destroys the removed handlers that no completion pins.
+  void destroy_removed() noexcept;
 
   /// Those that wait to be destroyed, the latest first.
   Context* removed_ = nullptr;
