@@ -279,7 +279,7 @@ void ChannelCore::drain(Duration timeout, Completion done) {
 }
 
 void ChannelCore::close_when_released() {
-  if (!rare_ || rare_->holds == 0) return pipeline_.close();
+  if (!is_held_open()) return pipeline_.close();
   if (std::exchange(close_when_released_, true)) return;
   // A pause for good, or new requests could take new holds for ever.
   pauses.fetch_add(1, std::memory_order_relaxed);

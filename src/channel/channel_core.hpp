@@ -210,6 +210,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Pauses for a slow peer. Decoders obey that too, or one read of small requests for large
   /// replies could overflow the queue.
   void set_reading_stopped(bool stopped);
+  [[nodiscard]] bool is_reading_stopped() const noexcept { return rare_ && rare_->slow_peer_pause; }
 
   /// Sets `output_closing_`, and turns the channel unwritable for good, without an event.
   void close_output() noexcept;
@@ -245,7 +246,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Writes are refused, though the queue may not have drained yet.
   bool output_closing_ = false;
   bool output_ended_ = false;
-  bool reading_stopped_ = false;
 
  private:
   friend struct ChannelState;
@@ -270,6 +270,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   void end_of_turn() noexcept final;
 
   bool after_delivery();
+  [[nodiscard]] bool is_held_open() const noexcept { return rare_ && rare_->holds > 0; }
   [[nodiscard]] bool is_finished() const noexcept;
   void begin_close(const Error& reason, Duration timeout);
   void tear_down() noexcept;

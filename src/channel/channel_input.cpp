@@ -62,7 +62,6 @@ void ChannelCore::end_pause() {
 }
 
 void ChannelCore::set_reading_stopped(bool stopped) {
-  reading_stopped_ = stopped;
   rare().slow_peer_pause = stopped ? pause_reading() : ReadPause();
 }
 
@@ -92,14 +91,13 @@ void ChannelCore::end_input(const Error& reason) {
   if (closing) return;
 
   const bool half_open = options().allow_half_closure;
-  if (half_open || (rare_ && rare_->holds > 0))
-    pipeline_.fire_user_event_triggered(InputShutdown{});
+  if (half_open || is_held_open()) pipeline_.fire_user_event_triggered(InputShutdown{});
   if (half_open && !closing) pipeline_.fire_user_event_triggered(InputShutdownReadComplete{});
   close_if_finished();
 }
 
 bool ChannelCore::is_finished() const noexcept {
-  if (!input_ended_ || closing || (rare_ && rare_->holds > 0)) return false;
+  if (!input_ended_ || closing || is_held_open()) return false;
   if (options().allow_half_closure && !output_ended_) return false;
   // A decoder may still hold messages that the pause keeps back.
   return pauses.load(std::memory_order_relaxed) == 0;

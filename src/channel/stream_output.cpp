@@ -193,11 +193,11 @@ void StreamChannel::end_output() {
 
 void StreamChannel::update_slow_peer() {
   const std::size_t unsent = queue().sendable();
-  if (unsent == 0 && !reading_stopped_) return;
+  if (unsent == 0 && !is_reading_stopped()) return;
   const std::size_t high = std::min(options().high_water_mark, SIZE_MAX / 4);
   const std::size_t usual = parent_ ? std::max(default_stop_reading_above, 4 * high) : SIZE_MAX;
   const bool stop = !closing && unsent > options().stop_reading_above.value_or(usual);
-  if (stop != reading_stopped_) set_reading_stopped(stop);
+  if (stop != is_reading_stopped()) set_reading_stopped(stop);
 
   if (!stop || options().stall_timeout == Duration::zero()) {
     if (waits_) waits_->stall_check.cancel();
