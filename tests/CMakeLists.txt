@@ -24,17 +24,19 @@ file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE
 list(FILTER all_sources EXCLUDE REGEX "/preload/")
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders data package support)
+list(REMOVE_ITEM folders data package support ${seine_parts_off})
 if(NOT SEINE_BUILD_EXAMPLES)
-  list(REMOVE_ITEM folders examples)
+  list(REMOVE_ITEM folders examples interop)
 endif()
+
+list(TRANSFORM seine_modules PREPEND seine:: OUTPUT_VARIABLE modules)
 
 foreach(folder IN LISTS folders)
   set(target tests_${folder})
   set(sources ${all_sources})
   list(FILTER sources INCLUDE REGEX "^${folder}/")
   add_executable(${target} ${sources})
-  target_link_libraries(${target} PRIVATE test_support)
+  target_link_libraries(${target} PRIVATE test_support ${modules})
   target_precompile_headers(${target} REUSE_FROM test_support)
   seine_use_internals(${target})
   gtest_discover_tests(${target}
@@ -47,8 +49,11 @@ if(TARGET tests_examples)
   add_dependencies(tests_examples examples count_allocations)
   # Only here: a macro that names the build folder keeps ccache from sharing between folders.
   target_compile_definitions(tests_examples PRIVATE
-    SEINE_EXAMPLES_DIR="${PROJECT_BINARY_DIR}/examples"
     SEINE_ALLOCATION_COUNTER="$<TARGET_FILE:count_allocations>")
+endif()
+
+if(TARGET tests_interop)
+  add_dependencies(tests_interop examples)
 endif()
 
 if(SEINE_TEST_PACKAGE)

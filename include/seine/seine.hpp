@@ -3,6 +3,7 @@
 /// All of `seine::core`.
 
 #include "seine/base/address.hpp"
+#include "seine/base/endpoint.hpp"
 #include "seine/base/error.hpp"
 #include "seine/base/log.hpp"
 #include "seine/bootstrap/bootstrap.hpp"
@@ -10,6 +11,7 @@
 #include "seine/buffer/buffer.hpp"
 #include "seine/buffer/byte_queue.hpp"
 #include "seine/channel/events.hpp"
+#include "seine/channel/file_region.hpp"
 #include "seine/channel/pipeline.hpp"
 #include "seine/codec/decoder.hpp"
 #include "seine/codec/length_field.hpp"

@@ -2,11 +2,13 @@
 
 #include <arpa/inet.h>
 #include <net/if.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <charconv>
 #include <optional>
 
+#include "base/host_and_port.hpp"
 #include "base/text.hpp"
 
 namespace seine {
@@ -27,7 +29,7 @@ std::optional<T> parse_decimal(std::string_view text) {
 }  // namespace
 
 Address::Address(const std::array<std::uint8_t, 4>& ipv4, std::uint16_t port) noexcept
-    : port_(port), family_(Family::ipv4) {
+    : ip_(), port_(port), family_(Family::ipv4) {
   std::ranges::copy(ipv4, ip_.begin());
 }
 
@@ -35,13 +37,37 @@ Address::Address(const std::array<std::uint8_t, 16>& ipv6, std::uint16_t port,
                  std::uint32_t scope) noexcept
     : ip_(ipv6), scope_(scope), port_(port), family_(Family::ipv6) {}
 
+Address::Address(Family family, std::string_view name)
+    : name_(name.empty() ? nullptr : std::make_shared<const std::string>(name)), family_(family) {}
+
+Address& Address::operator=(const Address& other) noexcept {
+  if (this == &other) return *this;
+  if (is_named()) std::destroy_at(&name_);
+  copy(other);
+  return *this;
+}
+
+Result<Address> Address::unix_socket(std::string_view path) {
+  // A path needs room for its NUL, which an abstract name has in place of the `@`.
+  const std::size_t longest = sizeof(sockaddr_un::sun_path) - (path.starts_with('@') ? 0 : 1);
+  if (path.size() > longest) {
+    return invalid(path, "is longer than the " + std::to_string(longest) +
+                             " bytes that a Unix socket's path may have");
+  }
+  if (!path.starts_with('@') && path.contains('\0')) return invalid(path, "has a NUL in it");
+  return Address(Family::unix_socket, path);
+}
+
+Address Address::local(std::string_view name) { return {Family::local, name}; }
+
 Result<Address> Address::parse(std::string_view host, std::uint16_t port) {
   constexpr std::size_t longest = INET6_ADDRSTRLEN + IF_NAMESIZE + 2;
   std::string_view text = detail::trim(host);
   if (text.size() > longest || text.contains('\0')) return invalid(host, "is not an IP address");
 
   std::array<std::uint8_t, 4> ipv4{};
-  if (inet_pton(AF_INET, std::string(text).c_str(), ipv4.data()) == 1) return Address(ipv4, port);
+  const std::string without_dot(text.substr(0, text.size() - (text.ends_with('.') ? 1 : 0)));
+  if (inet_pton(AF_INET, without_dot.c_str(), ipv4.data()) == 1) return Address(ipv4, port);
 
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   const std::size_t percent = text.find('%');
@@ -58,8 +84,13 @@ Result<Address> Address::parse(std::string_view host, std::uint16_t port) {
   return Address(ipv6, port, index);
 }
 
-Result<Address> Address::parse(std::string_view host_and_port) {
-  const std::string_view text = detail::trim(host_and_port);
+bool detail::has_scheme(std::string_view text) {
+  const std::string start = to_lower(text.substr(0, 6));
+  return start.starts_with("unix:") || start == "local:";
+}
+
+Result<detail::HostAndPort> detail::split_port(std::string_view text) {
+  if (text.contains("://")) return invalid(text, "is a URL; give only its host and port");
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos || text.ends_with(']')) return invalid(text, "has no port");
   const std::string_view host = text.substr(0, colon);
@@ -68,20 +99,30 @@ Result<Address> Address::parse(std::string_view host_and_port) {
   }
   const auto port = parse_decimal<std::uint16_t>(text.substr(colon + 1));
   if (!port) return invalid(text, "needs a port from 0 to 65535");
-  return parse(host, *port);
+  return HostAndPort{.host = host, .port = *port};
+}
+
+Result<Address> Address::parse(std::string_view text) {
+  text = detail::trim(text);
+  if (detail::has_scheme(text)) {
+    std::string_view name = text.substr(text.find(':') + 1);
+    if (name.starts_with("///")) name.remove_prefix(2);
+    if (name.empty()) return invalid(text, "has no path or name");
+    return text[4] == ':' ? unix_socket(name) : local(name);
+  }
+  const Result<detail::HostAndPort> parts = detail::split_port(text);
+  return parts ? parse(parts->host, parts->port) : failure(parts.error());
 }
 
 std::span<const std::uint8_t> Address::ip() const noexcept {
-  if (family_ == Family::none) return {};
+  if (!is_ip()) return {};
   return std::span(ip_).first(family_ == Family::ipv4 ? 4 : 16);
 }
 
-bool Address::is_wildcard() const noexcept {
-  return family_ != Family::none && ip_ == decltype(ip_){};
-}
+bool Address::is_wildcard() const noexcept { return is_ip() && ip_ == decltype(ip_){}; }
 
 std::string Address::host() const {
-  if (family_ == Family::none) return {};
+  if (!is_ip()) return {};
   std::array<char, INET6_ADDRSTRLEN> text{};
   inet_ntop(family_ == Family::ipv4 ? AF_INET : AF_INET6, ip_.data(), text.data(), text.size());
   std::string host = text.data();
@@ -89,7 +130,18 @@ std::string Address::host() const {
   return host;
 }
 
+std::string_view Address::name() const noexcept {
+  return is_named() && name_ ? std::string_view(*name_) : std::string_view();
+}
+
+bool Address::operator==(const Address& other) const noexcept {
+  if (family_ != other.family_ || port_ != other.port_ || scope_ != other.scope_) return false;
+  return is_named() ? name() == other.name() : ip_ == other.ip_;
+}
+
 std::string Address::to_string() const {
+  // A peer chooses its own path, and this text goes into logs.
+  if (is_named()) return (family_ == Family::local ? "local:" : "unix:") + detail::escape(name());
   if (family_ == Family::none) return "(no address)";
   return (family_ == Family::ipv6 ? '[' + host() + ']' : host()) + ':' + std::to_string(port_);
 }

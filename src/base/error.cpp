@@ -74,6 +74,18 @@ const char* text_of(Errc code) {
       return "frame too long";
     case Errc::truncated_frame:
       return "the stream ended inside a frame";
+    case Errc::malformed_input:
+      return "malformed input";
+    case Errc::output_too_large:
+      return "the output is too large";
+    case Errc::file_truncated:
+      return "the file is shorter than its region";
+    case Errc::resolve_failed:
+      return "no name server answered";
+    case Errc::acquire_timeout:
+      return "no connection became free in time";
+    case Errc::slow_member:
+      return "the member does not keep up with its group";
   }
   return "unknown error";
 }

@@ -4,6 +4,12 @@
 #include "channel/stream_channel.hpp"
 
 namespace seine::detail {
+namespace {
+
+using Attachments = std::vector<std::shared_ptr<void>>;
+constexpr AttributeKey<Attachments> attachments;
+
+}  // namespace
 
 Acceptor::Acceptor(const ChannelSetup& child)
     : child_(std::make_shared<const Child>(Child{
@@ -22,8 +28,10 @@ void Acceptor::channel_read(Context& ctx, IncomingConnection connection) {
 void Acceptor::adopt(const Child& child, const EventLoop& loop, Channel listener,
                      IncomingConnection connection) {
   if (loop.is_shutting_down()) return;
+  Attachments attached = std::move(connection.attachments);
   auto* channel =
       new StreamChannel(loop, child.options, std::move(listener), std::move(connection));
+  if (!attached.empty()) Channel(*channel).set_attribute(attachments, std::move(attached));
   if (detail::initialize(*channel, child.setup)) channel->pipeline().fire_channel_active();
 }
 

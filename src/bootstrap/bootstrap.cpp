@@ -8,14 +8,14 @@ namespace {
 
 class ClientLaunch final : public detail::Launch {
  public:
-  ClientLaunch(const detail::ChannelSetup& setup, detail::Target target,
+  ClientLaunch(const detail::ChannelSetup& setup, Result<Endpoint> target,
                std::optional<Address> local)
       : Launch("connect", setup, std::move(target)), local_(local) {}
 
  private:
   detail::ChannelCore& make_channel() override {
     return *new detail::StreamChannel(loop_, std::make_shared<const ChannelOptions>(setup_.options),
-                                      setup_.factory);
+                                      setup_.socket_source);
   }
 
   void attempt(Pipeline& pipeline, const Address& address) override {
@@ -34,7 +34,7 @@ class ClientLaunch final : public detail::Launch {
   std::optional<Address> local_;
 };
 
-Future<Channel> launch(const detail::ChannelSetup& setup, detail::Target target,
+Future<Channel> launch(const detail::ChannelSetup& setup, Result<Endpoint> target,
                        std::optional<Address> local) {
   if (!setup.loops) Error(Errc::illegal_state, "Bootstrap::connect: no group is set").raise();
   if (!setup.initializer)
@@ -65,7 +65,12 @@ Bootstrap& Bootstrap::local_address(const Address& local) {
 }
 
 Bootstrap& Bootstrap::channel_factory(ChannelFactory factory) {
-  setup_.factory = std::move(factory);
+  setup_.socket_source.factory = std::move(factory);
+  return *this;
+}
+
+Bootstrap& Bootstrap::socket_hook(SocketHook hook) {
+  setup_.socket_source.hook = std::move(hook);
   return *this;
 }
 
@@ -75,11 +80,19 @@ Bootstrap& Bootstrap::resolver(Resolver resolver) {
 }
 
 Future<Channel> Bootstrap::connect(std::string_view host, std::uint16_t port) const {
-  return launch(setup_, detail::HostAndPort{.host = std::string(host), .port = port}, local_);
+  return launch(setup_, Endpoint::parse(host, port), local_);
 }
 
-Future<Channel> Bootstrap::connect(const Address& remote) const {
+Future<Channel> Bootstrap::connect(const Endpoint& remote) const {
   return launch(setup_, remote, local_);
+}
+
+Future<Channel> Bootstrap::connect(std::string_view remote) const {
+  return launch(setup_, Endpoint::parse(remote), local_);
+}
+
+Future<Channel> Bootstrap::adopt(Descriptor socket) const {
+  return launch(setup_.adopting(std::move(socket)), Endpoint(), std::nullopt);
 }
 
 }  // namespace seine

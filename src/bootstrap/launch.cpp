@@ -1,47 +1,13 @@
 #include "bootstrap/launch.hpp"
 
-#include <algorithm>
-
-#include "base/text.hpp"
-
 namespace seine::detail {
-namespace {
 
-/// Refuses what could not be a name, so that it never goes to a resolver or into a query.
-Result<void> check_host_name(std::string_view host) {
-  constexpr std::size_t longest = 253;
-  const auto invalid = [](const char* problem) {
-    return failure({Errc::invalid_address, problem});
-  };
-  const auto is_digit_or_dot = [](char c) { return (c >= '0' && c <= '9') || c == '.'; };
-  const auto is_allowed = [&](char c) {
-    return is_digit_or_dot(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' ||
-           c == '_';
-  };
-  if (host.empty()) return invalid("the host is empty");
-  if (host.size() > longest + (host.ends_with('.') ? 1 : 0)) {
-    return invalid("the host name is longer than 253 characters");
-  }
-  if (std::ranges::all_of(host, is_digit_or_dot)) return invalid("the host is not an IPv4 address");
-  if (host.contains(':')) {
-    return invalid("the host is not an IPv6 address; a port or a scheme does not belong in it");
-  }
-  if (!std::ranges::all_of(host, is_allowed)) {
-    return invalid("a host name may have only letters, digits, hyphens, underscores and dots");
-  }
-  if (host.starts_with('.') || host.contains("..")) return invalid("the host has a stray dot");
-  return {};
+ChannelSetup ChannelSetup::adopting(Descriptor socket) const {
+  ChannelSetup copy = *this;
+  copy.socket_source.factory = [owned = std::make_shared<Descriptor>(std::move(socket))](
+                                   const Address&) { return std::move(*owned); };
+  return copy;
 }
-
-Target normalise(Target target) {
-  if (auto* name = std::get_if<HostAndPort>(&target)) {
-    if (const Result<Address> address = Address::parse(name->host, name->port)) return *address;
-    name->host = trim(name->host);
-  }
-  return target;
-}
-
-}  // namespace
 
 Result<void> initialize(ChannelCore& channel, const ChannelSetup& setup) {
   return channel.initialize([&setup](Pipeline& pipeline) {
@@ -66,21 +32,18 @@ class Launch::State final : public FutureState<Channel> {
   }
 };
 
-Launch::Launch(const char* verb, const ChannelSetup& setup, Target target)
+Launch::Launch(const char* verb, const ChannelSetup& setup, Result<Endpoint> target)
     : setup_(setup),
       loop_(setup.loops->next()),
       state_(std::make_shared<State>(loop_)),
       promise_(state_),
       verb_(verb),
-      target_(normalise(std::move(target))) {}
+      target_(std::move(target)) {}
 
 Future<Channel> Launch::start() {
   Future<Channel> future = promise_.future();
-  Result<void> valid = validate(setup_.options);
+  Result<void> valid = target_ ? validate(setup_.options) : failure(target_.error());
   if (valid) valid = validate_more();
-  if (const auto* name = std::get_if<HostAndPort>(&target_); name && valid) {
-    valid = check_host_name(name->host);
-  }
   if (!valid) {
     give_up(with_target(valid.error()));
   } else if (loop_.in_event_loop()) {
@@ -100,14 +63,15 @@ void Launch::open_channel() {
   if (const Result<void> ready = initialize(channel, setup_); !ready) {
     return give_up(with_target(ready.error()));
   }
-  if (const auto* name = std::get_if<HostAndPort>(&target_)) return resolve(*name);
-  addresses_ = {std::get<Address>(target_)};
+  if (!target().host_name().empty()) return resolve();
+  addresses_ = {target().address()};
   try_next_soon();
 }
 
-void Launch::resolve(const HostAndPort& name) try {
+void Launch::resolve() try {
   const Future<std::vector<Address>> found =
-      (setup_.resolver ? setup_.resolver : resolve_with_system)(loop_, name.host, name.port);
+      (setup_.resolver ? setup_.resolver : resolve_with_system)(loop_, target().host_name(),
+                                                                target().port());
   // A resolver may take long, and its future may belong to any loop.
   channel_->close_future().add_listener([weak = weak_from_this(), found](const Result<void>&) {
     if (const auto self = weak.lock(); self && self->addresses_.empty()) {
@@ -158,8 +122,8 @@ void Launch::finish_attempt(const Result<void>& outcome) {
     if (outcome.error() == Errc::closed_channel && loop_.is_shutting_down()) {
       return give_up(with_target(Errc::loop_shut_down));
     }
-    const auto* name = std::get_if<HostAndPort>(&target_);
-    give_up(name ? outcome.error().with_context(name->host) : outcome.error());
+    const std::string& name = target().host_name();
+    give_up(name.empty() ? outcome.error() : outcome.error().with_context(name));
   }
 }
 
@@ -171,12 +135,7 @@ void Launch::give_up(const Error& error) {
 }
 
 Error Launch::with_target(const Error& error) const {
-  if (const auto* address = std::get_if<Address>(&target_)) {
-    return error.with_context(verb_ + (' ' + address->to_string()));
-  }
-  const auto& name = std::get<HostAndPort>(target_);
-  const std::string host = check_host_name(name.host) ? name.host : quote(name.host);
-  return error.with_context(verb_ + (' ' + host + ':' + std::to_string(name.port)));
+  return error.with_context(target_ ? verb_ + (' ' + target_->to_string()) : verb_);
 }
 
 }  // namespace seine::detail

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "channel/channel_core.hpp"
@@ -12,13 +11,6 @@ namespace seine::detail {
 
 /// Gives a new channel its attributes and handlers. On failure it has closed.
 Result<void> initialize(ChannelCore& channel, const ChannelSetup& setup);
-
-struct HostAndPort {
-  std::string host;
-  std::uint16_t port;
-};
-
-using Target = std::variant<Address, HostAndPort>;
 
 /// One `bind` or `connect` of a bootstrap: make the channel on its loop, initialise it, resolve the
 /// target, and try each address through the pipeline. The steps that are pending keep it alive.
@@ -32,7 +24,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
 
  protected:
   /// `verb` is for errors. `setup` must have its loops.
-  Launch(const char* verb, const ChannelSetup& setup, Target target);
+  Launch(const char* verb, const ChannelSetup& setup, Result<Endpoint> target);
 
   /// Checks what else could fail before there is a channel.
   [[nodiscard]] virtual Result<void> validate_more() const { return {}; }
@@ -49,6 +41,8 @@ class Launch : public std::enable_shared_from_this<Launch> {
   /// A completion that ends the current attempt.
   Completion attempt_done();
 
+  [[nodiscard]] const Endpoint& target() const noexcept { return *target_; }
+
   const ChannelSetup setup_;
   const EventLoop loop_;
 
@@ -56,7 +50,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
   class State;
 
   void open_channel();
-  void resolve(const HostAndPort& name);
+  void resolve();
   void try_next_soon();
   void finish_attempt(const Result<void>& outcome);
 
@@ -67,7 +61,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
   std::shared_ptr<State> state_;
   Promise<Channel> promise_;
   const char* verb_;
-  Target target_;
+  const Result<Endpoint> target_;
   std::optional<Channel> channel_;
   std::vector<Address> addresses_;
   std::size_t tried_ = 0;

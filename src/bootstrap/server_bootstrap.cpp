@@ -10,7 +10,7 @@ namespace {
 class ServerLaunch final : public detail::Launch {
  public:
   ServerLaunch(const detail::ChannelSetup& listener, detail::ChannelSetup child,
-               detail::Target target)
+               Result<Endpoint> target)
       : Launch("bind", listener, std::move(target)), child_(std::move(child)) {}
 
  private:
@@ -22,7 +22,7 @@ class ServerLaunch final : public detail::Launch {
   detail::ChannelCore& make_channel() override {
     return *new detail::ListenerChannel(loop_,
                                         std::make_shared<const ChannelOptions>(setup_.options),
-                                        setup_.factory, child_.loops, child_.options.socket);
+                                        setup_.socket_source, child_.loops, child_.options.socket);
   }
 
   void attempt(Pipeline& pipeline, const Address& address) override {
@@ -42,7 +42,7 @@ class ServerLaunch final : public detail::Launch {
 };
 
 Future<Channel> launch(const detail::ChannelSetup& listener, const detail::ChannelSetup& child,
-                       detail::Target target) {
+                       Result<Endpoint> target) {
   if (!listener.loops) Error(Errc::illegal_state, "ServerBootstrap::bind: no group is set").raise();
   if (!child.initializer) {
     Error(Errc::illegal_state, "ServerBootstrap::bind: no child_handler is set").raise();
@@ -79,7 +79,12 @@ ServerBootstrap& ServerBootstrap::options(const ChannelOptions& options) {
 }
 
 ServerBootstrap& ServerBootstrap::channel_factory(ChannelFactory factory) {
-  listener_.factory = std::move(factory);
+  listener_.socket_source.factory = std::move(factory);
+  return *this;
+}
+
+ServerBootstrap& ServerBootstrap::socket_hook(SocketHook hook) {
+  listener_.socket_source.hook = std::move(hook);
   return *this;
 }
 
@@ -89,11 +94,19 @@ ServerBootstrap& ServerBootstrap::resolver(Resolver resolver) {
 }
 
 Future<Channel> ServerBootstrap::bind(std::string_view host, std::uint16_t port) const {
-  return launch(listener_, child_, detail::HostAndPort{.host = std::string(host), .port = port});
+  return launch(listener_, child_, Endpoint::parse(host, port));
 }
 
-Future<Channel> ServerBootstrap::bind(const Address& local) const {
+Future<Channel> ServerBootstrap::bind(const Endpoint& local) const {
   return launch(listener_, child_, local);
+}
+
+Future<Channel> ServerBootstrap::bind(std::string_view local) const {
+  return launch(listener_, child_, Endpoint::parse(local));
+}
+
+Future<Channel> ServerBootstrap::adopt(Descriptor socket) const {
+  return launch(listener_.adopting(std::move(socket)), child_, Endpoint());
 }
 
 }  // namespace seine

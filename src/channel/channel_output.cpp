@@ -10,8 +10,7 @@ namespace {
 /// What a write counts while it is a task.
 std::size_t posted_size(const Message& message) noexcept {
   constexpr std::size_t task_overhead = 32;
-  const auto* bytes = message.get_if<Bytes>();
-  return task_overhead + (bytes ? bytes->size() : 0);
+  return task_overhead + message.payload_size();
 }
 
 }  // namespace

@@ -19,10 +19,10 @@ SocketOptions for_listener(SocketOptions options) {
 }  // namespace
 
 ListenerChannel::ListenerChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options,
-                                 ChannelFactory factory, std::shared_ptr<LoopSet> child_loops,
+                                 SocketSource source, std::shared_ptr<LoopSet> child_loops,
                                  const SocketOptions& child_socket)
     : ChannelCore(std::move(loop), std::move(options)),
-      factory_(std::move(factory)),
+      source_(std::move(source)),
       child_loops_(std::move(child_loops)),
       child_socket_(child_socket),
       back_off_(event_loop(), [this] { update_reading(); }) {}
@@ -41,7 +41,7 @@ Result<void> ListenerChannel::listen(const Address& local) {
   if (closing) return failure(Errc::closed_channel);
   if (socket_) return failure({Errc::illegal_state, "the channel is already bound"});
   Result<io::SocketPtr> opened =
-      open_socket(loop().backend(), factory_, local, for_listener(options().socket), *this);
+      open_socket(loop().backend(), source_, local, for_listener(options().socket), *this);
   if (!opened) return failure(opened.error());
   io::Socket& socket = **opened;
 
@@ -50,7 +50,7 @@ Result<void> ListenerChannel::listen(const Address& local) {
   if (local != Address()) {
     outcome = socket.bind(local);
   } else if (socket.local_address().port() == 0) {
-    outcome = failure({Errc::invalid_argument, "the channel factory's socket is not bound"});
+    outcome = failure({Errc::invalid_argument, "the adopted socket is not bound"});
   }
   if (outcome) outcome = socket.listen(options().socket.backlog);
   if (outcome) socket_ = std::move(*opened);
@@ -89,7 +89,7 @@ void ListenerChannel::update_reading() {
 void ListenerChannel::close_transport(bool /*graceful*/) noexcept {
   back_off_.cancel();
   socket_.reset();
-  factory_ = {};
+  source_ = {};
 }
 
 Result<void> ListenerChannel::apply_options(const ChannelOptions& changed) {

@@ -15,7 +15,7 @@ class ListenerChannel final : public ChannelCore, private io::SocketEvents {
  public:
   /// `child_socket` is tried at `bind`, so that a bad option fails there and not in each child.
   ListenerChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options,
-                  ChannelFactory factory, std::shared_ptr<LoopSet> child_loops,
+                  SocketSource source, std::shared_ptr<LoopSet> child_loops,
                   const SocketOptions& child_socket);
 
   void bind(const Address& local, Completion& done) override;
@@ -38,7 +38,7 @@ class ListenerChannel final : public ChannelCore, private io::SocketEvents {
 
   Result<void> listen(const Address& local);
 
-  ChannelFactory factory_;
+  SocketSource source_;
   const std::shared_ptr<LoopSet> child_loops_;
   const SocketOptions child_socket_;
   io::SocketPtr socket_;

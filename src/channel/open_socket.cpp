@@ -19,14 +19,22 @@ Result<io::SocketPtr> adopt_from(const ChannelFactory& factory, const Address& a
   }
 }
 
+Result<void> run_hook(const SocketHook& hook, const io::Socket& socket,
+                      const Address& address) try {
+  return hook(socket.descriptor(), address);
+} catch (...) {
+  return failure(Error::from_current_exception());
+}
+
 }  // namespace
 
-Result<io::SocketPtr> open_socket(io::Backend& backend, const ChannelFactory& factory,
+Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& source,
                                   const Address& address, const SocketOptions& options,
                                   io::SocketEvents& events) {
+  const ChannelFactory& factory = source.factory;
   const bool has_address = address != Address();
   if (!factory && !has_address) {
-    return failure({Errc::invalid_address, "an address or a channel factory is needed"});
+    return failure({Errc::invalid_address, "an address is needed"});
   }
   Result<io::SocketPtr> socket = factory ? adopt_from(factory, address, backend, events)
                                          : backend.open(address.family(), events);
@@ -35,6 +43,9 @@ Result<io::SocketPtr> open_socket(io::Backend& backend, const ChannelFactory& fa
   const Result<void> configured =
       (*socket)->configure(options, has_address ? nullptr : &io::bound_socket_defaults, family);
   if (!configured) return failure(configured.error());
+  if (!source.hook || !has_address) return socket;
+  const Result<void> hooked = run_hook(source.hook, **socket, address);
+  if (!hooked) return failure(hooked.error().with_context("socket hook"));
   return socket;
 }
 

@@ -5,8 +5,9 @@
 
 namespace seine::detail {
 
-/// A socket for `address` with `options` applied: the factory's, or else a new one.
-Result<io::SocketPtr> open_socket(io::Backend& backend, const ChannelFactory& factory,
+/// A socket for `address` with `options` applied: the factory's, or else a new one. Without an
+/// address, the factory's socket is bound or connected already.
+Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& source,
                                   const Address& address, const SocketOptions& options,
                                   io::SocketEvents& events);
 

@@ -12,9 +12,9 @@
 namespace seine::detail {
 
 StreamChannel::StreamChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options,
-                             ChannelFactory factory)
+                             SocketSource source)
     : ChannelCore(std::move(loop), std::move(options)) {
-  waits().factory = std::move(factory);
+  waits().source = std::move(source);
 }
 
 StreamChannel::StreamChannel(EventLoop event_loop,
@@ -36,7 +36,7 @@ StreamChannel::StreamChannel(EventLoop event_loop,
 
 Result<void> StreamChannel::open(const Address& address) {
   Result<io::SocketPtr> socket =
-      open_socket(loop().backend(), waits().factory, address, options().socket, *this);
+      open_socket(loop().backend(), waits().source, address, options().socket, *this);
   if (!socket) return failure(socket.error());
   socket_ = std::move(*socket);
   set_read_limit(options());

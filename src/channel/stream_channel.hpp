@@ -18,8 +18,7 @@ namespace seine::detail {
 class StreamChannel final : public ChannelCore, private io::SocketEvents {
  public:
   /// A client, which opens its socket when it binds or connects.
-  StreamChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options,
-                ChannelFactory factory);
+  StreamChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options, SocketSource source);
 
   /// A listener's child, which is active from the start.
   StreamChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options, Channel parent,
@@ -38,7 +37,7 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
  private:
   /// What a connection needs only at its start, at its end, or with a slow peer.
   struct Waits {
-    ChannelFactory factory;
+    SocketSource source;
     Address connecting_to;
     Completion connected;
     bool connecting = false;

@@ -71,6 +71,7 @@ class Socket {
   /// On success `on_connected` follows. An empty address stands for a socket that is connected.
   virtual Result<void> connect(const Address& remote) = 0;
 
+  [[nodiscard]] virtual int descriptor() const noexcept = 0;
   [[nodiscard]] virtual Address local_address() const = 0;
   [[nodiscard]] virtual Address remote_address() const = 0;
 

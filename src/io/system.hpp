@@ -31,6 +31,16 @@ Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port
 /// Checks that a user's descriptor is a TCP socket, and makes it non-blocking and close-on-exec.
 Result<void> prepare_for_adoption(const Descriptor& socket);
 
+/// Opens a file for reading.
+Result<Descriptor> open_file(const std::string& path);
+
+/// Fails for anything but a regular file.
+Result<std::uint64_t> file_size(const Descriptor& file);
+
+/// Gives how many bytes it has read, which is zero only at the end of the file.
+Result<std::size_t> read_file(const Descriptor& file, std::uint64_t offset,
+                              std::span<std::byte> into);
+
 /// Whether the kernel takes `options`, tried on a socket that is never used.
 Result<void> check_options(const SocketOptions& options, Address::Family family);
 

@@ -24,7 +24,7 @@ TEST(Error, ComparesByCodeWithinItsCategory) {
 
 TEST(Error, HasATextOfItsOwnForEachCode) {
   std::set<std::string> texts{Error(Errc{}).message()};
-  for (int code = 1; code <= static_cast<int>(Errc::truncated_frame); ++code) {
+  for (int code = 1; code <= static_cast<int>(Errc::slow_member); ++code) {
     EXPECT_TRUE(texts.insert(Error(static_cast<Errc>(code)).message()).second) << code;
   }
 }

@@ -76,7 +76,8 @@ TEST_P(Connect, FailsTheFutureAndClosesWithoutOtherEventsWhenRefused) {
 // Pitfall: self-connect is refused
 TEST_P(Connect, RefusesToConnectASocketToItself) {
   const PeerListener bound(std::nullopt);
-  const Bootstrap bootstrap = client().channel_factory(duplicate(bound.descriptor()));
+  const Bootstrap bootstrap =
+      client().channel_factory([&](const Address&) { return duplicate(bound.descriptor()); });
   EXPECT_EQ(failure_of(bootstrap.connect(bound.address())), std::errc::connection_refused);
 }
 

@@ -121,10 +121,7 @@ inline ChannelFactory spy_on(int& descriptor) {
   };
 }
 
-/// A factory that gives a duplicate of `descriptor`.
-inline ChannelFactory duplicate(int descriptor) {
-  return [descriptor](const Address&) { return Descriptor(::dup(descriptor)); };
-}
+inline Descriptor duplicate(int descriptor) { return Descriptor(::dup(descriptor)); }
 
 inline int get_option(int socket, int level, int name) {
   int value = -1;

@@ -192,8 +192,7 @@ SEINE_ON_EVERY_BACKEND(Adopt);
 TEST_P(Adopt, ServesASocketThatIsBoundOrListening) {
   for (const std::optional<int> backlog : {std::optional<int>(), std::optional(8)}) {
     const PeerListener inherited(backlog);
-    const Channel listener =
-        await(server().channel_factory(duplicate(inherited.descriptor())).bind());
+    const Channel listener = await(server().adopt(duplicate(inherited.descriptor())));
     EXPECT_EQ(listener.local_address(), inherited.address());
     Peer peer = join(listener);
     EXPECT_TRUE(echoes(peer));
@@ -206,8 +205,7 @@ TEST_P(Adopt, TakesAConnectedSocketWithItsWaitingInput) {
   const Peer near = Peer::connect(remote.address());
   Peer far = remote.accept(&loop());
   far.send("early");
-  const Channel channel =
-      await(client(add_echo).channel_factory(duplicate(near.descriptor())).connect());
+  const Channel channel = await(client(add_echo).adopt(duplicate(near.descriptor())));
   EXPECT_EQ(channel.remote_address(), remote.address());
   EXPECT_EQ(far.receive(5), "early");
 }
@@ -219,18 +217,17 @@ TEST_P(Adopt, MakesTheSocketNonBlockingAndCloseOnExec) {
   EXPECT_TRUE(is_nonblocking_and_cloexec(socket));
 }
 
-TEST_P(Adopt, NeedsAFactoryIfThereIsNoAddress) {
-  EXPECT_EQ(failure_of(server().bind()), Errc::invalid_address);
-  EXPECT_EQ(failure_of(client().connect()), Errc::invalid_address);
+TEST_P(Adopt, IsNeededIfThereIsNoAddress) {
+  EXPECT_EQ(failure_of(server().bind(Address())), Errc::invalid_address);
+  EXPECT_EQ(failure_of(client().connect(Address())), Errc::invalid_address);
 }
 
 TEST_P(Adopt, RefusesASocketThatIsNotBoundOrConnected) {
-  int socket = -1;
-  EXPECT_EQ(failure_of(server().channel_factory(spy_on(socket)).bind()), Errc::invalid_argument);
-  EXPECT_EQ(failure_of(client().channel_factory(spy_on(socket)).connect()),
-            std::errc::not_connected);
+  const auto unused = [] { return Descriptor(::socket(AF_INET, SOCK_STREAM, 0)); };
+  EXPECT_EQ(failure_of(server().adopt(unused())), Errc::invalid_argument);
+  EXPECT_EQ(failure_of(client().adopt(unused())), std::errc::not_connected);
   const PeerListener listening;
-  EXPECT_EQ(failure_of(client().channel_factory(duplicate(listening.descriptor())).connect()),
+  EXPECT_EQ(failure_of(client().adopt(duplicate(listening.descriptor()))),
             std::errc::not_connected);
 }
 

@@ -207,7 +207,7 @@ TEST_P(Resolve, GetsNamesWithoutTheSpaceAroundThem) {
     client().resolver(slow_resolver()).connect(host, 1).cancel();
     settle();
   }
-  EXPECT_THAT(names, ElementsAre("db.test:1", "DB.Test.:1", "_srv.my-db.test:1", "1e100.test:1",
+  EXPECT_THAT(names, ElementsAre("db.test:1", "db.test.:1", "_srv.my-db.test:1", "1e100.test:1",
                                  longest.substr(1) + ".:1"));
 }
 

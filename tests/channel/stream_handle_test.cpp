@@ -112,12 +112,10 @@ TEST_P(StreamHandle, ABadOptionIsNamedAndTheOldOnesStay) {
 // X11
 TEST_P(StreamHandle, ABadOptionChangesNothingOnAListenerEither) {
   PeerListener socket(std::nullopt);
-  const Channel listener = loop().run_until(
-      ServerBootstrap{}
-          .group(loop())
-          .channel_factory([&](const Address&) { return Descriptor(::dup(socket.descriptor())); })
-          .child_handler([](Pipeline&) {})
-          .bind());
+  const Channel listener = loop().run_until(ServerBootstrap{}
+                                                .group(loop())
+                                                .child_handler([](Pipeline&) {})
+                                                .adopt(Descriptor(::dup(socket.descriptor()))));
   const Future<void> changed = listener.configure([](ChannelOptions& options) {
     options.socket.keep_alive = true;
     options.socket.keep_alive_probes = 100'000;

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "examples/program.hpp"
+#include "support/program.hpp"
 
 namespace seine::test {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "examples/program.hpp"
+#include "support/program.hpp"
 
 namespace seine::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "examples/program.hpp"
 #include "io/posix/native_address.hpp"
+#include "support/program.hpp"
 
 namespace seine::test {
 namespace {

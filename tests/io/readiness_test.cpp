@@ -144,12 +144,10 @@ TEST_P(Interest, OfAClosedSocketNeverReachesTheNextOwnerOfItsNumber) {
     events.emplace_back(data.view());
     children[ctx.channel() == children[0] ? 1 : 0].abort();
     // It takes the lowest free number.
-    const auto reused = std::make_shared<Descriptor>(::dup(fresh.descriptor()));
+    Descriptor reused(::dup(fresh.descriptor()));
     (void)client([this](Pipeline& p) {
       p.add_last<OnBytes>([this](Context&, Bytes bytes) { received += bytes.view(); });
-    }).channel_factory([reused](const Address&) {
-        return std::move(*reused);
-      }).connect();
+    }).adopt(std::move(reused));
   };
   const Channel listener =
       listen(server([&](Pipeline& p) { p.add_last<OnBytes>(replace_the_other); }));

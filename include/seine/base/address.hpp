@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,30 +11,47 @@
 
 namespace seine {
 
-/// An IP address with a port.
+/// An IP address with a port, the path of a Unix socket, or the name of an in-process listener.
 ///
 ///     Address local = Address::parse("[::1]:8007").value();
 ///
 /// A plain value. Any thread.
 class Address {
  public:
-  enum class Family : std::uint8_t { none, ipv4, ipv6 };
+  enum class Family : std::uint8_t { none, ipv4, ipv6, unix_socket, local };
 
   /// No address, as of a channel that is not bound or connected.
-  Address() noexcept = default;
+  Address() noexcept : ip_() {}
+
+  Address(const Address& other) noexcept { copy(other); }
+  Address& operator=(const Address& other) noexcept;
+
+  ~Address() {
+    if (is_named()) std::destroy_at(&name_);
+  }
 
   /// From bytes in network order.
   Address(const std::array<std::uint8_t, 4>& ipv4, std::uint16_t port) noexcept;
   Address(const std::array<std::uint8_t, 16>& ipv6, std::uint16_t port,
           std::uint32_t scope = 0) noexcept;
 
+  /// A Unix socket at `path`. A leading `@` stands for Linux's abstract namespace. The empty path
+  /// is what a socket that was never bound has.
+  static Result<Address> unix_socket(std::string_view path);
+
+  /// A name within this process, for channels that use no socket.
+  static Address local(std::string_view name);
+
   /// Parses a numeric host: `127.0.0.1`, `::1`, `[::1]` or `fe80::1%eth0`. It resolves no names.
   static Result<Address> parse(std::string_view host, std::uint16_t port);
 
-  /// Parses `127.0.0.1:80` or `[::1]:80`.
-  static Result<Address> parse(std::string_view host_and_port);
+  /// Parses `127.0.0.1:80`, `[::1]:80`, `unix:/run/app.sock` or `local:name`.
+  static Result<Address> parse(std::string_view text);
 
   [[nodiscard]] Family family() const noexcept { return family_; }
+  [[nodiscard]] bool is_ip() const noexcept {
+    return family_ == Family::ipv4 || family_ == Family::ipv6;
+  }
   [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
 
   /// The interface index of a link-local IPv6 address, else 0.
@@ -48,13 +66,33 @@ class Address {
   /// The IP address as text, without brackets.
   [[nodiscard]] std::string host() const;
 
+  /// The path of a Unix socket, or the name of a local address.
+  [[nodiscard]] std::string_view name() const noexcept;
+
   /// The form that `parse` reads.
   [[nodiscard]] std::string to_string() const;
 
-  bool operator==(const Address&) const noexcept = default;
+  bool operator==(const Address& other) const noexcept;
 
  private:
-  std::array<std::uint8_t, 16> ip_{};
+  Address(Family family, std::string_view name);
+
+  [[nodiscard]] bool is_named() const noexcept { return family_ >= Family::unix_socket; }
+
+  void copy(const Address& other) noexcept {
+    other.is_named() ? void(std::construct_at(&name_, other.name_))
+                     : void(std::construct_at(&ip_, other.ip_));
+    scope_ = other.scope_;
+    port_ = other.port_;
+    family_ = other.family_;
+  }
+
+  // NOLINTBEGIN(readability-identifier-naming): private, through the anonymous union
+  union {
+    std::array<std::uint8_t, 16> ip_;
+    std::shared_ptr<const std::string> name_;
+  };
+  // NOLINTEND(readability-identifier-naming)
   std::uint32_t scope_ = 0;
   std::uint16_t port_ = 0;
   Family family_ = Family::none;

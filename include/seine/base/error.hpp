@@ -45,6 +45,12 @@ enum class Errc {
   no_progress,            ///< A decoder emitted a message without consuming input.
   frame_too_long,         ///< A frame is longer than its limit.
   truncated_frame,        ///< The stream ended inside a frame.
+  malformed_input,        ///< Bytes do not follow their format; the text says how.
+  output_too_large,       ///< Decompressed data is larger than its limit.
+  file_truncated,         ///< A file ended before its `FileRegion` did.
+  resolve_failed,         ///< No name server gave an answer.
+  acquire_timeout,        ///< A pool had no connection to give in time.
+  slow_member,            ///< A member of a `ChannelGroup` did not keep up.
 };
 
 /// Makes `Errc` convert to `std::error_code`.

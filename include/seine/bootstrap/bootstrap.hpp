@@ -39,15 +39,20 @@ class Bootstrap {
   Bootstrap& local_address(const Address& local);
 
   Bootstrap& channel_factory(ChannelFactory factory);
+  Bootstrap& socket_hook(SocketHook hook);
   Bootstrap& resolver(Resolver resolver);
 
-  /// Connects to each of the host's addresses in turn, until one answers. The future fails with the
-  /// last error, or with a bad option. Cancelling it closes the channel. Throws
-  /// `Errc::illegal_state` without a group or a handler.
-  [[nodiscard]] Future<Channel> connect(std::string_view host, std::uint16_t port) const;
+  /// Tries the host's addresses until one answers; see `ChannelOptions::connect_attempt_delay`. The
+  /// future fails with the last error, or with a bad option. Cancelling it closes the channel.
+  /// Throws `Errc::illegal_state` without a group or a handler.
+  [[nodiscard]] Future<Channel> connect(const Endpoint& remote) const;
 
-  /// Without an address, it takes the connected socket that the channel factory gives.
-  [[nodiscard]] Future<Channel> connect(const Address& remote = {}) const;
+  /// The same, through `Endpoint::parse`, whose error fails the future.
+  [[nodiscard]] Future<Channel> connect(std::string_view host, std::uint16_t port) const;
+  [[nodiscard]] Future<Channel> connect(std::string_view remote) const;
+
+  /// Makes a channel of a TCP or Unix stream socket that is connected.
+  [[nodiscard]] Future<Channel> adopt(Descriptor socket) const;
 
  private:
   detail::ChannelSetup setup_;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "seine/base/endpoint.hpp"
 #include "seine/bootstrap/resolver.hpp"
 #include "seine/channel/channel_factory.hpp"
 #include "seine/channel/pipeline.hpp"
@@ -37,11 +38,14 @@ struct ChannelSetup {
     });
   }
 
+  /// A copy whose channel takes over `socket`.
+  [[nodiscard]] ChannelSetup adopting(Descriptor socket) const;
+
   std::shared_ptr<LoopSet> loops;
   ChannelOptions options;
   std::vector<std::function<void(const Channel&)>> attributes;
   Initializer initializer;
-  ChannelFactory factory;
+  SocketSource socket_source;
   Resolver resolver;
 };
 

@@ -49,15 +49,20 @@ class ServerBootstrap {
   }
 
   ServerBootstrap& channel_factory(ChannelFactory factory);
+  ServerBootstrap& socket_hook(SocketHook hook);
   ServerBootstrap& resolver(Resolver resolver);
 
   /// Listens on the first of the host's addresses that this machine has. Port 0 picks a free port.
   /// The future also fails for a bad option, the children's included. Throws `Errc::illegal_state`
   /// without a group or a child handler.
-  [[nodiscard]] Future<Channel> bind(std::string_view host, std::uint16_t port) const;
+  [[nodiscard]] Future<Channel> bind(const Endpoint& local) const;
 
-  /// Without an address, it takes the bound socket that the channel factory gives.
-  [[nodiscard]] Future<Channel> bind(const Address& local = {}) const;
+  /// The same, through `Endpoint::parse`, whose error fails the future.
+  [[nodiscard]] Future<Channel> bind(std::string_view host, std::uint16_t port) const;
+  [[nodiscard]] Future<Channel> bind(std::string_view local) const;
+
+  /// Listens on a TCP or Unix stream socket that is bound, or listening already.
+  [[nodiscard]] Future<Channel> adopt(Descriptor socket) const;
 
  private:
   detail::ChannelSetup listener_;

@@ -8,12 +8,28 @@
 
 namespace seine {
 
-/// Supplies the TCP socket of a bootstrap's channel, on that channel's loop, in place of a new one.
-///
-///     bootstrap.channel_factory([fd](const Address&) { return Descriptor(fd); }).bind();
-///
-/// It gets the address that is about to be bound or connected to. That is empty for `bind()` and
-/// `connect()` without arguments, which take a socket that is already bound or connected.
+/// Makes the socket of a bootstrap's channel, for one that Seine would not make, such as Multipath
+/// TCP. It runs on that channel's loop, and gets the address that is about to be bound or connected
+/// to.
 using ChannelFactory = std::function<Result<Descriptor>(const Address& address)>;
 
+/// Sets what `SocketOptions` does not cover. It runs on the channel's loop, after the options are
+/// applied and before the socket is bound or connected to `address`.
+///
+///     bootstrap.socket_hook([](int socket, const Address&) -> Result<void> {
+///       if (setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "bbr", 3) == 0) return {};
+///       return failure(std::error_code(errno, std::system_category()));
+///     });
+///
+/// A failure or a throw fails the bind or the connect. The socket is only lent.
+using SocketHook = std::function<Result<void>(int socket, const Address& address)>;
+
+namespace detail {
+
+struct SocketSource {
+  ChannelFactory factory;
+  SocketHook hook;
+};
+
+}  // namespace detail
 }  // namespace seine

@@ -24,6 +24,9 @@ struct ChannelOptions {
   bool auto_close = true;
   /// The most bytes in one `channel_read`. A back end may give fewer.
   std::size_t max_read_size = std::size_t{64} << 10;
+  /// The most descriptors that a Unix channel takes with one read; see `Descriptors`. More fail
+  /// the channel. At zero, the kernel drops any that the peer sends.
+  std::size_t max_received_descriptors = 0;
 
   /// The channel turns unwritable above the high mark, and writable again below the low one.
   std::size_t low_water_mark = std::size_t{32} << 10;
@@ -43,6 +46,9 @@ struct ChannelOptions {
 
   /// For each address that is tried.
   Duration connect_timeout = std::chrono::seconds(30);
+  /// When an address has not answered for this long, the host's next one is tried beside it, with
+  /// IPv6 and IPv4 taking turns (Happy Eyeballs). Zero tries one at a time.
+  Duration connect_attempt_delay = std::chrono::milliseconds(250);
   /// How long `close` and `shutdown_output` may take to send what is queued.
   Duration close_timeout = std::chrono::seconds(30);
 

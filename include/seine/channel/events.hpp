@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <vector>
+
 #include "seine/base/address.hpp"
 #include "seine/base/descriptor.hpp"
 
@@ -25,6 +28,8 @@ struct Draining {};
 struct IncomingConnection {
   Descriptor socket;
   Address remote_address;
+  /// Kept until the connection has closed, and then dropped on its loop.
+  std::vector<std::shared_ptr<void>> attachments = {};
 };
 
 }  // namespace seine

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -23,6 +24,7 @@ struct MessageType {
   bool is_inline;
   void (*move_to)(void* from, void* to);
   void (*destroy)(void* value) noexcept;
+  std::size_t (*payload_size)(const void* value) noexcept;
 };
 
 constexpr std::size_t inline_message_size = sizeof(Bytes);
@@ -34,13 +36,23 @@ struct MessageModel {
   static void move_to(void* from, void* to) { ::new (to) T(std::move(*static_cast<T*>(from))); }
   static void destroy(void* value) noexcept { static_cast<T*>(value)->~T(); }
 
+  static std::size_t payload_size([[maybe_unused]] const void* value) noexcept {
+    if constexpr (requires(const T& message) {
+                    { message.size() } -> std::convertible_to<std::size_t>;
+                  }) {
+      return static_cast<std::size_t>(static_cast<const T*>(value)->size());
+    }
+    return 0;
+  }
+
   static constexpr MessageType type{.info = typeid(T),
                                     .size = sizeof(T),
                                     .is_inline = sizeof(T) <= inline_message_size &&
                                                  alignof(T) <= alignof(void*) &&
                                                  std::is_nothrow_move_constructible_v<T>,
                                     .move_to = &move_to,
-                                    .destroy = &destroy};
+                                    .destroy = &destroy,
+                                    .payload_size = &payload_size};
 };
 
 template <class T>
@@ -110,6 +122,11 @@ class Message {
   [[nodiscard]] T& get() {
     if (!is<T>()) throw_wrong_type(typeid(T));
     return *static_cast<T*>(value());
+  }
+
+  /// What the value counts against a channel's limits: its `size()`, if it has one, or zero.
+  [[nodiscard]] std::size_t payload_size() const noexcept {
+    return type_ ? type_->payload_size(const_cast<Message*>(this)->value()) : 0;
   }
 
   /// The name of the value's type, for logs.

@@ -14,7 +14,9 @@ Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port
   hints.ai_socktype = SOCK_STREAM;
   hints.ai_flags = AI_NUMERICSERV;
   addrinfo* found = nullptr;
-  const int status = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
+  // The hosts file does not match a name with its trailing dot, and RFC 6761 reserves this one.
+  const char* name = host == "localhost." ? "localhost" : host.c_str();
+  const int status = ::getaddrinfo(name, std::to_string(port).c_str(), &hints, &found);
   if (status == EAI_SYSTEM) return failure(system_code());
   if (status != 0) {
     return failure({Errc::unknown_host, std::string("unknown host: ") + ::gai_strerror(status)});

@@ -33,6 +33,7 @@ class PosixSocket : public Socket {
   Result<void> bind(const Address& local) final;
   Result<void> listen(std::optional<int> backlog) final;
   Result<void> connect(const Address& remote) final;
+  [[nodiscard]] int descriptor() const noexcept override { return descriptor_.get(); }
   [[nodiscard]] Address local_address() const final;
   [[nodiscard]] Address remote_address() const final { return peer_address(descriptor_.get()); }
   std::error_code shutdown_output() final;

@@ -1,4 +1,4 @@
-#include "examples/program.hpp"
+#include "support/program.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
@@ -62,7 +63,8 @@ Pipe::Pipe() {
 }
 
 Program::Program(const std::string& name, const Words& arguments, const Options& options) {
-  Words words{SEINE_EXAMPLES_DIR "/" + name};
+  const auto examples = std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples";
+  Words words{options.is_example ? (examples / name).string() : name};
   words.insert(words.end(), arguments.begin(), arguments.end());
   // Of two values for one name, the first counts.
   Words environment = options.environment;
@@ -76,8 +78,8 @@ Program::Program(const std::string& name, const Words& arguments, const Options&
   ::posix_spawn_file_actions_adddup2(&actions, options.output < 0 ? output_.get() : options.output,
                                      1);
   ::posix_spawn_file_actions_adddup2(&actions, errors_.get(), 2);
-  const int error = ::posix_spawn(&id_, words[0].c_str(), &actions, nullptr,
-                                  pointers_to(words).data(), pointers_to(environment).data());
+  const int error = ::posix_spawnp(&id_, words[0].c_str(), &actions, nullptr,
+                                   pointers_to(words).data(), pointers_to(environment).data());
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), words[0]);
 }

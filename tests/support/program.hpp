@@ -29,7 +29,7 @@ struct Pipe {
   Descriptor write_end;
 };
 
-/// An example program, running. The destructor kills it. Waits throw when `patience` runs out.
+/// A program, running. The destructor kills it. Waits throw when `patience` runs out.
 class Program {
  public:
   struct Options {
@@ -38,6 +38,8 @@ class Program {
     /// By default: an empty input, and an output that `output` gives.
     int input = -1;
     int output = -1;
+    /// Otherwise it is looked for on the `PATH`.
+    bool is_example = true;
   };
 
   Program(const std::string& name, const Words& arguments, const Options& options);
