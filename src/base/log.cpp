@@ -42,8 +42,12 @@ void set_log_sink(LogSink sink, LogLevel threshold) {
   lowest_logged.store(threshold, std::memory_order_relaxed);
 }
 
+bool is_logged(LogLevel level) noexcept {
+  return level >= lowest_logged.load(std::memory_order_relaxed);
+}
+
 void log(LogLevel level, std::string_view text) noexcept {
-  if (!detail::is_logged(level)) return;
+  if (!is_logged(level)) return;
   try {
     const std::string line = detail::escape(text);
     const std::scoped_lock lock(destination().mutex);
@@ -55,10 +59,6 @@ void log(LogLevel level, std::string_view text) noexcept {
 }
 
 namespace detail {
-
-bool is_logged(LogLevel level) noexcept {
-  return level >= lowest_logged.load(std::memory_order_relaxed);
-}
 
 void log_limited(LogLevel level, std::string_view text) noexcept {
   constexpr int lines_per_second = 20;

@@ -7,8 +7,6 @@
 
 namespace seine::detail {
 
-bool is_logged(LogLevel level) noexcept;
-
 /// Logs what a peer or a hot path may repeat without end: at most 20 lines a second on each thread.
 /// The next line that gets through says how many were left out.
 void log_limited(LogLevel level, std::string_view text) noexcept;

@@ -26,6 +26,7 @@ StreamChannel::StreamChannel(EventLoop event_loop,
   const Address listening = parent_->local_address();
   set_addresses(listening.is_wildcard() ? socket_->local_address() : listening,
                 connection.remote_address);
+  loop().counters().connection_opened();
   // The options were tried when the listener was bound, so only a dying socket refuses them.
   SocketOptions inherited = io::bound_socket_defaults;
   inherited.ipv6_only = options().socket.ipv6_only;
@@ -101,6 +102,7 @@ void StreamChannel::on_connected(std::error_code error) {
   Completion done = std::move(waits().connected);
   waits_.reset();
   set_addresses(socket_->local_address(), socket_->remote_address());
+  loop().counters().connection_opened();
   done.finish();
   // Even if a listener has closed it, since `channel_inactive` is going to follow.
   pipeline().fire_channel_active();
@@ -114,6 +116,7 @@ void StreamChannel::update_reading() {
 }
 
 bool StreamChannel::on_received(Bytes data) {
+  loop().counters().received(data.size());
   if (closing) return true;
   const bool more = deliver(std::move(data));
   if (held_bytes() > options().high_water_mark && options().auto_flush) flush_if_due();
@@ -146,6 +149,7 @@ Result<void> StreamChannel::apply_options(const ChannelOptions& changed) {
 }
 
 void StreamChannel::close_transport(bool graceful) noexcept {
+  if (was_active()) loop().counters().connection_closed();
   ByteQueue unsent = queue().discard();
   if (waits_) {
     waits_->deadline.cancel();

@@ -81,6 +81,7 @@ std::error_code StreamChannel::send(io::SendTiming timing) {
   while (!send_waiting_ && queue().sendable() > 0) {
     const io::Sent sent = socket_->send(queue_.pieces_to_send(), queue_.sendable(), timing);
     queue_.consume(sent.count);
+    loop().counters().sent(sent.count);
     send_waiting_ = sent.waiting;
     if (sent.error) return sent.error;
   }
@@ -117,6 +118,7 @@ void StreamChannel::settle() {
 void StreamChannel::on_sent(std::size_t count, std::error_code error) {
   send_waiting_ = false;
   queue().consume(count);
+  loop().counters().sent(count);
   if (error) return fail_send(error);
   resume_output();
 }

@@ -9,6 +9,7 @@
 
 #include "base/intrusive_list.hpp"
 #include "io/backend.hpp"
+#include "loop/loop_counters.hpp"
 #include "loop/task_queue.hpp"
 #include "loop/timer_heap.hpp"
 #include "seine/base/thread_token.hpp"
@@ -106,6 +107,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   }
 
   TimerHeap& timers() noexcept { return timers_; }
+  LoopCounters& counters() noexcept { return counters_; }
 
   /// Whether the loop is past its last turn, so that no timer can fire any more.
   [[nodiscard]] bool has_stopped() const noexcept { return queue_closed_; }
@@ -180,6 +182,9 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   std::mutex shutdown_mutex_;
   ShutdownOptions requested_shutdown_;
   alignas(64) std::atomic<std::size_t> counted_tasks_{0};
+
+  // Written by the loop, and read by any thread.
+  alignas(64) LoopCounters counters_;
 
   // The loop's own.
   alignas(64) TimerHeap timers_;

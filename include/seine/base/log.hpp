@@ -15,6 +15,9 @@ using LogSink = std::function<void(LogLevel level, std::string_view line)>;
 /// writes to standard error. Any thread.
 void set_log_sink(LogSink sink, LogLevel threshold = LogLevel::info);
 
+/// Whether lines of `level` reach the sink, so that a costly one is worth making. Any thread.
+[[nodiscard]] bool is_logged(LogLevel level) noexcept;
+
 /// Logs `text` as one line: control characters are escaped, so a peer cannot forge another.
 /// Any thread.
 void log(LogLevel level, std::string_view text) noexcept;
