@@ -141,6 +141,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   [[nodiscard]] std::size_t pending_bytes() noexcept;
   [[nodiscard]] virtual std::uint64_t bytes_sent() const noexcept { return 0; }
 
+  /// How many of the bytes sent the peer has yet to acknowledge.
+  [[nodiscard]] virtual std::size_t bytes_in_flight() const { return 0; }
+
   [[nodiscard]] const ChannelOptions& options() const noexcept { return *options_; }
   Result<void> configure(const ChannelOptions& changed);
 

@@ -138,7 +138,11 @@ Result<void> StreamChannel::apply_options(const ChannelOptions& changed) {
   if (changed.socket != options().socket) {
     const Address::Family family = socket_->local_address().family();
     // Tried on another socket first, since not all that went before a bad one could be undone.
-    Result<void> applied = io::check_options(changed.socket, family);
+    // A relay changes this one for each connection, also when no descriptor is left for a trial.
+    SocketOptions others = changed.socket;
+    others.reset_on_close = options().socket.reset_on_close;
+    Result<void> applied;
+    if (others != options().socket) applied = io::check_options(changed.socket, family);
     if (applied) applied = socket_->configure(changed.socket, &options().socket, family);
     if (!applied) return applied;
   }

@@ -33,6 +33,9 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   void write(MessageRef message, Completion& done) override;
   void shutdown_output(Completion& done) override;
   [[nodiscard]] std::uint64_t bytes_sent() const noexcept override { return queue_.sent(); }
+  [[nodiscard]] std::size_t bytes_in_flight() const override {
+    return socket_ && was_active() ? socket_->unacknowledged() : 0;
+  }
 
  private:
   /// What a connection needs only at its start, at its end, or with a slow peer.
