@@ -35,7 +35,8 @@ void parse(CLI::App& app, int argc, char** argv) {
 
 }  // namespace
 
-ServerFlags parse_server_flags(int argc, char** argv, const std::string& description) {
+ServerFlags parse_server_flags(int argc, char** argv, const std::string& description,
+                               const std::vector<OwnFlag>& own_flags) {
   ServerFlags flags;
   std::string transport = "auto";
   bool busy_wait = false;
@@ -46,6 +47,16 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& descrip
       ->check(CLI::Range(1, 1024));
   app.add_option("--transport", transport, "auto, io_uring or epoll")->capture_default_str();
   app.add_flag("--busy-wait", busy_wait, "Spin in place of sleeping");
+  for (const OwnFlag& flag : own_flags) {
+    const auto read = [&flag](const std::string& value) {
+      try {
+        flag.read(value);
+      } catch (const std::exception& error) {
+        throw CLI::ValidationError(flag.name, error.what());
+      }
+    };
+    app.add_option_function<std::string>(flag.name, read, flag.help)->required();
+  }
   parse(app, argc, argv);
 
   const seine::Result<seine::Transport> parsed = seine::parse_transport(transport);

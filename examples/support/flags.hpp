@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 #include <seine/seine.hpp>
 
@@ -19,8 +21,16 @@ struct ServerFlags {
   seine::LoopOptions loop;
 };
 
+/// A flag that one program requires. `read` gets its value, and throws if that is bad.
+struct OwnFlag {
+  std::string name;
+  std::string help;
+  std::function<void(const std::string&)> read;
+};
+
 /// Each exits after `--help`, and throws on a bad flag.
-ServerFlags parse_server_flags(int argc, char** argv, const std::string& description);
+ServerFlags parse_server_flags(int argc, char** argv, const std::string& description,
+                               const std::vector<OwnFlag>& own_flags = {});
 Endpoint parse_client_flags(int argc, char** argv, const std::string& description);
 
 /// Prints why the program failed, as one line, and gives its exit status.

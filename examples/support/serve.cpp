@@ -4,13 +4,11 @@
 #include <cstdio>
 #include <optional>
 
-#include "support/flags.hpp"
-
 namespace examples {
 
 int serve(int argc, char** argv, const std::string& description,
-          const seine::Initializer& initializer) try {
-  const ServerFlags flags = parse_server_flags(argc, argv, description);
+          const seine::Initializer& initializer, const std::vector<OwnFlag>& own_flags) try {
+  const ServerFlags flags = parse_server_flags(argc, argv, description, own_flags);
 
   seine::EventLoopGroup workers({.size = flags.threads, .name = "worker", .loop = flags.loop});
   std::optional<seine::EventLoopGroup> boss;
@@ -24,6 +22,13 @@ int serve(int argc, char** argv, const std::string& description,
                                     .child_handler(initializer)
                                     .bind(flags.endpoint.host, flags.endpoint.port)
                                     .get();
+  run_until_signal(server, workers);
+  return 0;
+} catch (const std::exception& error) {
+  return report_failure(argv[0], error);
+}
+
+void run_until_signal(const seine::Channel& server, seine::EventLoopGroup& workers) {
   const seine::Watch signals =
       server.loop().watch_signals({SIGINT, SIGTERM}, [server](int) { server.close(); });
 
@@ -34,9 +39,6 @@ int serve(int argc, char** argv, const std::string& description,
   server.close_future().wait();
   server.drain(std::chrono::seconds(5)).get();
   workers.shutdown_gracefully({.timeout = std::chrono::seconds(2)}).get();
-  return 0;
-} catch (const std::exception& error) {
-  return report_failure(argv[0], error);
 }
 
 }  // namespace examples

@@ -1,14 +1,21 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include <seine/seine.hpp>
 
+#include "support/flags.hpp"
+
 namespace examples {
 
-/// The `main` of an example server: reads the flags, binds, and serves each connection through
+/// The `main` of an example TCP server: reads the flags, binds, and serves each connection through
 /// `initializer` until SIGINT or SIGTERM. Gives the exit status.
 int serve(int argc, char** argv, const std::string& description,
-          const seine::Initializer& initializer);
+          const seine::Initializer& initializer, const std::vector<OwnFlag>& own_flags = {});
+
+/// For a server of any kind that is bound: says where it listens, waits for SIGINT or SIGTERM,
+/// drains it, and shuts `workers` down.
+void run_until_signal(const seine::Channel& server, seine::EventLoopGroup& workers);
 
 }  // namespace examples
