@@ -1,0 +1,173 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "seine/codec/decoder.hpp"
+
+namespace seine {
+
+/// An extra field of a version 2 PROXY header. A plain value. Any thread.
+///
+///     header.tlvs.push_back({ProxyTlv::authority, "example.com"});
+struct ProxyTlv {
+  /// The registered types. Applications may use 0xE0 to 0xEF.
+  static constexpr std::uint8_t alpn = 0x01;
+  static constexpr std::uint8_t authority = 0x02;
+  static constexpr std::uint8_t unique_id = 0x05;
+  static constexpr std::uint8_t network_namespace = 0x30;
+  /// Those within `ProxySsl`.
+  static constexpr std::uint8_t ssl_version = 0x21;
+  static constexpr std::uint8_t ssl_common_name = 0x22;
+  static constexpr std::uint8_t ssl_cipher = 0x23;
+  static constexpr std::uint8_t ssl_signature_algorithm = 0x24;
+  static constexpr std::uint8_t ssl_key_algorithm = 0x25;
+
+  std::uint8_t type = 0;
+  /// Any bytes, some of which the client may have chosen.
+  std::string value = {};
+
+  bool operator==(const ProxyTlv&) const = default;
+};
+
+/// What a proxy says about the TLS between it and the client. A plain value. Any thread.
+///
+///     if (header.ssl && header.ssl->has_verified_certificate()) {
+///       user = header.ssl->find(ProxyTlv::ssl_common_name);
+///     }
+struct ProxySsl {
+  bool used_tls = true;
+  /// Whether the client presented a certificate on this connection, or on any of its TLS session.
+  bool certificate_on_connection = false;
+  bool certificate_in_session = false;
+  /// Zero for success. HAProxy also sends zero if there was no certificate.
+  std::uint32_t verify_result = 1;
+  std::vector<ProxyTlv> tlvs = {};
+
+  [[nodiscard]] bool has_verified_certificate() const noexcept {
+    return used_tls && (certificate_on_connection || certificate_in_session) && verify_result == 0;
+  }
+
+  /// The value of the first TLV of `type`.
+  [[nodiscard]] std::optional<std::string_view> find(std::uint8_t type) const noexcept;
+
+  bool operator==(const ProxySsl&) const = default;
+};
+
+/// What a proxy says about the connection that it relays. `ProxyProtocolDecoder` fires it as a user
+/// event.
+///
+///     if (const auto* header = event.get_if<ProxyHeader>()) greet(ctx, header->source);
+///
+/// A plain value. Any thread.
+struct ProxyHeader {
+  /// 1 for text, 2 for binary.
+  int version = 2;
+  /// The client, and the address that it connected to. Both are absent if the proxy does not know
+  /// them, or if `is_local`. Then the channel's own addresses apply.
+  std::optional<Address> source = {};
+  std::optional<Address> destination = {};
+  /// The proxy made this connection for itself, as for a health check.
+  bool is_local = false;
+
+  // Only version 2 has the rest, and only with addresses.
+
+  /// The client used UDP or a Unix datagram socket.
+  bool is_datagram = false;
+  /// The header has a CRC32c, which the decoder checks and `encode` computes.
+  bool has_checksum = false;
+  std::optional<ProxySsl> ssl = {};
+  /// All other TLVs but padding, in order.
+  std::vector<ProxyTlv> tlvs = {};
+
+  /// The value of the first TLV of `type`.
+  [[nodiscard]] std::optional<std::string_view> find(std::uint8_t type) const noexcept;
+
+  /// Its form on the wire, or `Errc::invalid_argument` if its version cannot express it. An IPv4
+  /// address beside an IPv6 one is mapped to IPv6. Version 1 writes a local header as `UNKNOWN`.
+  [[nodiscard]] Result<Bytes> encode() const;
+
+  bool operator==(const ProxyHeader&) const = default;
+};
+
+/// Where `ProxyProtocolDecoder` keeps a channel's header, from just before the event.
+inline constexpr AttributeKey<ProxyHeader> proxy_header_key;
+
+/// The source in `channel`'s PROXY header, or without one its remote address. Loop-only.
+[[nodiscard]] Address client_address(const Channel& channel);
+
+/// Reads the PROXY header, of either version, that a connection must begin with. Add it first.
+///
+///     pipeline.add_last<ProxyProtocolDecoder>();
+///     pipeline.add_last<LineDecoder>();
+///
+/// It stores the `ProxyHeader` under `proxy_header_key` and fires it as a user event. Then it
+/// removes itself and passes on what followed, unless a handler has closed the channel. Whoever can
+/// connect can claim any address, so let only your proxies do that.
+///
+/// It raises `Errc::malformed_input`, `frame_too_long`, `truncated_frame` or `read_timeout`, and
+/// closes the channel even if a handler takes the error. The constructor throws
+/// `Errc::invalid_option`. Loop-only.
+class ProxyProtocolDecoder final : public Decoder {
+ public:
+  using Emits = Types<Bytes>;
+
+  struct Options {
+    /// The most bytes in a header. At least 107, which is version 1's own limit.
+    std::size_t max_size = 4096;
+    /// How long the whole header may take, or zero for no limit. A `ReadPause` restarts it.
+    Duration timeout = std::chrono::seconds(5);
+  };
+
+  ProxyProtocolDecoder() : ProxyProtocolDecoder(Options{}) {}
+  explicit ProxyProtocolDecoder(const Options& options);
+
+  void handler_added(Context& ctx) override;
+  void channel_active(Context& ctx) override;
+
+ private:
+  enum class State { reading, announced, refused };
+
+  void decode(Context& ctx, Bytes& input) override;
+  void decode_last(Context& ctx, Bytes& input) override;
+  void read_header(Context& ctx, Bytes& input);
+  void start_deadline(Context& ctx);
+  void expire(Context& ctx);
+  void refuse(Context& ctx, const Error& error);
+
+  Options options_;
+  State state_ = State::reading;
+  Timer deadline_;
+};
+
+/// Sends a PROXY header ahead of all else on a connection to an upstream, and removes itself. Add
+/// it first.
+///
+///     upstream.add_last<ProxyProtocolEncoder>(
+///         ProxyHeader{.source = client.remote_address(), .destination = client.local_address()});
+///
+/// The constructor throws the error of `ProxyHeader::encode`. Loop-only.
+class ProxyProtocolEncoder final : public OutboundHandler<Message> {
+ public:
+  using Emits = Types<>;
+
+  explicit ProxyProtocolEncoder(const ProxyHeader& header);
+
+  void handler_added(Context& ctx) override;
+  void channel_active(Context& ctx) override;
+  void write(Context& ctx, Message message, Completion&& done) override;
+  void shutdown_output(Context& ctx, Completion&& done) override;
+  void close(Context& ctx, Completion&& done) override;
+
+ private:
+  void send(Context& ctx);
+  void send_if_connected(Context& ctx);
+
+  Bytes header_;
+};
+
+}  // namespace seine
