@@ -5,8 +5,6 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <charconv>
-#include <optional>
 
 #include "base/host_and_port.hpp"
 #include "base/text.hpp"
@@ -14,16 +12,10 @@
 namespace seine {
 namespace {
 
+using detail::parse_decimal;
+
 std::unexpected<Error> invalid(std::string_view text, std::string_view problem) {
   return failure({Errc::invalid_address, detail::quote(text) + " " + std::string(problem)});
-}
-
-template <class T>
-std::optional<T> parse_decimal(std::string_view text) {
-  T value{};
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  return error == std::errc{} && end == last ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace

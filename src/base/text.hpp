@@ -1,5 +1,7 @@
 #pragma once
 
+#include <charconv>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <typeinfo>
@@ -19,6 +21,15 @@ std::string escape(std::string_view text);
 
 /// Users' text for an error message: escaped, shortened and in quotes.
 std::string quote(std::string_view text);
+
+/// All of `text` as a number, if it is one that fits.
+template <class T>
+std::optional<T> parse_decimal(std::string_view text) {
+  T value{};
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value);
+  return error == std::errc{} && end == last ? std::optional(value) : std::nullopt;
+}
 
 /// A duration for an error message, such as `250 ms`.
 std::string describe(Duration span);

@@ -1,6 +1,7 @@
 #include "bootstrap/acceptor.hpp"
 
 #include "bootstrap/launch.hpp"
+#include "channel/driven_channel.hpp"
 #include "channel/stream_channel.hpp"
 
 namespace seine::detail {
@@ -8,6 +9,18 @@ namespace {
 
 using Attachments = std::vector<std::shared_ptr<void>>;
 constexpr AttributeKey<Attachments> attachments;
+
+ChannelCore* make_child(const EventLoop& loop, const std::shared_ptr<const ChannelOptions>& options,
+                        Channel listener, IncomingConnection connection) {
+  if (!connection.driver) {
+    return new StreamChannel(loop, options, std::move(listener), std::move(connection));
+  }
+  const Address local = listener.local_address();
+  auto* channel = new DrivenChannel(loop, options, std::move(listener),
+                                    DrivenChannel::Relation::accepted_by_parent);
+  channel->attach(std::move(connection.driver), local, connection.remote_address);
+  return channel;
+}
 
 }  // namespace
 
@@ -29,8 +42,8 @@ void Acceptor::adopt(const Child& child, const EventLoop& loop, Channel listener
                      IncomingConnection connection) {
   if (loop.is_shutting_down()) return;
   Attachments attached = std::move(connection.attachments);
-  auto* channel =
-      new StreamChannel(loop, child.options, std::move(listener), std::move(connection));
+  ChannelCore* channel =
+      make_child(loop, child.options, std::move(listener), std::move(connection));
   if (!attached.empty()) Channel(*channel).set_attribute(attachments, std::move(attached));
   if (detail::initialize(*channel, child.setup)) channel->pipeline().fire_channel_active();
 }

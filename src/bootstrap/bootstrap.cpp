@@ -1,6 +1,7 @@
 #include "seine/bootstrap/bootstrap.hpp"
 
 #include "bootstrap/launch.hpp"
+#include "channel/local_channel.hpp"
 #include "channel/stream_channel.hpp"
 
 namespace seine {
@@ -14,8 +15,10 @@ class ClientLaunch final : public detail::Launch {
 
  private:
   detail::ChannelCore& make_channel() override {
-    return *new detail::StreamChannel(loop_, std::make_shared<const ChannelOptions>(setup_.options),
-                                      setup_.socket_source);
+    auto options = std::make_shared<const ChannelOptions>(setup_.options);
+    if (is_local()) return *new detail::LocalClient(loop_, std::move(options));
+    stream_ = new detail::StreamChannel(loop_, std::move(options), setup_.socket_source);
+    return *stream_;
   }
 
   void attempt(Pipeline& pipeline, const Address& address) override {
@@ -31,7 +34,15 @@ class ClientLaunch final : public detail::Launch {
     return error != Errc::closed_channel && error != Errc::invalid_option;
   }
 
+  /// Two sockets cannot have one local port.
+  [[nodiscard]] Duration race_delay() const override {
+    return local_ && local_->port() != 0 ? Duration() : setup_.options.connect_attempt_delay;
+  }
+
+  bool allow_race() override { return stream_ && stream_->allow_race(); }
+
   std::optional<Address> local_;
+  detail::StreamChannel* stream_ = nullptr;
 };
 
 Future<Channel> launch(const detail::ChannelSetup& setup, Result<Endpoint> target,

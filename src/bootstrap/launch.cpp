@@ -1,6 +1,25 @@
 #include "bootstrap/launch.hpp"
 
+#include <algorithm>
+
 namespace seine::detail {
+namespace {
+
+/// The order of RFC 8305, section 4: the best address first, and then the families take turns.
+std::vector<Address> alternate_families(std::vector<Address> addresses) {
+  const Address::Family preferred = addresses.front().family();
+  const auto others = std::ranges::stable_partition(
+      addresses, [&](const Address& address) { return address.family() == preferred; });
+  std::vector<Address> ordered;
+  for (auto first = addresses.begin(), second = others.begin();
+       ordered.size() < addresses.size();) {
+    if (first != others.begin()) ordered.push_back(*first++);
+    if (second != others.end()) ordered.push_back(*second++);
+  }
+  return ordered;
+}
+
+}  // namespace
 
 ChannelSetup ChannelSetup::adopting(Descriptor socket) const {
   ChannelSetup copy = *this;
@@ -83,7 +102,8 @@ void Launch::resolve() try {
     self->loop_.core()->post([self, addresses] {
       if (!addresses) return self->give_up(self->with_target(addresses.error()));
       if (addresses->empty()) return self->give_up(self->with_target(Errc::unknown_host));
-      self->addresses_ = *addresses;
+      self->addresses_ =
+          self->race_delay() > Duration::zero() ? alternate_families(*addresses) : *addresses;
       self->try_next_soon();
     });
   });
@@ -93,18 +113,29 @@ void Launch::resolve() try {
 
 /// As a task, so that handlers have seen `channel_registered` through before the attempt.
 void Launch::try_next_soon() {
-  const bool posted = loop_.core()->post([self = shared_from_this()] {
-    if (const std::optional<Error> reason = self->channel_->close_reason()) {
-      return self->give_up(self->with_target(*reason));
-    }
-    // The task that a cancel posts comes later, and by then nothing may keep this alive.
-    if (self->can_cancel_attempt() ? self->promise_.is_done()
-                                   : !self->promise_.set_uncancellable()) {
-      return self->give_up(Errc::cancelled);
-    }
-    self->attempt(self->channel_->pipeline(), self->addresses_[self->tried_++]);
-  });
+  if (std::exchange(next_is_posted_, true)) return;
+  const bool posted = loop_.core()->post([self = shared_from_this()] { self->try_next(); });
   if (!posted) give_up(with_target(Errc::loop_shut_down));
+}
+
+void Launch::try_next() {
+  next_is_posted_ = false;
+  if (succeeded_ || (in_flight_ > 0 && channel_->is_active())) return;
+  if (const std::optional<Error> reason = channel_->close_reason()) {
+    return give_up(with_target(*reason));
+  }
+  // The task that a cancel posts comes later, and by then nothing may keep this alive.
+  if (can_cancel_attempt() ? promise_.is_done() : !promise_.set_uncancellable()) {
+    return give_up(Errc::cancelled);
+  }
+  cancel_race_timer();
+  ++in_flight_;
+  attempt(channel_->pipeline(), addresses_[tried_++]);
+  if (tried_ == addresses_.size() || race_delay() == Duration::zero() || promise_.is_done()) return;
+  race_timer_ = loop_.schedule(race_delay(), [weak = weak_from_this()] {
+    const std::shared_ptr<Launch> self = weak.lock();
+    if (self && self->allow_race()) self->try_next_soon();
+  });
 }
 
 Completion Launch::attempt_done() {
@@ -113,11 +144,17 @@ Completion Launch::attempt_done() {
 }
 
 void Launch::finish_attempt(const Result<void>& outcome) {
+  --in_flight_;
+  if (succeeded_) return;
+  const bool connected = channel_->is_active();
+  const bool goes_on = !outcome && !connected && should_try_next(outcome.error());
   if (outcome) {
+    succeeded_ = true;
+    cancel_race_timer();
     if (!promise_.try_set(*channel_)) channel_->abort();
-  } else if (tried_ < addresses_.size() && should_try_next(outcome.error())) {
+  } else if (goes_on && tried_ < addresses_.size()) {
     try_next_soon();
-  } else {
+  } else if (in_flight_ == 0 || !(goes_on || connected)) {
     // A channel that the loop closes fails its connect as merely closed.
     if (outcome.error() == Errc::closed_channel && loop_.is_shutting_down()) {
       return give_up(with_target(Errc::loop_shut_down));
@@ -127,7 +164,12 @@ void Launch::finish_attempt(const Result<void>& outcome) {
   }
 }
 
+void Launch::cancel_race_timer() {
+  if (race_timer_) std::exchange(race_timer_, std::nullopt)->cancel();
+}
+
 void Launch::give_up(const Error& error) {
+  cancel_race_timer();
   promise_.try_set(failure(error));
   if (!channel_ || !channel_->is_open()) return;
   channel_->core().begin_abort(error);
@@ -135,7 +177,9 @@ void Launch::give_up(const Error& error) {
 }
 
 Error Launch::with_target(const Error& error) const {
-  return error.with_context(target_ ? verb_ + (' ' + target_->to_string()) : verb_);
+  if (!target_) return error.with_context(verb_);
+  return error.with_context(*target_ == Endpoint() ? "adopt"
+                                                   : verb_ + (' ' + target_->to_string()));
 }
 
 }  // namespace seine::detail

@@ -38,7 +38,17 @@ class Launch : public std::enable_shared_from_this<Launch> {
 
   [[nodiscard]] virtual bool can_cancel_attempt() const { return true; }
 
-  /// A completion that ends the current attempt.
+  /// How long an attempt runs before the next may start beside it, or zero for never.
+  [[nodiscard]] virtual Duration race_delay() const { return {}; }
+
+  /// Prepares the channel for a further attempt, if it is still waiting for an earlier one.
+  virtual bool allow_race() { return false; }
+
+  [[nodiscard]] bool is_local() const noexcept {
+    return target().address().family() == Address::Family::local;
+  }
+
+  /// A completion that ends an attempt.
   Completion attempt_done();
 
   [[nodiscard]] const Endpoint& target() const noexcept { return *target_; }
@@ -52,6 +62,8 @@ class Launch : public std::enable_shared_from_this<Launch> {
   void open_channel();
   void resolve();
   void try_next_soon();
+  void try_next();
+  void cancel_race_timer();
   void finish_attempt(const Result<void>& outcome);
 
   /// Fails the future, and closes the channel through its pipeline.
@@ -65,6 +77,10 @@ class Launch : public std::enable_shared_from_this<Launch> {
   std::optional<Channel> channel_;
   std::vector<Address> addresses_;
   std::size_t tried_ = 0;
+  std::size_t in_flight_ = 0;
+  std::optional<Future<void>> race_timer_;
+  bool next_is_posted_ = false;
+  bool succeeded_ = false;
 };
 
 }  // namespace seine::detail

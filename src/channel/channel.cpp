@@ -136,6 +136,16 @@ Future<void> Channel::configure(Callback<void(ChannelOptions&)> change) const {
                });
 }
 
+Future<Descriptor> Channel::duplicate_socket() const {
+  Promise<Descriptor> promise(loop());
+  Future<Descriptor> future = promise.future();
+  core().run_in_order([promise = std::move(promise)](ChannelCore& channel,
+                                                     bool /*on_loop*/) mutable {
+    promise.try_set(channel.is_open() ? channel.duplicate_socket() : failure(Errc::closed_channel));
+  });
+  return future;
+}
+
 Pipeline& Channel::pipeline() const { return loop_only(core(), "Channel::pipeline").pipeline(); }
 
 ChannelOptions Channel::options() const {
@@ -152,6 +162,10 @@ std::uint64_t Channel::bytes_sent() const {
 
 std::optional<TimePoint> Channel::reading_since() const {
   return loop_only(core(), "Channel::reading_since").reading_since();
+}
+
+Result<PeerCredentials> Channel::peer_credentials() const {
+  return loop_only(core(), "Channel::peer_credentials").peer_credentials();
 }
 
 void* Channel::find_attribute(const void* key) const {

@@ -60,7 +60,16 @@ Future<void> ChannelCore::close_future() {
 
 std::string ChannelCore::describe() const {
   if (!was_active()) return "pipeline of an unconnected channel";
-  return "pipeline of " + (remote_ == Address() ? local_ : remote_).to_string();
+  return "pipeline of " + peer_name();
+}
+
+/// Most clients of a Unix socket have no name, and the socket's own says more.
+std::string ChannelCore::peer_name() const {
+  return (remote_.is_ip() || !remote_.name().empty() ? remote_ : local_).to_string();
+}
+
+Error ChannelCore::error_of(const char* operation, const Error& cause) const {
+  return cause.with_context(operation + (' ' + peer_name()));
 }
 
 Result<void> ChannelCore::initialize(const Initializer& initializer) {
@@ -97,6 +106,15 @@ void ChannelCore::connect(const Address& /*remote*/, Completion& done) {
 
 void ChannelCore::shutdown_output(Completion& done) {
   complete(done, failure({Errc::illegal_state, "this kind of channel has no output"}));
+}
+
+Result<Descriptor> ChannelCore::duplicate_socket() {
+  return failure({Errc::illegal_state, "only a listening socket can be duplicated"});
+}
+
+Result<PeerCredentials> ChannelCore::peer_credentials() const {
+  return failure(
+      {Errc::illegal_state, "only an open Unix connection knows its peer's credentials"});
 }
 
 void ChannelCore::complete(Completion& done, const Result<void>& outcome) noexcept {
@@ -193,7 +211,7 @@ void ChannelCore::close(Completion& done) {
 }
 
 void ChannelCore::close_for(const Error& reason, Duration timeout) {
-  flush_if_due();
+  flush_before_closing();
   begin_close(reason, timeout);
 }
 
@@ -220,7 +238,10 @@ void ChannelCore::finish_close(const Result<void>& outcome) {
   close_transport(outcome.has_value());
   unlink();
   closed_.store(true);
-  if (rare_) rare_->slow_peer_pause.reset();
+  if (rare_) {
+    rare_->slow_peer_pause.reset();
+    rare_->deadlines.reset();
+  }
 
   if (Promise<void>* promise = close_promise_.load(); promise && inside_write_) {
     // A listener may edit the very list of channels that a broadcast is walking.
@@ -239,6 +260,9 @@ void ChannelCore::finish_close(const Result<void>& outcome) {
 
 void ChannelCore::tear_down() noexcept {
   if (was_active()) pipeline_.fire_channel_inactive();
+  // Only now, since a decoder may have had last messages for them.
+  if (rare_)
+    rare_->children.for_each([this](ChildLink& link) { link.child.lose_parent(close_reason_); });
   pipeline_.fire_channel_unregistered();
   torn_down_ = true;
   pipeline_.remove_all();
@@ -289,14 +313,17 @@ void ChannelCore::close_when_released() {
 void ChannelCore::loop_closing() noexcept {
   // Behind the writes that other threads made before they asked for the shutdown.
   run_in_order([](ChannelCore& core, bool /*on_loop*/) {
-    core.close_for(Errc::loop_shut_down, core.options().close_timeout);
+    core.waits_for_children_ = core.has_children();
+    if (!core.waits_for_children_)
+      core.close_for(Errc::loop_shut_down, core.options().close_timeout);
   });
 }
 
 void ChannelCore::loop_aborting() noexcept { abort(Errc::loop_shut_down); }
 
 void ChannelCore::schedule_end_of_turn() {
-  if (is_open() && !std::exchange(scheduled_, true)) loop().at_end_of_turn(*this);
+  if (!is_open() || std::exchange(scheduled_, true)) return;
+  is_carried_ ? loop().early_at_end_of_turn(*this) : loop().at_end_of_turn(*this);
 }
 
 void ChannelCore::end_of_turn() noexcept {
@@ -304,6 +331,7 @@ void ChannelCore::end_of_turn() noexcept {
   const auto wants_flush = [this] {
     return flush_due_ && options().auto_flush && was_active() && !closing;
   };
+  if (std::exchange(input_deferred_, false)) resume_input();
   if (wants_flush()) flush_if_due();
   if (std::exchange(output_deferred_to_turn_, false)) resume_output();
   // What their destructors remove waits for the next turn.
@@ -311,7 +339,23 @@ void ChannelCore::end_of_turn() noexcept {
 
   scheduled_ = false;
   if (loop_lets_go_) return release();
-  if (wants_flush() || output_deferred_to_turn_ || has_new_removals_) schedule_end_of_turn();
+  if (wants_flush() || input_deferred_ || output_deferred_to_turn_ || has_new_removals_)
+    schedule_end_of_turn();
+}
+
+void ChannelCore::join_parent(ChannelCore& parent, ChildLink& link) {
+  parent.rare().children.push_back(link);
+  accepted_ = parent.accepted_;
+  is_carried_ = true;
+}
+
+void ChannelCore::leave_parent(ChildLink& link) noexcept {
+  if (!link.is_linked()) return;
+  link.unlink();
+  if (ChannelCore& carrier = *parent(); carrier.waits_for_children_ && !carrier.has_children()) {
+    // In a task, since the child may still have a last word for it.
+    loop().post([self = Channel(carrier)] { self.core().loop_closing(); });
+  }
 }
 
 void* ChannelCore::find_attribute(const void* key) const noexcept {

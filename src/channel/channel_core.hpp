@@ -99,6 +99,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Closes through the pipeline, once no handler holds the channel open. It reads no more.
   void close_when_released();
 
+  /// Flushes the children that it carries, and then itself, ahead of a close or a shutdown.
+  void flush_before_closing();
+
   [[nodiscard]] bool is_torn_down() const noexcept { return torn_down_; }
   void schedule_end_of_turn();
 
@@ -124,6 +127,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Ends an operation, and raises a failure that nobody observes as an event.
   void complete(Completion& done, const Result<void>& outcome) noexcept;
 
+  virtual Result<Descriptor> duplicate_socket();
+  [[nodiscard]] virtual Result<PeerCredentials> peer_credentials() const;
+
   // The tail.
 
   virtual void take_unhandled(MessageRef message);
@@ -144,7 +150,12 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// How many of the bytes sent the peer has yet to acknowledge.
   [[nodiscard]] virtual std::size_t bytes_in_flight() const { return 0; }
 
+  /// Changes whenever the peer takes some of the output. A socket turns writable only when a third
+  /// of its buffer is free, which a slow but steady reader may take minutes to reach.
+  [[nodiscard]] std::uint64_t output_progress() const { return bytes_sent() - bytes_in_flight(); }
+
   [[nodiscard]] const ChannelOptions& options() const noexcept { return *options_; }
+  [[nodiscard]] const auto& shared_options() const noexcept { return options_; }
   Result<void> configure(const ChannelOptions& changed);
 
   [[nodiscard]] void* find_attribute(const void* key) const noexcept;
@@ -153,6 +164,12 @@ class ChannelCore : public ChannelState, public LoopMember {
  protected:
   /// What each queued piece and completion counts besides its bytes.
   static constexpr std::size_t entry_overhead = 96;
+
+  /// A child's place among those that its parent carries, as a connection carries its streams.
+  struct ChildLink : ListNode {
+    explicit ChildLink(ChannelCore& channel) noexcept : child(channel) {}
+    ChannelCore& child;
+  };
 
   // What a kind of channel provides.
 
@@ -185,9 +202,22 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Goes on with output that had to wait; see `defer_output`.
   virtual void resume_output() { update_writability(); }
 
+  /// Goes on with input, at the end of a turn with a `defer_input` in it.
+  virtual void resume_input() {}
+
+  /// The bytes that are flushed and not sent.
+  [[nodiscard]] virtual std::uint64_t unsent_bytes() const noexcept { return 0; }
+
+  /// The parent that carries it has closed.
+  virtual void lose_parent(const Error& /*reason*/) {}
+
   virtual Result<void> apply_options(const ChannelOptions& /*changed*/) { return {}; }
 
   // What it calls.
+
+  /// For a child that `parent` carries, on the same loop. It calls `leave_parent` as it closes.
+  void join_parent(ChannelCore& parent, ChildLink& link);
+  void leave_parent(ChildLink& link) noexcept;
 
   /// Makes it active. It then fires `channel_active` itself.
   void set_addresses(const Address& local, const Address& remote);
@@ -210,10 +240,15 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Closes if the input has ended and nothing keeps the channel open.
   void close_if_finished();
 
-  /// Pauses for a slow peer. Decoders obey that too, or one read of small requests for large
-  /// replies could overflow the queue.
-  void set_reading_stopped(bool stopped);
-  [[nodiscard]] bool is_reading_stopped() const noexcept { return rare_ && rare_->slow_peer_pause; }
+  /// Stops reading while too much is `unsent`, and closes if the peer then takes nothing. Decoders
+  /// obey that pause too, or one read of small requests for large replies could overflow the queue.
+  void update_slow_peer(std::size_t unsent) {
+    if (unsent > 0 || is_reading_stopped()) review_slow_peer(unsent);
+  }
+
+  /// Aborts after `timeout`, unless an earlier deadline is set or the limit is lifted.
+  void limit_drain(Duration timeout);
+  void lift_drain_limit() noexcept;
 
   /// Sets `output_closing_`, and turns the channel unwritable for good, without an event.
   void close_output() noexcept;
@@ -229,6 +264,8 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Has `resume_output` called once no handler is inside `write`, or at the end of the turn.
   void defer_output(bool until_end_of_turn);
 
+  void defer_input();
+
   /// With success after a complete drain. A failure goes to the writes and to those who asked for
   /// the close, unless that was an abort.
   void finish_close(const Result<void>& outcome);
@@ -239,12 +276,17 @@ class ChannelCore : public ChannelState, public LoopMember {
   void close_for_failure(const Error& error);
   void log_failure(const Error& error) const;
 
+  /// `cause`, with the operation and the peer's address before it.
+  [[nodiscard]] Error error_of(const char* operation, const Error& cause) const;
+
   /// Logs the error once, though the writes that it fails may also bring it to the tail.
   void abort_for_failure(const Error& error);
 
   [[nodiscard]] bool is_flush_due() const noexcept { return flush_due_; }
   [[nodiscard]] std::size_t held_bytes() const noexcept { return rare_ ? rare_->held_bytes : 0; }
 
+  /// It came from a listener, or is carried by one that did.
+  bool accepted_ = false;
   bool input_ended_ = false;
   /// Writes are refused, though the queue may not have drained yet.
   bool output_closing_ = false;
@@ -252,6 +294,15 @@ class ChannelCore : public ChannelState, public LoopMember {
 
  private:
   friend struct ChannelState;
+
+  /// For output that does not go at once.
+  struct Deadlines {
+    EssentialTimer drain;
+    TimePoint drain_ends = TimePoint::max();
+    EssentialTimer stall_check;
+    std::uint64_t progress = 0;
+    TimePoint last_progress;
+  };
 
   /// What most channels never need.
   struct Rare {
@@ -264,6 +315,8 @@ class ChannelCore : public ChannelState, public LoopMember {
     /// Completions that wait in a task.
     std::size_t postponed = 0;
     ReadPause slow_peer_pause;
+    std::unique_ptr<Deadlines> deadlines;
+    IntrusiveList<ChildLink> children;
     /// The parts of the message being written that have failed.
     std::vector<std::pair<Completion, Error>> failed_parts;
   };
@@ -273,6 +326,13 @@ class ChannelCore : public ChannelState, public LoopMember {
   void end_of_turn() noexcept final;
 
   bool after_delivery();
+  [[nodiscard]] bool is_reading_stopped() const noexcept { return rare_ && rare_->slow_peer_pause; }
+  void review_slow_peer(std::size_t unsent);
+  void check_stall();
+  void cancel_stall_check() noexcept;
+  Deadlines& deadlines();
+  [[nodiscard]] bool has_children() const noexcept { return rare_ && !rare_->children.empty(); }
+  [[nodiscard]] std::string peer_name() const;
   [[nodiscard]] bool is_held_open() const noexcept { return rare_ && rare_->holds > 0; }
   [[nodiscard]] bool is_finished() const noexcept;
   void begin_close(const Error& reason, Duration timeout);
@@ -288,6 +348,10 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool scheduled_ = false;
   bool output_deferred_ = false;
   bool output_deferred_to_turn_ = false;
+  bool input_deferred_ = false;
+  bool is_carried_ = false;
+  /// The loop is shutting down, and it closes after its last child.
+  bool waits_for_children_ = false;
   bool reported_writable_ = true;
   bool over_cap_ = false;
   bool aborting_ = false;

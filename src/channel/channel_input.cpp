@@ -61,8 +61,9 @@ void ChannelCore::end_pause() {
   close_if_finished();
 }
 
-void ChannelCore::set_reading_stopped(bool stopped) {
-  rare().slow_peer_pause = stopped ? pause_reading() : ReadPause();
+void ChannelCore::defer_input() {
+  input_deferred_ = true;
+  schedule_end_of_turn();
 }
 
 std::optional<TimePoint> ChannelCore::reading_since() const noexcept {

@@ -20,11 +20,17 @@ Result<void> validate(const ChannelOptions& options) {
     return invalid(is("max_pending_bytes", options.max_pending_bytes) + " must not be below " +
                    is("high_water_mark", options.high_water_mark));
   }
+  if (options.max_received_descriptors > io::max_passed_descriptors) {
+    return invalid("max_received_descriptors must be at most " +
+                   std::to_string(io::max_passed_descriptors));
+  }
   if (options.socket.backlog.value_or(1) < 1) return invalid("socket.backlog must be at least 1");
-  for (const auto& [name, timeout] : {std::pair("stall_timeout", options.stall_timeout),
-                                      std::pair("connect_timeout", options.connect_timeout),
-                                      std::pair("close_timeout", options.close_timeout),
-                                      std::pair("linger_timeout", options.linger_timeout)}) {
+  for (const auto& [name, timeout] :
+       {std::pair("stall_timeout", options.stall_timeout),
+        std::pair("connect_timeout", options.connect_timeout),
+        std::pair("connect_attempt_delay", options.connect_attempt_delay),
+        std::pair("close_timeout", options.close_timeout),
+        std::pair("linger_timeout", options.linger_timeout)}) {
     if (timeout < Duration::zero()) return invalid(name + std::string(" must not be negative"));
   }
   return {};

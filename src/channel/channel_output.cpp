@@ -62,6 +62,13 @@ void ChannelCore::flush_if_due() {
   flushing_ = false;
 }
 
+void ChannelCore::flush_before_closing() {
+  if (rare_ && !aborting_) {
+    rare_->children.for_each([](ChildLink& link) { link.child.flush_before_closing(); });
+  }
+  flush_if_due();
+}
+
 void ChannelCore::post_write(MessageRef message, Completion& done) {
   Message owned(message);
   const std::size_t size = posted_size(owned);
@@ -180,6 +187,8 @@ void ChannelCore::update_writability() {
 Result<void> ChannelCore::configure(const ChannelOptions& changed) {
   if (Result<void> valid = validate(changed); !valid) return valid;
   if (Result<void> applied = apply_options(changed); !applied) return applied;
+  // `update_slow_peer` starts it anew.
+  if (changed.stall_timeout != options().stall_timeout) cancel_stall_check();
   options_ = std::make_shared<const ChannelOptions>(changed);
   published_cap_.store(changed.max_pending_bytes, std::memory_order_relaxed);
   // First, since a handler may answer a writability event by changing it.

@@ -3,16 +3,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "channel/file_errors.hpp"
 #include "io/system.hpp"
 #include "seine/buffer/buffer.hpp"
 
 namespace seine {
-
-Error detail::truncation_of(const FileRegion& rest) {
-  return {Errc::file_truncated, "the file has shrunk: it ends " + std::to_string(rest.length()) +
-                                    " bytes or more before its region does"};
-}
 
 Result<FileRegion> FileRegion::open(const std::string& path) {
   Result<Descriptor> file = io::open_file(path);
@@ -47,7 +41,7 @@ Result<Bytes> FileRegion::read(std::size_t limit) {
   const Result<std::size_t> count =
       io::read_file(*file_, offset_, copy.prepare(wanted).first(wanted));
   if (!count) return failure(count.error());
-  if (*count == 0) return failure(detail::truncation_of(*this));
+  if (*count == 0) return failure(Errc::file_truncated);
   copy.commit(*count);
   skip(*count);
   return copy.freeze();

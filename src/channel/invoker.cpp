@@ -175,7 +175,7 @@ void Invoker::connect(const Address& remote, Completion&& done) {
 
 void Invoker::shutdown_output(Completion&& done) {
   check_thread("shutdown_output");
-  core().flush_if_due();
+  core().flush_before_closing();
   if (!pass_operation(Event::shutdown_output, done, &Handler::shutdown_output)) {
     core().shutdown_output(done);
   }
@@ -183,7 +183,7 @@ void Invoker::shutdown_output(Completion&& done) {
 
 void Invoker::close(Completion&& done) {
   check_thread("close");
-  core().flush_if_due();
+  core().flush_before_closing();
   if (!pass_operation(Event::close, done, &Handler::close)) core().close(done);
 }
 

@@ -49,4 +49,16 @@ Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& sour
   return socket;
 }
 
+Result<void> change_options(io::Socket& socket, const SocketOptions& current,
+                            const SocketOptions& wanted) {
+  if (wanted == current) return {};
+  const Address::Family family = socket.local_address().family();
+  // Tried on another socket first, since not all that went before a bad one could be undone.
+  // Not for `reset_on_close`, which a relay changes also when no descriptor is left for a trial.
+  SocketOptions others = wanted;
+  others.reset_on_close = current.reset_on_close;
+  const Result<void> valid = others == current ? Result<void>() : io::check_options(wanted, family);
+  return valid ? socket.configure(wanted, &current, family) : valid;
+}
+
 }  // namespace seine::detail

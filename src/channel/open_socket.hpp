@@ -11,4 +11,8 @@ Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& sour
                                   const Address& address, const SocketOptions& options,
                                   io::SocketEvents& events);
 
+/// Applies what differs. If the kernel refuses an option, none has changed.
+Result<void> change_options(io::Socket& socket, const SocketOptions& current,
+                            const SocketOptions& wanted);
+
 }  // namespace seine::detail

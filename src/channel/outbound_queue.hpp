@@ -33,6 +33,7 @@ class OutboundQueue {
   [[nodiscard]] std::size_t sendable() const noexcept { return flushed_ - sent_; }
   [[nodiscard]] std::size_t unflushed() const noexcept { return end() - flushed_; }
   [[nodiscard]] std::uint64_t sent() const noexcept { return sent_; }
+  [[nodiscard]] std::uint64_t end() const noexcept { return sent_ + pieces_.size() + tail_.size(); }
   [[nodiscard]] std::size_t completions() const noexcept { return waiting_; }
   [[nodiscard]] bool empty() const noexcept { return end() == sent_ && !first_; }
 
@@ -62,8 +63,6 @@ class OutboundQueue {
   bool fail_all(const Error& error) noexcept;
 
  private:
-  [[nodiscard]] std::uint64_t end() const noexcept { return sent_ + pieces_.size() + tail_.size(); }
-
   void copy_in(std::span<const std::byte> bytes);
   void seal_tail();
   Completion pop() noexcept;

@@ -2,16 +2,18 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "channel/channel_core.hpp"
 #include "channel/outbound_queue.hpp"
+#include "channel/stream_inserts.hpp"
 #include "io/socket.hpp"
 #include "seine/channel/channel_factory.hpp"
 #include "seine/channel/events.hpp"
 
 namespace seine::detail {
 
-/// A TCP connection.
+/// A TCP or Unix connection.
 ///
 /// Inline code appends to the queue's tail through the write window, so everything here reaches the
 /// queue through `queue()`, which first takes in what the window got, and closes it.
@@ -32,31 +34,39 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   void connect(const Address& remote, Completion& done) override;
   void write(MessageRef message, Completion& done) override;
   void shutdown_output(Completion& done) override;
-  [[nodiscard]] std::uint64_t bytes_sent() const noexcept override { return queue_.sent(); }
+  [[nodiscard]] std::uint64_t bytes_sent() const noexcept override {
+    return queue_.sent() + (extras_ ? extras_->inserts.sent_correction() : 0);
+  }
   [[nodiscard]] std::size_t bytes_in_flight() const override {
     return socket_ && was_active() ? socket_->unacknowledged() : 0;
   }
+  [[nodiscard]] Result<PeerCredentials> peer_credentials() const override;
+
+  /// If a connect is waiting for its answer, lets others start beside it, and says so. The first
+  /// that succeeds cancels the rest.
+  bool allow_race() noexcept;
 
  private:
-  /// What a connection needs only at its start, at its end, or with a slow peer.
-  struct Waits {
+  class Attempt;
+
+  /// What a client needs until it is connected.
+  struct Connecting {
+    explicit Connecting(SocketSource socket_source);
+    ~Connecting();
+
     SocketSource source;
-    Address connecting_to;
-    Completion connected;
-    bool connecting = false;
+    std::vector<std::unique_ptr<Attempt>> attempts;
+    bool may_race = false;
+  };
 
+  /// What few connections need.
+  struct Extras {
+    StreamInserts inserts;
     std::vector<Completion> output_shut;
-    /// For the connect or the drain.
-    EssentialTimer deadline;
-    TimePoint drain_deadline = TimePoint::max();
-
-    EssentialTimer stall_check;
-    std::uint64_t acknowledged = 0;
-    TimePoint last_progress;
   };
 
   [[nodiscard]] const MessageType* inbound_type() const noexcept override {
-    return message_type<Bytes>;
+    return options().max_received_descriptors > 0 ? nullptr : message_type<Bytes>;
   }
   void update_reading() override;
   void flush_queue() override;
@@ -67,20 +77,27 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   [[nodiscard]] std::size_t largest_queued() noexcept override { return queue().largest(); }
   [[nodiscard]] std::size_t settling_bytes() const noexcept override { return queue_.settling(); }
   void resume_output() override;
+  [[nodiscard]] std::uint64_t unsent_bytes() const noexcept override;
   Result<void> apply_options(const ChannelOptions& changed) override;
 
-  void on_connected(std::error_code error) override;
   bool on_received(Bytes data) override;
+  bool on_received_with(std::vector<Descriptor> descriptors, Bytes data) override;
   void on_burst_end() override;
   void on_input_end(std::error_code error) override;
   void on_sent(std::size_t count, std::error_code error) override;
   void on_broken(std::error_code error) override;
 
-  Result<void> open(const Address& address);
-  void set_read_limit(const ChannelOptions& options);
-  void fail_connect(const Error& error);
+  Result<io::SocketPtr> open(const Address& address);
+  void end_attempt(Attempt& attempt, const Result<void>& outcome);
+  void fail_attempts(const Error& error);
+  void set_read_limits(const ChannelOptions& options);
+  [[nodiscard]] bool is_unix() const noexcept {
+    return local_address().family() == Address::Family::unix_socket;
+  }
 
   OutboundQueue& queue() noexcept;
+  bool enqueue(MessageRef message, Completion& done);
+  bool enqueue_descriptors(Descriptors descriptors, Completion& done);
   void open_window();
   void send_early();
   std::error_code send(io::SendTiming timing);
@@ -88,14 +105,8 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   void fail_send(std::error_code error);
   void fail_queue(const Error& error) noexcept;
   void finish_draining();
-  void arm_drain_deadline(Duration timeout);
   void end_output();
-
-  void update_slow_peer();
-  void check_stall();
-
-  [[nodiscard]] Error error_of(const char* operation, const Error& cause) const;
-  Waits& waits();
+  Extras& extras();
 
   /// The socket is sending, or waiting for room, and `on_sent` will follow.
   bool send_waiting_ = false;
@@ -103,7 +114,8 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   bool settling_ = false;
   io::SocketPtr socket_;
   OutboundQueue queue_;
-  std::unique_ptr<Waits> waits_;
+  std::unique_ptr<Connecting> connecting_;
+  std::unique_ptr<Extras> extras_;
   const std::optional<Channel> parent_;
 };
 

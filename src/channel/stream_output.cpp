@@ -1,8 +1,7 @@
-// How a connection sends, drains, and copes with a peer that does not read.
+// How a connection sends and drains.
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "channel/stream_channel.hpp"
 
 namespace seine::detail {
@@ -10,8 +9,6 @@ namespace {
 
 /// This much goes to the kernel without waiting for the end of the turn.
 constexpr std::size_t early_send_bytes = std::size_t{256} << 10;
-constexpr std::size_t default_stop_reading_above = std::size_t{1} << 20;
-constexpr int stall_checks_per_timeout = 4;
 
 std::size_t left_below(std::size_t limit, std::size_t used) {
   return limit - std::min(used, limit);
@@ -28,18 +25,13 @@ OutboundQueue& StreamChannel::queue() noexcept {
 }
 
 std::size_t StreamChannel::queued_bytes() noexcept {
-  return queue().unsettled() + queue_.entries() * entry_overhead;
+  return queue().unsettled() + queue_.entries() * entry_overhead +
+         (extras_ ? extras_->inserts.extra_weight() : 0);
 }
 
 void StreamChannel::write(MessageRef message, Completion& done) {
   if (closing || output_closing_) return complete(done, failure(Errc::closed_channel));
-  if (message.type != message_type<Bytes>) return refuse_type(message, done);
-  Bytes& bytes = *static_cast<Bytes*>(message.value);
-  if (refuses(bytes.size())) {
-    overflow(done);
-    return;
-  }
-  queue().add(std::move(bytes), done);
+  if (!enqueue(message, done)) return;
   mark_unflushed();
   check_high_mark();
   // The event may have closed or flushed the channel.
@@ -48,7 +40,52 @@ void StreamChannel::write(MessageRef message, Completion& done) {
   open_window();
 }
 
+/// If it gives false, it has failed the write.
+bool StreamChannel::enqueue(MessageRef message, Completion& done) {
+  const auto fits = [&](std::size_t size) {
+    if (!refuses(size)) return true;
+    overflow(done);
+    return false;
+  };
+  if (message.type == message_type<Bytes>) {
+    Bytes& bytes = *static_cast<Bytes*>(message.value);
+    if (!fits(bytes.size())) return false;
+    if (extras_ && extras_->inserts.is_holding() && !bytes.empty()) {
+      extras_->inserts.attach(queue(), std::move(bytes), done);
+    } else {
+      queue().add(std::move(bytes), done);
+    }
+    return true;
+  }
+  if (message.type == message_type<FileRegion>) {
+    FileRegion& region = *static_cast<FileRegion*>(message.value);
+    if (!fits(StreamInserts::weight_of(region))) return false;
+    extras().inserts.add(queue(), std::move(region), done);
+    return true;
+  }
+  if (message.type == message_type<Descriptors>) {
+    return fits(0) &&
+           enqueue_descriptors(std::move(*static_cast<Descriptors*>(message.value)), done);
+  }
+  refuse_type(message, done);
+  return false;
+}
+
+bool StreamChannel::enqueue_descriptors(Descriptors descriptors, Completion& done) {
+  Result<void> held;
+  if (!is_unix()) {
+    held = failure(
+        {Errc::unsupported_message, "only a Unix channel that is connected can pass descriptors"});
+  } else {
+    held = extras().inserts.hold(std::move(descriptors), done);
+  }
+  if (!held) complete(done, held);
+  return held.has_value();
+}
+
 void StreamChannel::open_window() {
+  // The next bytes have descriptors to take along.
+  if (extras_ && extras_->inserts.is_holding()) return;
   const std::size_t pending = pending_bytes();
   const std::size_t mark = writable.load(std::memory_order_relaxed) ? options().high_water_mark
                                                                     : options().max_pending_bytes;
@@ -63,7 +100,7 @@ void StreamChannel::send_early() {
   // After a failure the next send fails too, at a time when that can be dealt with.
   (void)send(io::SendTiming::at_once);
   queue_.settle_sent();
-  update_slow_peer();
+  update_slow_peer(queue().sendable());
   defer_output(true);
 }
 
@@ -79,9 +116,12 @@ void StreamChannel::flush_queue() {
 
 std::error_code StreamChannel::send(io::SendTiming timing) {
   while (!send_waiting_ && queue().sendable() > 0) {
-    const io::Sent sent = socket_->send(queue_.pieces_to_send(), queue_.sendable(), timing);
+    const std::uint64_t before = bytes_sent();
+    const io::Sent sent = extras_
+                              ? extras_->inserts.send(*socket_, queue_, timing)
+                              : socket_->send(queue_.pieces_to_send(), queue_.sendable(), timing);
     queue_.consume(sent.count);
-    loop().counters().sent(sent.count);
+    loop().counters().sent(bytes_sent() - before);
     send_waiting_ = sent.waiting;
     if (sent.error) return sent.error;
   }
@@ -96,7 +136,7 @@ void StreamChannel::resume_output() {
   settle();
   if (!is_open()) return;
   if (error) return fail_send(error);
-  update_slow_peer();
+  update_slow_peer(queue().sendable());
   if (closing || output_closing_) finish_draining();
 }
 
@@ -130,25 +170,30 @@ void StreamChannel::fail_send(std::error_code error) {
   (void)queue().discard();
   fail_queue(cause);
   if (!is_open()) return;
-  for (Completion& waiter : std::exchange(waits().output_shut, {})) waiter.finish(failure(cause));
+  for (Completion& waiter : std::exchange(extras().output_shut, {})) waiter.finish(failure(cause));
   if (!is_open()) return;
-  update_slow_peer();
+  update_slow_peer(queue().sendable());
   finish_draining();
 }
 
 void StreamChannel::fail_queue(const Error& error) noexcept {
+  std::vector<Completion> uncarried =
+      extras_ ? extras_->inserts.discard() : std::vector<Completion>();
   if (queue().fail_all(error)) raise_unobserved(error);
+  for (Completion& done : uncarried) {
+    complete(done, failure(error.with_context("descriptors had no bytes to go with")));
+  }
 }
 
 void StreamChannel::shutdown_output(Completion& done) {
   if (closing) return complete(done, failure(Errc::closed_channel));
   if (!was_active()) return complete(done, failure(Errc::not_connected));
   if (output_ended_) return complete(done, {});
-  if (done) waits().output_shut.push_back(std::move(done));
+  if (done) extras().output_shut.push_back(std::move(done));
   close_output();
   flush_queue();
   if (is_open() && !output_ended_ && options().close_timeout > Duration::zero()) {
-    arm_drain_deadline(options().close_timeout);
+    limit_drain(options().close_timeout);
   }
 }
 
@@ -157,21 +202,7 @@ void StreamChannel::drain_queue(Duration timeout) {
   flush_queue();
   if (!is_open()) return;
   update_reading();
-  arm_drain_deadline(timeout);
-}
-
-void StreamChannel::arm_drain_deadline(Duration timeout) {
-  Waits& state = waits();
-  const TimePoint deadline = deadline_after(loop().now(), timeout);
-  if (deadline >= state.drain_deadline) return;
-  state.drain_deadline = deadline;
-  state.deadline = EssentialTimer(event_loop(), [this, timeout] {
-    abort(
-        error_of("close", {Errc::close_timeout,
-                           std::to_string(queue().sendable()) + " bytes were still unsent after " +
-                               detail::describe(timeout) + "; see option close_timeout"}));
-  });
-  state.deadline.arm_at(deadline);
+  limit_drain(timeout);
 }
 
 void StreamChannel::finish_draining() {
@@ -183,49 +214,16 @@ void StreamChannel::finish_draining() {
 void StreamChannel::end_output() {
   output_ended_ = true;
   const std::error_code error = socket_->shutdown_output();
-  Waits& state = waits();
-  state.deadline.cancel();
-  state.drain_deadline = TimePoint::max();
-  for (Completion& waiter : std::exchange(state.output_shut, {})) {
+  lift_drain_limit();
+  for (Completion& waiter : std::exchange(extras().output_shut, {})) {
     waiter.finish(error ? failure(error_of("shut down output to", error)) : Result<void>());
   }
   if (!closing) pipeline().fire_user_event_triggered(OutputShutdown{});
   close_if_finished();
 }
 
-void StreamChannel::update_slow_peer() {
-  const std::size_t unsent = queue().sendable();
-  if (unsent == 0 && !is_reading_stopped()) return;
-  const std::size_t high = std::min(options().high_water_mark, SIZE_MAX / 4);
-  const std::size_t usual = parent_ ? std::max(default_stop_reading_above, 4 * high) : SIZE_MAX;
-  const bool stop = !closing && unsent > options().stop_reading_above.value_or(usual);
-  if (stop != is_reading_stopped()) set_reading_stopped(stop);
-
-  if (!stop || options().stall_timeout == Duration::zero()) {
-    if (waits_) waits_->stall_check.cancel();
-  } else if (Waits& state = waits(); !state.stall_check.is_armed()) {
-    state.stall_check = EssentialTimer(event_loop(), [this] { check_stall(); });
-    state.last_progress = loop().now();
-    state.acknowledged = queue_.sent() - socket_->unacknowledged();
-    state.stall_check.arm(options().stall_timeout / stall_checks_per_timeout);
-  }
-}
-
-/// Progress is what the peer has acknowledged. The socket turns writable only when a third of its
-/// buffer is free, which a slow but steady reader may take minutes to reach.
-void StreamChannel::check_stall() {
-  Waits& state = waits();
-  const Duration timeout = options().stall_timeout;
-  const std::uint64_t acknowledged = queue_.sent() - socket_->unacknowledged();
-  if (std::exchange(state.acknowledged, acknowledged) != acknowledged) {
-    state.last_progress = loop().now();
-  }
-  if (loop().now() < deadline_after(state.last_progress, timeout)) {
-    return state.stall_check.arm(timeout / stall_checks_per_timeout);
-  }
-  abort_for_failure(error_of(
-      "write", {Errc::write_stalled, "the peer has stopped reading: option stall_timeout is " +
-                                         detail::describe(timeout)}));
+std::uint64_t StreamChannel::unsent_bytes() const noexcept {
+  return queue_.sendable() + (extras_ ? extras_->inserts.unsent_correction() : 0);
 }
 
 }  // namespace seine::detail

@@ -4,11 +4,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <system_error>
+#include <vector>
 
 #include "seine/base/address.hpp"
 #include "seine/base/descriptor.hpp"
 #include "seine/base/error.hpp"
+#include "seine/base/peer_credentials.hpp"
 #include "seine/base/socket_options.hpp"
 #include "seine/buffer/byte_queue.hpp"
 
@@ -16,6 +19,9 @@ namespace seine::io {
 
 /// The most reads or accepts that one socket gets before the others have their turn.
 constexpr unsigned max_burst = 16;
+
+/// The most descriptors that go with one send: Linux's `SCM_MAX_FD`.
+constexpr std::size_t max_passed_descriptors = 253;
 
 /// What to assume of a socket that is already bound, whose `ipv6_only` can no longer be set.
 constexpr SocketOptions bound_socket_defaults{.no_delay = false};
@@ -26,9 +32,12 @@ class SocketEvents {
  public:
   virtual void on_connected(std::error_code /*error*/) {}
 
-  /// These two say whether the burst may go on.
+  /// These three say whether the burst may go on.
   virtual bool on_accepted(Descriptor /*socket*/, const Address& /*peer*/) { return false; }
   virtual bool on_received(Bytes /*data*/) { return false; }
+  virtual bool on_received_with(std::vector<Descriptor> /*descriptors*/, Bytes data) {
+    return on_received(std::move(data));
+  }
 
   /// A burst of reads or accepts is over. After `on_input_end`, only a listener reads again.
   virtual void on_burst_end() {}
@@ -55,7 +64,7 @@ struct Sent {
 /// Whether a send may wait to go with the others at the end of the loop's turn.
 enum class SendTiming { batched, at_once };
 
-/// A TCP socket as operations, so that readiness and completion back ends fit equally well.
+/// A stream socket as operations, so that readiness and completion back ends fit equally well.
 class Socket {
  public:
   Socket(const Socket&) = delete;
@@ -74,9 +83,11 @@ class Socket {
   [[nodiscard]] virtual int descriptor() const noexcept = 0;
   [[nodiscard]] virtual Address local_address() const = 0;
   [[nodiscard]] virtual Address remote_address() const = 0;
+  [[nodiscard]] virtual Result<PeerCredentials> peer_credentials() const = 0;
 
-  /// Starts or pauses reading or accepting. The pause is exact: what the kernel hands over
-  /// meanwhile is held. Changing it back and forth within a turn costs nothing.
+  /// Starts or pauses reading or accepting. The pause is exact: bytes that the kernel hands over
+  /// meanwhile are held, and connections stay in its backlog, where another process that shares the
+  /// socket can take them. Changing it back and forth within a turn costs nothing.
   void set_reading(bool reading) {
     if (std::exchange(reading_, reading) != reading) reading_changed();
   }
@@ -84,8 +95,20 @@ class Socket {
   /// The most bytes in one `on_received`.
   void set_read_limit(std::uint32_t limit) noexcept { read_limit_ = limit; }
 
+  /// The most descriptors in one `on_received_with`. More end the input with `EMSGSIZE`.
+  void set_descriptor_limit(std::uint8_t limit) {
+    if (std::exchange(descriptor_limit_, limit) != limit) reading_changed();
+  }
+
   /// Sends from the first `limit` bytes of `queue`, which the caller then trims.
   virtual Sent send(const ByteQueue& queue, std::size_t limit, SendTiming timing) = 0;
+
+  /// The same, at once. The descriptors go with the first byte, so not if the count is zero.
+  virtual Sent send_with(std::span<const Descriptor> descriptors, const ByteQueue& queue,
+                         std::size_t limit) = 0;
+
+  /// Sends from a file, at once. Its end gives `Errc::file_truncated`.
+  virtual Sent send_file(const Descriptor& file, std::uint64_t offset, std::uint64_t length) = 0;
 
   virtual std::error_code shutdown_output() = 0;
 
@@ -107,6 +130,7 @@ class Socket {
   /// Null once closed.
   SocketEvents* events_;
   std::uint32_t read_limit_ = UINT32_MAX;
+  std::uint8_t descriptor_limit_ = 0;
   bool reading_ = false;
 };
 

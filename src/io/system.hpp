@@ -28,8 +28,16 @@ Result<void> pin_this_thread(std::span<const unsigned> cpus);
 /// Asks the system's resolver, and blocks.
 Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port);
 
-/// Checks that a user's descriptor is a TCP socket, and makes it non-blocking and close-on-exec.
+/// Checks that a user's descriptor is a stream socket, and makes it non-blocking and close-on-exec.
 Result<void> prepare_for_adoption(const Descriptor& socket);
+
+/// A close-on-exec copy.
+Result<Descriptor> duplicate(int descriptor);
+
+/// Takes over a descriptor that the parent process left open, and makes it close-on-exec.
+Result<Descriptor> inherit(int descriptor);
+
+std::int64_t process_id() noexcept;
 
 /// Opens a file for reading.
 Result<Descriptor> open_file(const std::string& path);

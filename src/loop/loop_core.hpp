@@ -103,7 +103,8 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   // Loop-only.
 
   [[nodiscard]] bool has_work() const noexcept {
-    return !queue_.empty() || !tail_tasks_.empty() || !turn_enders_.empty();
+    return !queue_.empty() || !tail_tasks_.empty() || !turn_enders_.empty() ||
+           !early_turn_enders_.empty();
   }
 
   TimerHeap& timers() noexcept { return timers_; }
@@ -118,6 +119,9 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
 
   /// Calls `member.end_of_turn()` once, before the loop sleeps. It must stay alive until then.
   void at_end_of_turn(LoopMember& member) { turn_enders_.push_back(&member); }
+
+  /// The same, ahead of those members, so that they can still flush what this one gives them.
+  void early_at_end_of_turn(LoopMember& member) { early_turn_enders_.push_back(&member); }
 
   void add_shutdown_hook(Runnable hook) { shutdown_hooks_.push_back(std::move(hook)); }
   void* find_local(const std::type_info& type, std::shared_ptr<void> (*make)());
@@ -191,6 +195,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   std::optional<DueTimers> due_timers_;
   std::vector<Runnable> tail_tasks_;
   std::vector<Runnable> running_tail_tasks_;
+  std::vector<LoopMember*> early_turn_enders_;
   std::vector<LoopMember*> turn_enders_;
   std::vector<LoopMember*> running_turn_enders_;
   IntrusiveList<LoopMember> channels_;

@@ -164,9 +164,12 @@ bool LoopCore::run_tail_tasks() {
 }
 
 void LoopCore::end_turn() {
-  running_turn_enders_.swap(turn_enders_);
-  for (LoopMember* member : running_turn_enders_) member->end_of_turn();
-  running_turn_enders_.clear();
+  for (std::vector<LoopMember*>* members : {&early_turn_enders_, &turn_enders_}) {
+    if (members->empty()) continue;
+    running_turn_enders_.swap(*members);
+    for (LoopMember* member : running_turn_enders_) member->end_of_turn();
+    running_turn_enders_.clear();
+  }
 }
 
 void LoopCore::PoolTrimmer::expire() noexcept { pool::trim(); }

@@ -5,7 +5,8 @@
 
 namespace seine {
 
-/// Options that the operating system applies to a TCP socket. An empty one keeps its default.
+/// Options that the operating system applies to a socket. An empty one keeps its default.
+/// A Unix socket ignores those of TCP and IP.
 struct SocketOptions {
   /// `TCP_NODELAY`. Seine batches writes itself, so Nagle's algorithm would only add delay.
   bool no_delay = true;
@@ -23,7 +24,8 @@ struct SocketOptions {
   std::optional<int> traffic_class = {};
   /// `SO_LINGER` of zero: closing sends a reset, and drops what the kernel has not sent.
   bool reset_on_close = false;
-  /// `SO_REUSEADDR`. On by default for listeners.
+  /// `SO_REUSEADDR`. On by default for listeners. For a Unix listener, it replaces a socket file
+  /// that nothing is bound to any more.
   std::optional<bool> reuse_address = {};
   /// `SO_REUSEPORT`.
   bool reuse_port = false;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "seine/bootstrap/channel_setup.hpp"
 
@@ -60,6 +61,10 @@ class ServerBootstrap {
   /// The same, through `Endpoint::parse`, whose error fails the future.
   [[nodiscard]] Future<Channel> bind(std::string_view host, std::uint16_t port) const;
   [[nodiscard]] Future<Channel> bind(std::string_view local) const;
+
+  /// Gives each worker loop a listener of its own on one TCP port, with `SO_REUSEPORT`. The kernel
+  /// spreads the connections, and each stays on its listener's loop. If one fails, all are closed.
+  [[nodiscard]] Future<std::vector<Channel>> bind_per_loop(const Endpoint& local) const;
 
   /// Listens on a TCP or Unix stream socket that is bound, or listening already.
   [[nodiscard]] Future<Channel> adopt(Descriptor socket) const;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "seine/base/address.hpp"
+#include "seine/base/peer_credentials.hpp"
 #include "seine/channel/attribute_key.hpp"
 #include "seine/channel/channel_options.hpp"
 #include "seine/channel/completion.hpp"
@@ -50,7 +51,7 @@ class Channel {
 
   [[nodiscard]] const EventLoop& loop() const noexcept;
 
-  /// The listener that accepted it.
+  /// The listener that accepted it, or the channel that carries it.
   [[nodiscard]] std::optional<Channel> parent() const;
 
   /// Known from the time that it is active, and still after close.
@@ -120,6 +121,10 @@ class Channel {
   /// names it, and the old ones stay.
   Future<void> configure(Callback<void(ChannelOptions&)> change) const;
 
+  /// A second descriptor for a listener's socket, to hand to a successor process. Connections wait
+  /// in the kernel for as long as either is open, so none is refused.
+  [[nodiscard]] Future<Descriptor> duplicate_socket() const;
+
   /// Loop-only, as are all that follow.
   [[nodiscard]] Pipeline& pipeline() const;
 
@@ -134,6 +139,9 @@ class Channel {
   /// When reading last resumed after a pause or a stop for a slow peer, or the clock's epoch if it
   /// never did. Nothing during one. Read time-outs count from here.
   [[nodiscard]] std::optional<TimePoint> reading_since() const;
+
+  /// Fails for any channel but an open Unix connection.
+  [[nodiscard]] Result<PeerCredentials> peer_credentials() const;
 
   /// The value under `key`, or null. Attributes go when the handlers do, after close.
   template <class T>

@@ -8,6 +8,8 @@
 
 namespace seine {
 
+class ChannelDriver;
+
 /// User event: the peer has finished sending, and the channel stays open because half-closure is
 /// allowed or a handler holds it open.
 struct InputShutdown {};
@@ -26,10 +28,24 @@ struct Draining {};
 /// What a listener's pipeline reads. At its end, it becomes a child channel. A handler that drops
 /// it closes the connection.
 struct IncomingConnection {
+  /// Empty for a local connection, which has the driver in its place.
   Descriptor socket;
   Address remote_address;
   /// Kept until the connection has closed, and then dropped on its loop.
   std::vector<std::shared_ptr<void>> attachments = {};
+  std::shared_ptr<ChannelDriver> driver = {};
+};
+
+/// Descriptors on their way through a Unix connection. They need bytes to travel with:
+///
+///     ctx.write(std::move(descriptors));
+///     ctx.write(Bytes::from_static("here they are\n"));
+///
+/// Written ones go with the next `Bytes`, at most 253 at a time, and are then closed here. Where
+/// `ChannelOptions::max_received_descriptors` allows it, they are read as a message of this type,
+/// before those bytes, and perhaps before earlier ones.
+struct Descriptors {
+  std::vector<Descriptor> list;
 };
 
 }  // namespace seine

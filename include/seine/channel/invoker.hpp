@@ -94,7 +94,8 @@ class Invoker {
 
   // Outbound; see `Channel`.
 
-  /// What reaches the head must be `Bytes` or a `Buffer`. Anything else fails the channel.
+  /// What reaches the head must be something that its kind of channel sends, such as `Bytes` or a
+  /// `Buffer`. Anything else fails the channel.
   template <class T>
   void write(T&& message, Completion&& done = {}) {
     check_thread("write");

@@ -25,9 +25,6 @@ class EpollSocket final : public PosixSocket, public EpollEntry {
   bool serve(Readiness ready) override;
   void report_broken(std::error_code error) override { events_->on_broken(error); }
 
-  void receive_burst();
-  void accept_burst();
-
   bool awaiting_writable_ = false;
   EpollSet& set_;
   Buffer& receive_block_;

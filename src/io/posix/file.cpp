@@ -7,6 +7,19 @@
 
 namespace seine::io {
 
+Result<Descriptor> duplicate(int descriptor) {
+  Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+  if (!copy) return system_failure("duplicate a descriptor");
+  return copy;
+}
+
+Result<Descriptor> inherit(int descriptor) {
+  if (::fcntl(descriptor, F_SETFD, FD_CLOEXEC) < 0) return failure(system_code());
+  return Descriptor(descriptor);
+}
+
+std::int64_t process_id() noexcept { return ::getpid(); }
+
 Result<Descriptor> open_file(const std::string& path) {
   if (path.contains('\0')) return failure({Errc::invalid_argument, "the path has a NUL in it"});
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.

@@ -1,10 +1,19 @@
 #include "io/posix/native_address.hpp"
 
+#include <sys/un.h>
+
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstring>
 
 namespace seine::io {
+namespace {
+
+constexpr std::size_t path_offset = offsetof(sockaddr_un, sun_path);
+
+}  // namespace
 
 NativeAddress::NativeAddress(const Address& address) noexcept {
   const auto store = [this](const auto& native) {
@@ -24,7 +33,30 @@ NativeAddress::NativeAddress(const Address& address) noexcept {
     native.sin6_scope_id = address.scope();
     std::memcpy(&native.sin6_addr, address.ip().data(), sizeof native.sin6_addr);
     store(native);
+  } else if (address.family() == Address::Family::unix_socket) {
+    const std::string_view name = address.name();
+    sockaddr_un native{};
+    native.sun_family = AF_UNIX;
+    name.copy(native.sun_path, sizeof native.sun_path);
+    if (name.starts_with('@')) native.sun_path[0] = '\0';
+    store(native);
+    // An abstract name is as long as the address says, padding included.
+    length = static_cast<socklen_t>(path_offset + name.size());
   }
+}
+
+Address NativeAddress::to_address() const {
+  if (storage.ss_family != AF_UNIX)
+    return io::to_address(reinterpret_cast<const sockaddr*>(&storage));
+  std::string name(reinterpret_cast<const char*>(&storage) + path_offset,
+                   std::clamp<std::size_t>(length, path_offset, sizeof(sockaddr_un)) - path_offset);
+  if (name.starts_with('\0')) {
+    name[0] = '@';
+  } else {
+    // Linux lets a peer's path fill the whole field, which is one byte more than an `Address` has.
+    name.resize(std::min({name.find('\0'), name.size(), sizeof(sockaddr_un::sun_path) - 1}));
+  }
+  return *Address::unix_socket(name);
 }
 
 Address to_address(const sockaddr* native) noexcept {

@@ -14,6 +14,9 @@ struct NativeAddress {
 
   [[nodiscard]] sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
 
+  /// What a call has filled in, or no address if that failed.
+  [[nodiscard]] Address to_address() const;
+
   sockaddr_storage storage{};
   socklen_t length = sizeof storage;
 };

@@ -5,8 +5,6 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include <algorithm>
-#include <array>
 #include <climits>
 
 #include "io/backend.hpp"
@@ -26,37 +24,28 @@ Result<int> get_option(int socket, int name) {
 
 }  // namespace
 
-std::span<iovec> gather(const ByteQueue& queue, std::size_t limit, std::span<iovec> vectors) {
-  // The kernel cuts a send at 2 GiB, which would look like a full socket.
-  limit = std::min<std::size_t>(limit, 1U << 30);
-  std::size_t count = 0;
-  for (const Bytes& piece : queue.pieces()) {
-    if (limit == 0 || count == vectors.size()) break;
-    const std::size_t length = std::min(piece.size(), limit);
-    vectors[count++] = {.iov_base = const_cast<std::byte*>(piece.data()), .iov_len = length};
-    limit -= length;
-  }
-  return vectors.first(count);
-}
-
-Result<Descriptor> open_tcp_socket(Address::Family family) {
-  const int domain = family == Address::Family::ipv6 ? AF_INET6 : AF_INET;
+Result<Descriptor> open_stream_socket(Address::Family family) {
+  if (family == Address::Family::local) return failure(std::errc::address_family_not_supported);
+  int domain = family == Address::Family::ipv6 ? AF_INET6 : AF_INET;
+  if (family == Address::Family::unix_socket) domain = AF_UNIX;
   Descriptor socket(::socket(domain, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return failure(system_code());
   return socket;
 }
 
 Result<SocketPtr> Backend::open(Address::Family family, SocketEvents& events) {
-  Result<Descriptor> socket = open_tcp_socket(family);
+  Result<Descriptor> socket = open_stream_socket(family);
   if (!socket) return failure(socket.error());
   return adopt(std::move(*socket), events);
 }
 
 Result<void> prepare_for_adoption(const Descriptor& socket) {
-  const Result<int> protocol = get_option(socket.get(), SO_PROTOCOL);
-  if (!protocol) return failure(protocol.error().with_context("the channel factory's descriptor"));
-  if (*protocol != IPPROTO_TCP) {
-    return failure({Errc::invalid_argument, "the channel factory's socket is not a TCP socket"});
+  const Result<int> type = get_option(socket.get(), SO_TYPE);
+  if (!type) return failure(type.error().with_context("the descriptor to adopt"));
+  const int domain = get_option(socket.get(), SO_DOMAIN).value_or(AF_UNSPEC);
+  if (*type != SOCK_STREAM || (domain != AF_INET && domain != AF_INET6 && domain != AF_UNIX)) {
+    return failure(
+        {Errc::invalid_argument, "the socket to adopt is not a TCP or Unix stream socket"});
   }
   int enable = 1;
   if (::ioctl(socket.get(), FIONBIO, &enable) < 0 ||
@@ -64,19 +53,6 @@ Result<void> prepare_for_adoption(const Descriptor& socket) {
     return failure(system_code());
   }
   return {};
-}
-
-Address peer_address(int socket) noexcept {
-  NativeAddress native;
-  ::getpeername(socket, native.get(), &native.length);
-  return to_address(native.get());
-}
-
-bool is_passing_accept_error(int number) noexcept {
-  // accept(2): Linux passes on network errors that are already pending on the new socket.
-  constexpr std::array passing{ECONNABORTED, EINTR,  ENETDOWN,     EPROTO,     ENOPROTOOPT,
-                               EHOSTDOWN,    ENONET, EHOSTUNREACH, EOPNOTSUPP, ENETUNREACH};
-  return std::ranges::find(passing, number) != passing.end();
 }
 
 Result<void> PosixSocket::configure(const SocketOptions& wanted, const SocketOptions* current,
@@ -117,7 +93,22 @@ Result<void> PosixSocket::connect(const Address& remote) {
 Address PosixSocket::local_address() const {
   NativeAddress native;
   ::getsockname(descriptor_.get(), native.get(), &native.length);
-  return to_address(native.get());
+  return native.to_address();
+}
+
+Address PosixSocket::remote_address() const {
+  NativeAddress native;
+  ::getpeername(descriptor_.get(), native.get(), &native.length);
+  return native.to_address();
+}
+
+Result<PeerCredentials> PosixSocket::peer_credentials() const {
+  ucred peer{};
+  socklen_t length = sizeof peer;
+  if (::getsockopt(descriptor_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0) {
+    return system_failure("SO_PEERCRED");
+  }
+  return PeerCredentials{.process_id = peer.pid, .user_id = peer.uid, .group_id = peer.gid};
 }
 
 std::error_code PosixSocket::shutdown_output() {
@@ -143,28 +134,8 @@ std::error_code PosixSocket::connect_outcome() const {
   if (remote.family() == Address::Family::none) return system_code(ENOTCONN);
   // With no listener there, the kernel may pick the target port as the source, and the socket
   // connects to itself.
-  return remote == local_address() ? system_code(ECONNREFUSED) : std::error_code();
-}
-
-Sent PosixSocket::send_now(const ByteQueue& queue, std::size_t limit) {
-  std::array<iovec, max_gathered> storage;
-  const std::span<iovec> vectors = gather(queue, limit, storage);
-  msghdr message{};
-  message.msg_iov = vectors.data();
-  message.msg_iovlen = vectors.size();
-  const ssize_t result = retry_interrupted([&] {
-    return vectors.size() == 1
-               ? ::send(descriptor_.get(), vectors[0].iov_base, vectors[0].iov_len, MSG_NOSIGNAL)
-               : ::sendmsg(descriptor_.get(), &message, MSG_NOSIGNAL);
-  });
-  if (result < 0 && errno != EAGAIN) return {.error = system_code()};
-
-  const auto count = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
-  std::size_t offered = 0;
-  for (const iovec& vector : vectors) offered += vector.iov_len;
-  if (count == offered) return {.count = count};
-  const std::error_code error = await_writable();
-  return {.count = count, .waiting = !error, .error = error};
+  const bool is_itself = remote.is_ip() && remote == local_address();
+  return is_itself ? system_code(ECONNREFUSED) : std::error_code();
 }
 
 }  // namespace seine::io

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "io/socket.hpp"
+#include "seine/buffer/buffer.hpp"
 
 namespace seine::io {
 
@@ -14,13 +15,11 @@ constexpr std::size_t max_gathered = 1024;
 /// Fills `vectors` from the first `limit` bytes of `queue`, and gives the part that it filled.
 std::span<iovec> gather(const ByteQueue& queue, std::size_t limit, std::span<iovec> vectors);
 
-/// A non-blocking, close-on-exec TCP socket.
-Result<Descriptor> open_tcp_socket(Address::Family family);
+/// A non-blocking, close-on-exec TCP or Unix stream socket.
+Result<Descriptor> open_stream_socket(Address::Family family);
 
 Result<void> apply_options(int socket, const SocketOptions& wanted, const SocketOptions* current,
                            Address::Family family);
-
-Address peer_address(int socket) noexcept;
 
 /// Whether a failed accept concerns only the connection that it would have given.
 bool is_passing_accept_error(int number) noexcept;
@@ -35,7 +34,11 @@ class PosixSocket : public Socket {
   Result<void> connect(const Address& remote) final;
   [[nodiscard]] int descriptor() const noexcept override { return descriptor_.get(); }
   [[nodiscard]] Address local_address() const final;
-  [[nodiscard]] Address remote_address() const final { return peer_address(descriptor_.get()); }
+  [[nodiscard]] Address remote_address() const final;
+  [[nodiscard]] Result<PeerCredentials> peer_credentials() const final;
+  Sent send_with(std::span<const Descriptor> descriptors, const ByteQueue& queue,
+                 std::size_t limit) final;
+  Sent send_file(const Descriptor& file, std::uint64_t offset, std::uint64_t length) final;
   std::error_code shutdown_output() final;
   [[nodiscard]] std::size_t unacknowledged() const final;
 
@@ -50,7 +53,10 @@ class PosixSocket : public Socket {
   void report_writable();
 
   /// Sends what the kernel takes now, and waits for room if that is not all.
-  Sent send_now(const ByteQueue& queue, std::size_t limit);
+  Sent send_now(const ByteQueue& queue, std::size_t limit, std::span<std::byte> control = {});
+
+  /// Reads into `block`, or accepts, for one burst.
+  void read_now(Buffer& block);
 
   bool listening_ = false;
   bool connecting_ = false;
@@ -58,6 +64,9 @@ class PosixSocket : public Socket {
 
  private:
   [[nodiscard]] std::error_code connect_outcome() const;
+  Sent wait_after(std::size_t count);
+  void receive_burst(Buffer& block);
+  void accept_burst();
 };
 
 }  // namespace seine::io

@@ -55,6 +55,12 @@ auto settings_of(const SocketOptions& options, Address::Family family) {
   });
 }
 
+/// One set of options serves a program's TCP and Unix sockets alike.
+bool applies_to(Address::Family family, const Setting& setting) {
+  return family != Address::Family::unix_socket ||
+         (setting.level == SOL_SOCKET && setting.option != SO_REUSEPORT);
+}
+
 Error invalid(const Setting& setting, const std::string& problem) {
   return {Errc::invalid_option, "option socket." + std::string(setting.name) + " is " +
                                     std::to_string(*setting.value) + " but " + problem};
@@ -90,14 +96,14 @@ Result<void> apply_options(int socket, const SocketOptions& wanted, const Socket
   }
   for (std::size_t i = 0; i < after.size(); ++i) {
     const std::optional<long long> value = after[i].value;
-    if (!value || value == before[i].value) continue;
+    if (!value || value == before[i].value || !applies_to(family, after[i])) continue;
     if (Result<void> applied = apply(socket, after[i]); !applied) return applied;
   }
   return {};
 }
 
 Result<void> check_options(const SocketOptions& options, Address::Family family) {
-  const Result<Descriptor> socket = open_tcp_socket(family);
+  const Result<Descriptor> socket = open_stream_socket(family);
   if (!socket) return failure(socket.error());
   return apply_options(socket->get(), options, nullptr, family);
 }

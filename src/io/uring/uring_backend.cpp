@@ -48,6 +48,7 @@ void UringBackend::stop() noexcept {
   ring_.reset();
   buffers_.reset();
   watches_.reset();
+  receive_block_ = {};
   waker_ = {};
 }
 

@@ -88,6 +88,9 @@ class UringBackend final : public Backend {
 
   BufferRing& buffers() noexcept { return *buffers_; }
 
+  /// For sockets that are polled and then read.
+  Buffer& receive_block() noexcept { return receive_block_; }
+
  private:
   UringBackend(Descriptor waker, std::unique_ptr<BufferRing> buffers, std::unique_ptr<Ring> ring,
                std::unique_ptr<EpollSet> watches)
@@ -109,6 +112,7 @@ class UringBackend final : public Backend {
   std::unique_ptr<BufferRing> buffers_;
   std::unique_ptr<Ring> ring_;
   std::unique_ptr<EpollSet> watches_;
+  Buffer receive_block_;
   std::vector<UringEntry*> changed_;
   std::vector<UringEntry*> resumed_;
   std::size_t retired_count_ = 0;

@@ -1,5 +1,6 @@
 #include "io/uring/uring_socket.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -40,7 +41,7 @@ void UringSocket::close(ByteQueue unsent) noexcept {
   if (is_pending(Request::send)) held().unsent = std::move(unsent);
   backend_.retire(*this);
   if (listening_) {
-    // A pending accept would keep the port open after the descriptor is closed.
+    // A pending poll would keep the port open after the descriptor is closed.
     backend_.finish_cancel(*this, Request::input);
     descriptor_ = {};
   } else if (!is_pending(Request::input) && !is_pending(Request::send)) {
@@ -63,7 +64,9 @@ void UringSocket::on_ready(Readiness /*ready*/) {
 void UringSocket::reconcile() {
   if (is_pending(Request::input)) {
     if (!can_deliver()) single_shot_ = true;
-    if (single_shot_ && multishot_pending_) backend_.cancel(*this, Request::input);
+    const bool is_outdated = needs_poll() ? pending_input_ != Input::poll
+                                          : single_shot_ && pending_input_ == Input::multishot;
+    if (is_outdated) backend_.cancel(*this, Request::input);
   } else if (can_deliver() && !input_ended_) {
     start_input();
   }
@@ -71,17 +74,15 @@ void UringSocket::reconcile() {
 }
 
 void UringSocket::start_input() {
-  multishot_pending_ = listening_ || !single_shot_;
+  pending_input_ = single_shot_ ? Input::single_shot : Input::multishot;
+  if (needs_poll()) pending_input_ = Input::poll;
   backend_.submit(*this, Request::input, [this](io_uring_sqe* submission) {
-    if (listening_) {
-      single_shot_ = false;
-      io_uring_prep_multishot_accept(submission, descriptor_.get(), nullptr, nullptr,
-                                     SOCK_NONBLOCK | SOCK_CLOEXEC);
-      return;
+    if (pending_input_ == Input::poll) {
+      return io_uring_prep_poll_add(submission, descriptor_.get(), POLLIN);
     }
     backend_.buffers().fill();
     io_uring_prep_recv(submission, descriptor_.get(), nullptr, 0, 0);
-    submission->ioprio = multishot_pending_ ? IORING_RECV_MULTISHOT : 0;
+    submission->ioprio = pending_input_ == Input::multishot ? IORING_RECV_MULTISHOT : 0;
     submission->flags = IOSQE_BUFFER_SELECT;
     submission->buf_group = BufferRing::group;
   });
@@ -91,7 +92,7 @@ void UringSocket::complete(Request request, const io_uring_cqe& completion) {
   const int result = completion.res;
   if (request == Request::input) {
     if (!is_pending(Request::input)) backend_.update(*this);
-    return listening_ ? complete_accept(result) : complete_receive(completion);
+    return pending_input_ == Input::poll ? complete_poll(result) : complete_receive(completion);
   }
   gathered_.reset();
   if (!events_) return;
@@ -118,7 +119,7 @@ void UringSocket::complete_receive(const io_uring_cqe& completion) {
   }
 
   const bool full = count == BufferRing::slot_size;
-  if (!full && !multishot_pending_) single_shot_ = false;
+  if (!full && pending_input_ == Input::single_shot) single_shot_ = false;
   if (can_deliver() && count <= read_limit_) {
     continue_burst(events_->on_received(std::move(data)) && full);
   } else {
@@ -127,40 +128,25 @@ void UringSocket::complete_receive(const io_uring_cqe& completion) {
   }
 }
 
-void UringSocket::complete_accept(int result) {
-  Descriptor connection(result);
-  if (!events_) return;
-  if (!connection) {
-    if (result == -ECANCELED || result == -EAGAIN || is_passing_accept_error(-result)) return;
-    complete_input_end(system_code(-result));
-  } else if (can_deliver()) {
-    continue_burst(deliver(std::move(connection)));
-  } else {
-    held().connections.push_back(std::move(connection));
-    backend_.update(*this);
-  }
+void UringSocket::complete_poll(int result) {
+  if (!can_deliver() || result == -ECANCELED) return;
+  if (result < 0) return events_->on_broken(system_code(-result));
+  read_now(backend_.receive_block());
 }
 
 void UringSocket::complete_input_end(std::error_code error) {
   if (can_deliver()) {
     events_->on_input_end(error);
-  } else if (!listening_) {  // A listener's next accept meets the error again if it lasts.
+  } else {
     held().end = error;
   }
-}
-
-bool UringSocket::deliver(Descriptor connection) {
-  const Address peer = peer_address(connection.get());
-  // Without an address, it was reset before we got to it.
-  return peer.family() == Address::Family::none ||
-         events_->on_accepted(std::move(connection), peer);
 }
 
 void UringSocket::continue_burst(bool more) {
   if (!events_) return;
   more = more && can_deliver() && backend_.more_input_follows(*this);
   if (more && ++burst_length_ < max_burst) return;
-  if (more && !listening_) {
+  if (more) {
     // It floods: the rest waits for later turns, so that other sockets get theirs.
     held();
     backend_.update(*this);
@@ -181,10 +167,6 @@ void UringSocket::deliver_held() {
       Bytes data = held_->bytes.pop(read_limit_);
       const bool full = data.size() == std::min(read_limit_, BufferRing::slot_size);
       more = events_->on_received(std::move(data)) && full;
-    } else if (!held_->connections.empty()) {
-      Descriptor connection = std::move(held_->connections.front());
-      held_->connections.pop_front();
-      more = deliver(std::move(connection));
     } else {
       const std::optional<std::error_code> end = std::exchange(held_, nullptr)->end;
       if (end) return events_->on_input_end(*end);

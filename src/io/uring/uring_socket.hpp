@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <optional>
 
@@ -9,12 +8,15 @@
 
 namespace seine::io {
 
-/// A socket served by multishot accepts and receives, with one send in the kernel at a time.
+/// A socket served by multishot receives, with one send in the kernel at a time.
 ///
 /// Cancelling takes effect only at the next wait, so input can arrive during a pause. It is held,
 /// in order, and no new request starts until all of it is delivered. That caps it at what one wait
 /// can bring: the size of the buffer ring. A socket that has been paused or that floods changes to
 /// single receives, which bring one block a turn, until it has been read empty.
+///
+/// A listener is polled and then accepts by itself. The kernel's own accepts would run ahead of a
+/// pause or a close, and take connections that a successor process should have got.
 class UringSocket final : public PosixSocket, public UringEntry, private WatchEvents {
  public:
   UringSocket(UringBackend& backend, Descriptor socket, SocketEvents& events) noexcept
@@ -24,9 +26,10 @@ class UringSocket final : public PosixSocket, public UringEntry, private WatchEv
   void close(ByteQueue unsent) noexcept override;
 
  private:
+  enum class Input : std::uint8_t { multishot, single_shot, poll };
+
   struct Held : detail::Pooled {
     ByteQueue bytes;
-    std::list<Descriptor> connections;
     std::optional<std::error_code> end;
     /// Not input: what a send that has not completed refers to, after `close`.
     ByteQueue unsent;
@@ -48,18 +51,18 @@ class UringSocket final : public PosixSocket, public UringEntry, private WatchEv
 
   void start_input();
   void complete_receive(const io_uring_cqe& completion);
-  void complete_accept(int result);
+  void complete_poll(int result);
   void complete_input_end(std::error_code error);
-  bool deliver(Descriptor connection);
   void continue_burst(bool more);
   void end_burst();
 
   [[nodiscard]] bool can_deliver() const noexcept { return reading_ && !held_; }
+  [[nodiscard]] bool needs_poll() const noexcept { return listening_ || descriptor_limit_ > 0; }
   Held& held();
 
   std::uint8_t burst_length_ = 0;
   bool single_shot_ = false;
-  bool multishot_pending_ = false;
+  Input pending_input_ = Input::multishot;
   bool input_ended_ = false;
   UringBackend& backend_;
   std::unique_ptr<Held> held_;
