@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "seine/bootstrap/backoff.hpp"
+#include "seine/bootstrap/bootstrap.hpp"
+
+namespace seine {
+
+namespace detail {
+class ReconnectorCore;
+}
+
+/// An attempt of a `Reconnector` that failed, or a connection that it lost.
+struct ReconnectFailure {
+  /// The connect step's error, or the channel's `close_reason`.
+  Error error;
+  /// The number that `on_attempt` got.
+  std::size_t attempt;
+  bool was_connected;
+  /// The delay before the next attempt. Nothing if it gives up.
+  std::optional<Duration> retry_in;
+};
+
+/// The options of a `Reconnector`. The callbacks run on its loop, and a throw from one is logged.
+struct ReconnectOptions {
+  BackoffOptions backoff = {};
+  /// A connection that lasts this long resets the back-off and the count of attempts. One that ends
+  /// sooner is a failed attempt.
+  Duration stable_after = std::chrono::seconds(10);
+  /// Give up after this many failed attempts in a row. Zero never does.
+  std::size_t max_attempts = 0;
+  /// For one connect step. Zero means none.
+  Duration connect_timeout = std::chrono::seconds(60);
+
+  /// Before each attempt, with its number, from 1.
+  std::function<void(std::size_t attempt)> on_attempt = {};
+  std::function<void(const Channel&)> on_connected = {};
+  /// By default, failures are logged.
+  std::function<void(const ReconnectFailure&)> on_failure = {};
+};
+
+/// Keeps one connection up: whenever an attempt fails or the connection closes, it waits for a
+/// `Backoff` and connects again.
+///
+///     Reconnector feed(loops, Bootstrap{}.handler(add_subscriber), upstream, {.max_attempts =
+///     20}); if (std::optional<Channel> channel = feed.channel()) channel->write(update);
+///
+/// It starts at once, and stays on one loop. It does not retry after `Errc::invalid_option`.
+/// A counted handle: dropping the last one stops it. Any thread.
+class Reconnector {
+ public:
+  /// The connect step, under the rules of `ConnectionPool::Connector`.
+  using Connector = std::function<Future<Channel>(const EventLoop& loop)>;
+
+  /// Throws `Errc::invalid_option`, or `Errc::invalid_argument` if `connector` is empty.
+  Reconnector(const Loops& loops, Connector connector, ReconnectOptions options = {});
+
+  /// Connects with `bootstrap`, which needs no group. A name is resolved for each attempt.
+  Reconnector(const Loops& loops, const Bootstrap& bootstrap, const Endpoint& remote,
+              ReconnectOptions options = {});
+
+  /// The connection, while there is one.
+  [[nodiscard]] std::optional<Channel> channel() const;
+
+  /// The connection, or else the next one. If none is to come, it fails as `stopped_future` does,
+  /// or with `Errc::cancelled` after `stop`. Callers share it, so it cannot be cancelled.
+  [[nodiscard]] Future<Channel> connected() const;
+
+  /// Ends the attempt or the wait, or closes the connection. Succeeds when that is done: no
+  /// callback runs any more, and they have been destroyed.
+  Future<void> stop() const;
+
+  /// Succeeds after `stop`. Fails with the last error if it gives up, or `Errc::loop_shut_down`.
+  [[nodiscard]] Future<void> stopped_future() const;
+
+ private:
+  std::shared_ptr<detail::ReconnectorCore> core_;
+};
+
+}  // namespace seine

@@ -1,0 +1,68 @@
+#include "seine/bootstrap/lease.hpp"
+
+#include <string>
+
+#include "bootstrap/loop_resident.hpp"
+#include "bootstrap/pool_bucket.hpp"
+
+namespace seine {
+namespace {
+
+using detail::LeaseEnd;
+using detail::PoolMember;
+
+bool was_used(const PoolMember& member) noexcept {
+  return member.input.load(std::memory_order_relaxed) == PoolMember::Input::expected;
+}
+
+void end_lease(std::shared_ptr<PoolMember> member, LeaseEnd end) {
+  if (end != LeaseEnd::discarded) {
+    // At once, since input may get to the loop before the task does.
+    member->input.store(PoolMember::Input::unsolicited, std::memory_order_relaxed);
+  }
+  const EventLoop& loop = member->channel->loop();
+  // The copy keeps the channel, and so `loop`, alive for the whole call.
+  detail::run_on(loop, [member, end](bool on_loop) {
+    if (on_loop && member->bucket) member->bucket->take_back(*member, end);
+  });
+}
+
+}  // namespace
+
+Lease& Lease::operator=(Lease&& other) noexcept {
+  Lease replaced(std::move(other));
+  std::swap(member_, replaced.member_);
+  std::swap(reused_, replaced.reused_);
+  return *this;
+}
+
+Lease::~Lease() {
+  if (!member_) return;
+  const LeaseEnd end = was_used(*member_) ? LeaseEnd::discarded : LeaseEnd::unused;
+  end_lease(std::move(member_), end);
+}
+
+const Channel& Lease::channel() const {
+  require_member("Lease::channel");
+  member_->input.store(PoolMember::Input::expected, std::memory_order_relaxed);
+  return *member_->channel;
+}
+
+void Lease::release() {
+  require_member("Lease::release");
+  const LeaseEnd end = was_used(*member_) ? LeaseEnd::released : LeaseEnd::unused;
+  end_lease(std::move(member_), end);
+}
+
+void Lease::discard() {
+  require_member("Lease::discard");
+  end_lease(std::move(member_), LeaseEnd::discarded);
+}
+
+void Lease::require_member(const char* call) const {
+  if (member_) return;
+  Error(Errc::illegal_state, std::string(call) + ": the lease is empty; was it released or moved?")
+      .raise();
+}
+
+}  // namespace seine

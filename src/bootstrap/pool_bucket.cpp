@@ -1,0 +1,323 @@
+#include "bootstrap/pool_bucket.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <vector>
+
+#include "base/report.hpp"
+#include "base/text.hpp"
+#include "bootstrap/pool_shard.hpp"
+
+namespace seine::detail {
+namespace {
+
+using enum PoolStage;
+
+/// Listeners may acquire again without end, and must not keep the loop from its other work.
+constexpr int steps_per_advance = 256;
+
+TimePoint limit_after(TimePoint start, Duration limit) noexcept {
+  return limit > Duration::zero() ? deadline_after(start, limit) : TimePoint::max();
+}
+
+}  // namespace
+
+struct PoolBucket::Waiter {
+  Promise<Lease> promise;
+  Timer deadline = {};
+  std::list<std::shared_ptr<Waiter>>::iterator place = {};
+};
+
+PoolBucket::PoolBucket(PoolShard& shard, PoolKey key)
+    : shard_(shard),
+      options_(shard.settings().options),
+      key_(std::move(key)),
+      advance_timer_(shard.loop(), [this] { advance(); }) {}
+
+Lease PoolBucket::try_lend() {
+  if (!waiters_.empty()) return {};
+  const TimePoint now = shard_.loop().now();
+  for (const auto& member : std::views::reverse(in(idle))) {
+    if (needs_check(*member, now)) break;
+    if (member->is_sound(now) && member->is_quiet()) return lend(*member);
+  }
+  return {};
+}
+
+void PoolBucket::enqueue(Promise<Lease> promise) {
+  wake();
+  const std::size_t unleased = options_.max_connections - count(leased);
+  if (waiters_.size() >= unleased && waiters_.size() - unleased >= options_.max_waiters) {
+    const Error full(Errc::rejected,
+                     "too many are waiting for a connection: option max_waiters is " +
+                         std::to_string(options_.max_waiters) + ", and max_connections is " +
+                         std::to_string(options_.max_connections));
+    promise.try_set(failure(acquire_error(key_, full)));
+    return;
+  }
+  const auto waiter = std::make_shared<Waiter>(std::move(promise));
+  waiter->place = waiters_.insert(waiters_.end(), waiter);
+  shard_.counters().waiters.add(1);
+  waiter->deadline =
+      Timer(shard_.loop(), [this, &late = *waiter] { fail(late, time_out_error()); });
+  if (options_.acquire_timeout > Duration::zero()) waiter->deadline.arm(options_.acquire_timeout);
+  // A waiter that is still there when its future is done was cancelled.
+  waiter->promise.future().add_listener([this, weak = std::weak_ptr(waiter)](const Result<Lease>&) {
+    if (const auto cancelled = weak.lock()) dismiss(*cancelled);
+  });
+}
+
+void PoolBucket::take_back(PoolMember& member, LeaseEnd end) {
+  if (member.stage != leased) return;
+  if (end == LeaseEnd::discarded) return retire(member);
+  const TimePoint now = shard_.loop().now();
+  if (end == LeaseEnd::released) member.idle_since = now;
+  rest(member, idle, now);
+}
+
+void PoolBucket::retire(PoolMember& member) {
+  if (member.stage == closing) return;
+  move(member, closing);
+  Channel(*member.channel).close();
+}
+
+void PoolBucket::evict(PoolMember& member, std::string_view why) {
+  if (member.stage == closing) return;
+  move(member, closing);
+  const Channel channel = *member.channel;
+  if (is_logged(LogLevel::debug)) {
+    log_limited(LogLevel::debug, "pool for " + key_.endpoint.to_string() +
+                                     ": evicted a connection: " + std::string(why));
+  }
+  channel.abort();
+}
+
+void PoolBucket::remove(PoolMember& member) {
+  const std::shared_ptr<PoolMember> last = *member.place;
+  if (member.stage == checking) ++failed_checks_;
+  leave_stage(member);
+  in(member.stage).erase(member.place);
+  member.bucket = nullptr;
+  wake();
+  if (const auto connect = std::exchange(member.connect, {})) connect->cancel();
+  if (const auto check = std::exchange(member.check, {})) check->cancel();
+}
+
+void PoolBucket::wake() {
+  if (!advance_timer_.is_armed()) advance_timer_.arm({});
+}
+
+void PoolBucket::clear_for_shutdown() {
+  while (!waiters_.empty()) fail(*waiters_.front(), Errc::loop_shut_down);
+  // The last stage is last, so a member that a listener retires meanwhile is still found.
+  for (Members& members : members_) {
+    while (!members.empty()) remove(*members.front());
+  }
+}
+
+void PoolBucket::advance() {
+  for (int steps = 0; !waiters_.empty() && shard_.serves_waiters() && serve(); ++steps) {
+    if (steps == steps_per_advance) return wake();
+  }
+  while (!waiters_.empty() && !shard_.serves_waiters()) fail(*waiters_.front(), shard_.refusal());
+  if (!waiters_.empty()) return;
+  failed_checks_ = 0;
+  while (!in(passed).empty()) rest(*in(passed).front(), idle, shard_.loop().now());
+  if (!shard_.takes_acquires()) wind_down();
+  // What ran above may have acquired.
+  if (waiters_.empty() && member_count() == 0) shard_.forget(*this);
+}
+
+bool PoolBucket::serve() {
+  Members& ready = in(passed).empty() ? in(idle) : in(passed);
+  PoolMember* const newest = ready.empty() ? nullptr : ready.back().get();
+  const TimePoint now = shard_.loop().now();
+  const bool may_connect = is_short() && member_count() < options_.max_connections;
+  if (newest && !(newest->is_sound(now) && newest->is_quiet())) {
+    retire(*newest);
+  } else if (newest && !needs_check(*newest, now)) {
+    Promise<Lease> oldest = dismiss(*waiters_.front());
+    oldest.try_set(lend(*newest));
+  } else if (may_connect && (!newest || failed_checks_ > 0)) {
+    if (failed_checks_ > 0) --failed_checks_;
+    start_connect();
+  } else if (newest && waiters_.size() > count(checking)) {
+    // Also beside a connect, which may take much longer.
+    start_check(*newest);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void PoolBucket::wind_down() {
+  while (!in(connecting).empty()) remove(*in(connecting).front());
+  for (const PoolStage stage : {idle, checking}) {
+    while (!in(stage).empty()) retire(*in(stage).front());
+  }
+  if (!shard_.is_out_of_time()) return;
+  std::vector<Channel> left;
+  for (const Members& members : members_) {
+    for (const auto& member : members) left.push_back(*member->channel);
+  }
+  for (const Channel& channel : left) channel.abort();
+}
+
+void PoolBucket::start_connect() {
+  const auto member = std::make_shared<PoolMember>();
+  member->timer = Timer(shard_.loop(), [this, &late = *member] { expire(late); });
+  member->place = in(connecting).insert(in(connecting).end(), member);
+  member->bucket = this;
+  shard_.note_entry(*member);
+
+  const PoolSettings& settings = shard_.settings();
+  const Future<Channel> connect = attempt_connect(
+      shard_.loop(), [&] { return settings.connector(shard_.loop(), key_); }, settings.unwanted,
+      options_.connect_timeout);
+  member->connect = connect;
+  connect.add_listener([member](const Result<Channel>& channel) {
+    if (member->bucket) return member->bucket->finish_connect(*member, channel);
+    if (channel) channel->abort();
+  });
+}
+
+void PoolBucket::finish_connect(PoolMember& member, Result<Channel> channel) {
+  member.connect.reset();
+  if (channel && !channel->is_open()) channel = failure(*channel->close_reason());
+  if (!channel) {
+    remove(member);
+    if (is_short()) fail(*waiters_.front(), channel.error());
+    return;
+  }
+  shard_.counters().opened.add(1);
+  const TimePoint now = shard_.loop().now();
+  member.idle_since = now;
+  member.retire_at = limit_after(now, options_.max_lifetime);
+  member.adopt(*channel);
+  if (waiters_.empty() || !shard_.serves_waiters()) return rest(member, idle, now);
+  // Not through `advance`: a greeting that came first would evict it.
+  Promise<Lease> oldest = dismiss(*waiters_.front());
+  oldest.try_set(lend(member));
+}
+
+void PoolBucket::start_check(PoolMember& member) {
+  const std::shared_ptr<PoolMember> self = *member.place;
+  move(member, checking);
+  member.input.store(PoolMember::Input::expected, std::memory_order_relaxed);
+  member.stop_watching();
+  if (options_.health_check_timeout > Duration::zero()) {
+    member.timer.arm(options_.health_check_timeout);
+  }
+  const auto finish = [self](const Result<void>& outcome) {
+    run_on(self->channel->loop(), [self, outcome](bool on_loop) {
+      if (on_loop && self->bucket) self->bucket->finish_check(*self, outcome);
+    });
+  };
+  try {
+    const Future<void> check = options_.health_check(*member.channel);
+    if (member.bucket) {
+      member.check = check;
+    } else {
+      check.cancel();
+    }
+    check.add_listener(finish);
+  } catch (...) {
+    log_exception("a pool's health check");
+    finish(failure(Error::from_current_exception()));
+  }
+}
+
+void PoolBucket::finish_check(PoolMember& member, const Result<void>& outcome) {
+  if (member.stage != checking) return;
+  if (!outcome) {
+    ++failed_checks_;
+    return evict(member, "its health check failed: " + outcome.error().message());
+  }
+  member.check.reset();
+  member.idle_since = shard_.loop().now();
+  rest(member, passed, member.idle_since);
+}
+
+void PoolBucket::expire(PoolMember& member) {
+  if (member.stage != checking) return retire(member);
+  finish_check(member, failure({make_error_code(std::errc::timed_out),
+                                "option health_check_timeout is " +
+                                    describe(options_.health_check_timeout)}));
+}
+
+void PoolBucket::rest(PoolMember& member, PoolStage stage, TimePoint now) {
+  if (!member.is_sound(now)) return retire(member);
+  move(member, stage);
+  const TimePoint end =
+      std::min(member.retire_at, limit_after(member.idle_since, options_.idle_timeout));
+  if (end != TimePoint::max()) member.timer.arm_at(end);
+  if (stage == passed || !waiters_.empty() || !shard_.takes_acquires()) wake();
+  member.start_watching();
+  shard_.trim_idle();
+}
+
+Lease PoolBucket::lend(PoolMember& member) {
+  const bool reused = member.stage != connecting;
+  if (reused) shard_.counters().reused.add(1);
+  move(member, leased);
+  member.stop_watching();
+  return {*member.place, reused};
+}
+
+void PoolBucket::move(PoolMember& member, PoolStage stage) {
+  leave_stage(member);
+  in(stage).splice(in(stage).end(), in(member.stage), member.place);
+  member.stage = stage;
+  shard_.note_entry(member);
+}
+
+void PoolBucket::leave_stage(PoolMember& member) {
+  member.timer.cancel();
+  shard_.note_exit(member);
+}
+
+Promise<Lease> PoolBucket::dismiss(Waiter& waiter) {
+  Promise<Lease> promise = std::move(waiter.promise);
+  waiters_.erase(waiter.place);
+  shard_.counters().waiters.subtract(1);
+  if (waiters_.empty()) wake();
+  return promise;
+}
+
+void PoolBucket::fail(Waiter& waiter, const Error& error) {
+  dismiss(waiter).try_set(failure(acquire_error(key_, error)));
+}
+
+Error PoolBucket::time_out_error() const {
+  return {Errc::acquire_timeout,
+          "no connection in time: option acquire_timeout is " + describe(options_.acquire_timeout) +
+              "; of max_connections (" + std::to_string(options_.max_connections) + "), " +
+              std::to_string(count(leased)) + " leased, " + std::to_string(count(connecting)) +
+              " connecting, " + std::to_string(count(checking)) + " checking, " +
+              std::to_string(count(closing)) + " closing"};
+}
+
+bool PoolBucket::needs_check(const PoolMember& member, TimePoint now) const noexcept {
+  return options_.health_check && member.stage == idle &&
+         now - member.idle_since >= options_.health_check_after;
+}
+
+PoolBucket::Members& PoolBucket::in(PoolStage stage) noexcept {
+  return members_[std::to_underlying(stage)];
+}
+
+std::size_t PoolBucket::count(PoolStage stage) const noexcept {
+  return members_[std::to_underlying(stage)].size();
+}
+
+std::size_t PoolBucket::member_count() const noexcept {
+  std::size_t total = 0;
+  for (const Members& members : members_) total += members.size();
+  return total;
+}
+
+bool PoolBucket::is_short() const noexcept {
+  return waiters_.size() > count(connecting) + count(checking) + count(passed);
+}
+
+}  // namespace seine::detail
