@@ -9,7 +9,7 @@
 namespace seine {
 namespace {
 
-const BackoffOptions& validated(const BackoffOptions& options) {
+BackoffOptions validated(const BackoffOptions& options) {
   const auto require = [](bool holds, const char* text) {
     if (!holds) Error(Errc::invalid_option, text).raise();
   };

@@ -15,7 +15,8 @@ bool was_used(const PoolMember& member) noexcept {
   return member.input.load(std::memory_order_relaxed) == PoolMember::Input::expected;
 }
 
-void end_lease(std::shared_ptr<PoolMember> member, LeaseEnd end) {
+void end_lease(std::shared_ptr<PoolMember>& held, LeaseEnd end) {
+  const std::shared_ptr<PoolMember> member = std::move(held);
   if (end != LeaseEnd::discarded) {
     // At once, since input may get to the loop before the task does.
     member->input.store(PoolMember::Input::unsolicited, std::memory_order_relaxed);
@@ -39,7 +40,7 @@ Lease& Lease::operator=(Lease&& other) noexcept {
 Lease::~Lease() {
   if (!member_) return;
   const LeaseEnd end = was_used(*member_) ? LeaseEnd::discarded : LeaseEnd::unused;
-  end_lease(std::move(member_), end);
+  end_lease(member_, end);
 }
 
 const Channel& Lease::channel() const {
@@ -51,12 +52,12 @@ const Channel& Lease::channel() const {
 void Lease::release() {
   require_member("Lease::release");
   const LeaseEnd end = was_used(*member_) ? LeaseEnd::released : LeaseEnd::unused;
-  end_lease(std::move(member_), end);
+  end_lease(member_, end);
 }
 
 void Lease::discard() {
   require_member("Lease::discard");
-  end_lease(std::move(member_), LeaseEnd::discarded);
+  end_lease(member_, LeaseEnd::discarded);
 }
 
 void Lease::require_member(const char* call) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <thread>
 
 #include <seine/bootstrap/connection_pool.hpp>
 #include <seine/testing/embedded_channel.hpp>

@@ -1,6 +1,9 @@
 // A pool's time limits, its end, and its use from several threads.
 
+#include <future>
+#include <mutex>
 #include <random>
+#include <thread>
 
 #include "pool/helpers.hpp"
 
