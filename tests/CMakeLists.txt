@@ -22,6 +22,9 @@ target_precompile_headers(test_support PRIVATE
 # Each folder with sources becomes the program tests_FOLDER, and its tests get the label FOLDER.
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
 list(FILTER all_sources EXCLUDE REGEX "/preload/")
+if(dns IN_LIST seine_parts_off)
+  list(REMOVE_ITEM all_sources interop/dnsmasq_test.cpp)
+endif()
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 list(REMOVE_ITEM folders data package support ${seine_parts_off})
