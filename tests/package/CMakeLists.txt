@@ -1,10 +1,13 @@
 find_package(Git REQUIRED)
 find_package(PkgConfig REQUIRED)
 
+list(JOIN seine_modules "," module_list)
+
 foreach(way IN ITEMS FindPackage PkgConfig FetchContent)
   add_test(NAME Package.Serves${way}
     COMMAND "${CMAKE_COMMAND}"
       "-DWAY=${way}"
+      "-DMODULES=${module_list}"
       "-DSEINE_SOURCE_DIR=${PROJECT_SOURCE_DIR}"
       "-DSEINE_BINARY_DIR=${PROJECT_BINARY_DIR}"
       "-DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/${way}"

@@ -1,4 +1,5 @@
 # Builds the programs in this folder against Seine in the way that WAY names, and runs one.
+# MODULES lists the libraries besides the core that this build has, with commas between them.
 cmake_minimum_required(VERSION 3.25)
 
 set(here "${CMAKE_CURRENT_LIST_DIR}")
@@ -21,16 +22,17 @@ function(build_with_cmake)
   set(ENV{CMAKE_CXX_COMPILER_LAUNCHER} "${LAUNCHER}")
   list(JOIN warnings " " flags)
   run("${CMAKE_COMMAND}" -S "${here}/project" -B "${build}" -G "${GENERATOR}"
-    "-DCMAKE_CXX_COMPILER=${CXX}" "-DCMAKE_CXX_FLAGS=${flags}" ${ARGN})
+    "-DCMAKE_CXX_COMPILER=${CXX}" "-DCMAKE_CXX_FLAGS=${flags}" "-DMODULES=${MODULES}" ${ARGN})
   run("${CMAKE_COMMAND}" --build "${build}")
 endfunction()
 
-function(build_with_pkg_config program package)
+function(build_with_pkg_config program packages)
   set(ENV{PKG_CONFIG_PATH} "${prefix}/${LIBDIR}/pkgconfig:$ENV{PKG_CONFIG_PATH}")
-  execute_process(COMMAND "${PKG_CONFIG}" --cflags --libs ${package}
+  execute_process(COMMAND "${PKG_CONFIG}" --cflags --libs ${packages}
     OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(flags UNIX_COMMAND "${flags}")
-  run("${CXX}" -std=c++23 ${warnings} "${here}/${program}.cpp" -o "${build}/${program}" ${flags})
+  run("${CXX}" -std=c++23 ${warnings} ${ARGN} "${here}/${program}.cpp" -o "${build}/${program}"
+    ${flags})
 endfunction()
 
 # A repository of the working tree, so that the test covers uncommitted changes too.
@@ -58,7 +60,11 @@ if(WAY STREQUAL "FindPackage")
 elseif(WAY STREQUAL "PkgConfig")
   install_seine()
   build_with_pkg_config(first_program seine)
-  build_with_pkg_config(consumer seine-testing)
+  string(REPLACE "," ";" modules "${MODULES}")
+  list(TRANSFORM modules PREPEND seine- OUTPUT_VARIABLE packages)
+  list(TRANSFORM modules TOUPPER OUTPUT_VARIABLE macros)
+  list(TRANSFORM macros PREPEND -DWITH_)
+  build_with_pkg_config(consumer "${packages}" ${macros})
 elseif(WAY STREQUAL "FetchContent")
   make_repository("${WORK_DIR}/repository")
   build_with_cmake("-DSEINE_GIT_URL=file://${WORK_DIR}/repository")

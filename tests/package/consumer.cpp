@@ -1,4 +1,5 @@
-// The first program on a free port, with a client that checks the echo.
+// The first program on a free port, with a client that checks the echo. It uses each optional
+// module that a macro names, so that the module's own dependencies have to be linked.
 
 #include <cstdlib>
 #include <iostream>
@@ -6,6 +7,13 @@
 #include <utility>
 
 #include <seine/seine.hpp>
+
+#ifdef WITH_COMPRESS
+#include <seine/compress/handlers.hpp>
+#endif
+#ifdef WITH_DNS
+#include <seine/dns/resolver.hpp>
+#endif
 
 namespace {
 
@@ -28,6 +36,13 @@ class Collect : public seine::InboundHandler<seine::Bytes> {
   std::size_t size_;
 };
 
+void add_compression([[maybe_unused]] seine::Pipeline& pipeline) {
+#ifdef WITH_COMPRESS
+  pipeline.add_last<seine::compress::DecompressHandler>();
+  pipeline.add_last<seine::compress::CompressHandler>();
+#endif
+}
+
 }  // namespace
 
 int main() {
@@ -38,15 +53,29 @@ int main() {
   seine::EventLoopGroup workers;
   seine::Channel server = seine::ServerBootstrap{}
                               .group(boss, workers)
-                              .child_handler([](seine::Pipeline& p) { p.add_last<Echo>(); })
+                              .child_handler([](seine::Pipeline& p) {
+                                add_compression(p);
+                                p.add_last<Echo>();
+                              })
                               .bind("127.0.0.1", 0)
                               .get();
-  seine::Channel client =
-      seine::Bootstrap{}
-          .group(workers)
-          .handler([&](seine::Pipeline& p) { p.add_last<Collect>(&reply, request.size()); })
-          .connect("127.0.0.1", server.local_address().port())
-          .get();
+#ifdef WITH_DNS
+  // A numeric host resolves to itself, so no server is asked.
+  const seine::dns::Resolver resolver(
+      {.servers = {server.local_address().to_string()}, .hosts_file = ""});
+  const seine::Address address =
+      resolver.resolve(workers.next(), "127.0.0.1", server.local_address().port()).get().at(0);
+#else
+  const seine::Address address = server.local_address();
+#endif
+  seine::Channel client = seine::Bootstrap{}
+                              .group(workers)
+                              .handler([&](seine::Pipeline& p) {
+                                add_compression(p);
+                                p.add_last<Collect>(&reply, request.size());
+                              })
+                              .connect(address)
+                              .get();
   client.write(seine::Bytes::copy_of(request));
   client.close_future().wait();
 
