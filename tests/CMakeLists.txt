@@ -55,6 +55,9 @@ if(TARGET tests_examples)
     SEINE_ALLOCATION_COUNTER="$<TARGET_FILE:count_allocations>")
 endif()
 
+find_package(spdlog CONFIG REQUIRED)
+target_link_libraries(tests_observe PRIVATE spdlog::spdlog)
+
 if(TARGET tests_interop)
   add_dependencies(tests_interop examples)
 endif()

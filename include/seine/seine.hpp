@@ -24,5 +24,7 @@
 #include "seine/handler/idle_state.hpp"
 #include "seine/handler/timeout.hpp"
 #include "seine/loop/event_loop_group.hpp"
+#include "seine/loop/loop_stats.hpp"
 #include "seine/loop/manual_loop.hpp"
 #include "seine/loop/timer.hpp"
+#include "seine/loop/watchdog.hpp"

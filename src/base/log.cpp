@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -18,7 +19,7 @@ namespace {
 
 struct Destination {
   std::recursive_mutex mutex;  // A sink may log.
-  LogSink sink;
+  std::shared_ptr<LogSink> sink;
 };
 
 /// Never destroyed, since the loops of a static group still log while the program exits.
@@ -37,8 +38,9 @@ void write_to_stderr(LogLevel level, const std::string& line) {
 }  // namespace
 
 void set_log_sink(LogSink sink, LogLevel threshold) {
+  std::shared_ptr<LogSink> shared = sink ? std::make_shared<LogSink>(std::move(sink)) : nullptr;
   const std::scoped_lock lock(destination().mutex);
-  destination().sink.swap(sink);
+  destination().sink.swap(shared);
   lowest_logged.store(threshold, std::memory_order_relaxed);
 }
 
@@ -51,7 +53,8 @@ void log(LogLevel level, std::string_view text) noexcept {
   try {
     const std::string line = detail::escape(text);
     const std::scoped_lock lock(destination().mutex);
-    if (destination().sink) return destination().sink(level, line);
+    // A copy, since a sink may replace itself.
+    if (const std::shared_ptr<LogSink> sink = destination().sink) return (*sink)(level, line);
     write_to_stderr(level, line);
   } catch (...) {
     std::fputs("seine error: the log sink threw\n", stderr);

@@ -47,11 +47,15 @@ std::string describe(Duration span) {
   return std::to_string(milliseconds) + " ms";
 }
 
+std::string demangle(const char* symbol) {
+  const std::unique_ptr<char, void (*)(void*)> demangled(
+      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), &std::free);
+  return demangled ? demangled.get() : symbol;
+}
+
 std::string type_name(const std::type_info& type) {
   if (type == typeid(std::string)) return "std::string";
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), &std::free);
-  const std::string_view name = demangled ? demangled.get() : type.name();
+  const std::string name = demangle(type.name());
 
   std::size_t start = 0;
   int nesting = 0;
@@ -60,7 +64,7 @@ std::string type_name(const std::type_info& type) {
     if (name[i] == '>' || name[i] == ')') --nesting;
     if (name[i] == ':' && nesting == 0) start = i + 1;
   }
-  return std::string(name.substr(start));
+  return name.substr(start);
 }
 
 }  // namespace seine::detail

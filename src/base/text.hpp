@@ -34,6 +34,9 @@ std::optional<T> parse_decimal(std::string_view text) {
 /// A duration for an error message, such as `250 ms`.
 std::string describe(Duration span);
 
+/// The full name of a type or a function, from the compiler's form of it.
+std::string demangle(const char* symbol);
+
 /// A type's name as its author would say it, without namespaces.
 std::string type_name(const std::type_info& type);
 

@@ -121,6 +121,7 @@ Future<void> Channel::edit_pipeline(Callback<void(Pipeline&)> edit) const {
   return start(core(), failure(Errc::closed_channel),
                [edit = std::move(edit)](ChannelCore& channel, Completion&& done) mutable {
                  if (channel.is_torn_down()) Error(Errc::closed_channel).raise();
+                 const detail::RunningCallback running(detail::Role::task, edit);
                  edit(channel.pipeline());
                  done.finish();
                });
@@ -131,6 +132,7 @@ Future<void> Channel::configure(Callback<void(ChannelOptions&)> change) const {
                [change = std::move(change)](ChannelCore& channel, Completion&& done) mutable {
                  if (!channel.is_open()) Error(Errc::closed_channel).raise();
                  ChannelOptions options = current_options(channel);
+                 const detail::RunningCallback running(detail::Role::task, change);
                  change(options);
                  done.finish(channel.configure(options));
                });

@@ -2,6 +2,7 @@
 
 #include "channel/channel_core.hpp"
 #include "channel/context_extras.hpp"
+#include "loop/stall.hpp"
 
 namespace seine {
 namespace {
@@ -34,6 +35,12 @@ class Trigger {
 
 detail::HandlerPin::~HandlerPin() {
   if (channel) channel->core().destroy_unpinned_handlers();
+}
+
+void detail::inspect_handler(const Context& ctx, Sighting& sighting) {
+  sighting.handler = &ctx.type_->info;
+  sighting.stall.local_address = ctx.core().local_address();
+  sighting.stall.remote_address = ctx.core().remote_address();
 }
 
 Context::Context(const detail::HandlerType& type) noexcept
@@ -85,11 +92,12 @@ Future<void> Context::schedule(Duration delay, Runnable task) {
   // The timer is made before its trigger, which needs the timer's future to cancel it.
   auto trigger = std::make_shared<Runnable>();
   Future<void> timer = loop().schedule(delay, [trigger] { (*trigger)(); });
-  *trigger = defer(std::move(task), [timer] { timer.cancel(); });
+  const detail::Origin origin = task.origin().as(detail::Role::timer);
+  *trigger = defer(std::move(task), origin, [timer] { timer.cancel(); });
   return timer;
 }
 
-Runnable Context::defer(Runnable work, Runnable on_removal) {
+Runnable Context::defer(Runnable work, detail::Origin origin, Runnable on_removal) {
   using Deferred = detail::ContextExtras::Deferred;
   check_thread("listen");
   if (removed_) {
@@ -100,10 +108,11 @@ Runnable Context::defer(Runnable work, Runnable on_removal) {
       Deferred{.ctx = *this, .work = std::move(work), .on_removal = std::move(on_removal)});
   entry->position = extras().deferred.insert(extras().deferred.end(), entry);
 
-  return Trigger(loop().core(), [weak = std::weak_ptr(entry)](bool called) {
+  return Trigger(loop().core(), [weak = std::weak_ptr(entry), origin](bool called) {
     const std::shared_ptr<Deferred> deferred = weak.lock();
     if (!deferred || deferred->ctx.removed_) return;
     deferred->ctx.extras().deferred.erase(deferred->position);
+    const detail::RunningCallback running(origin, &deferred->ctx);
     try {
       if (called) deferred->work();
     } catch (...) {
@@ -145,6 +154,7 @@ void Context::fail_operation(Completion& done) noexcept {
 }
 
 void Context::deliver_exception(const Error& error) noexcept {
+  const detail::RunningHandler running(this);
   try {
     handler_->exception_caught(*this, error);
   } catch (...) {

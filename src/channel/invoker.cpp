@@ -14,8 +14,10 @@ using detail::Event;
 template <class Call>
 bool Invoker::pass_event(const char* name, Event event, Call call) {
   check_thread(name);
+  detail::this_activity.note_progress();
   Context* ctx = event < Event::bind ? next_with(event) : previous_with(event);
   if (!ctx) return false;
+  const detail::RunningHandler running(ctx);
   try {
     std::invoke(call, *ctx->handler_, *ctx);
   } catch (...) {
@@ -29,6 +31,7 @@ bool Invoker::pass_operation(Event event, Completion& done, Call call) {
   if (done) pin(done);
   Context* ctx = previous_with(event);
   if (!ctx) return false;
+  const detail::RunningHandler running(ctx);
   try {
     std::invoke(call, *ctx->handler_, *ctx, std::move(done));
   } catch (...) {

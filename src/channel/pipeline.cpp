@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "channel/channel_core.hpp"
 #include "channel/context_extras.hpp"
+#include "loop/stall.hpp"
 
 namespace seine {
 namespace {
@@ -48,6 +49,7 @@ void Pipeline::insert(std::unique_ptr<Context, Destroy> added, Place place, Cont
 
   Context& ctx = *added.release();
   ctx.state_ = state_;
+  detail::wait_for_inspection();
   if (place == Place::after) {
     link(ctx, other, other ? other->next_ : next_);
   } else {
@@ -147,6 +149,7 @@ void Pipeline::reroute(Context* previous, Context* next) noexcept {
 }
 
 void Pipeline::notify_added(Context& ctx) noexcept {
+  const detail::RunningHandler running(&ctx);
   try {
     ctx.handler_->handler_added(ctx);
   } catch (...) {
@@ -157,6 +160,7 @@ void Pipeline::notify_added(Context& ctx) noexcept {
 }
 
 void Pipeline::notify_removed(Context& ctx) noexcept {
+  const detail::RunningHandler running(&ctx);
   try {
     ctx.handler_->handler_removed(ctx);
   } catch (...) {
@@ -187,7 +191,12 @@ void Pipeline::destroy_removed() noexcept {
   for (Context* ctx = doomed; ctx; ctx = ctx->next_removed_) {
     ctx->reader_ = ctx->writer_ = ctx->next_ = ctx->previous_ = nullptr;
   }
-  while (doomed) Destroy()(std::exchange(doomed, doomed->next_removed_));
+  if (doomed) detail::wait_for_inspection();
+  while (doomed) {
+    const detail::RunningCallback running(
+        detail::Origin(doomed->type_->info).as(detail::Role::destructor));
+    Destroy()(std::exchange(doomed, doomed->next_removed_));
+  }
 }
 
 Context* Pipeline::find_context(bool (*matches)(Handler*)) const {

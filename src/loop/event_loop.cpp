@@ -58,6 +58,8 @@ Transport EventLoop::transport() const noexcept { return core_->backend().transp
 
 TimePoint EventLoop::now() const noexcept { return core_->now(); }
 
+LoopStats EventLoop::stats() const noexcept { return core_->stats(); }
+
 void EventLoop::execute(Runnable task) const { execute_in(*this, LoopCore::Lane::ordinary, task); }
 
 void EventLoop::execute_tail(Runnable task) const { execute_in(*this, LoopCore::Lane::tail, task); }

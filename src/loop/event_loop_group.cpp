@@ -8,6 +8,7 @@
 #include "io/system.hpp"
 #include "loop/loop_core.hpp"
 #include "loop/offload_core.hpp"
+#include "loop/watchdog.hpp"
 #include "seine/base/log.hpp"
 
 namespace seine {
@@ -40,15 +41,16 @@ void check_cpus(const std::vector<unsigned>& wanted) {
   }
 }
 
-void serve(LoopCore& loop, const std::string& name, std::span<const unsigned> cpus) {
+void serve(LoopCore& loop, detail::Watchdog& watchdog, const std::string& name,
+           std::span<const unsigned> cpus) {
   io::name_this_thread(name);
   if (const Result<void> pinned = cpus.empty() ? Result<void>() : io::pin_this_thread(cpus);
       !pinned) {
     log(LogLevel::warning, pinned.error().with_context("pin thread " + name).message());
   }
-  if (!loop.attach()) return;
-  while (loop.take_turn()) {
-  }
+  watchdog.watch(name, loop.counters(), [&] {
+    if (loop.attach()) loop.run(watchdog);
+  });
 }
 
 }  // namespace
@@ -67,11 +69,11 @@ struct EventLoopGroup::Threads {
   void start(const std::shared_ptr<LoopCore>& loop, std::size_t index) {
     std::vector<unsigned> pinned;
     if (!options.cpus.empty()) pinned.push_back(options.cpus[index % options.cpus.size()]);
-    Runnable body = [loop, pinned, home = home_cpus, inherited = io::allowed_cpus(),
+    Runnable body = [loop, dog = watchdog, pinned, home = home_cpus, inherited = io::allowed_cpus(),
                      name = options.name + '-' + std::to_string(index)] {
       // A pinned loop may have started this thread, which must not be left on that loop's CPU.
       const bool strayed = pinned.empty() && inherited != home && io::allowed_cpus() == inherited;
-      serve(*loop, name, strayed ? home : pinned);
+      serve(*loop, *dog, name, strayed ? home : pinned);
     };
     started[index] = options.thread_factory ? options.thread_factory(index, std::move(body))
                                             : std::thread(std::move(body));
@@ -81,11 +83,13 @@ struct EventLoopGroup::Threads {
     std::unique_lock lock(mutex);
     if (--running > 0) return;
     lock.unlock();
+    watchdog->stop();
     all_terminated.notify_all();
     termination->try_set({});
   }
 
   GroupOptions options;
+  std::shared_ptr<detail::Watchdog> watchdog;
   const std::vector<unsigned> home_cpus = io::allowed_cpus();
   /// Giving a loop a task waits until its entry here is written, so that needs no lock.
   std::vector<std::thread> started;
@@ -99,6 +103,7 @@ struct EventLoopGroup::Threads {
 EventLoopGroup::EventLoopGroup(GroupOptions options)
     : offload_(options.offload), threads_(std::make_shared<Threads>()) {
   check_cpus(options.cpus);
+  threads_->watchdog = std::make_shared<detail::Watchdog>(std::move(options.watchdog));
   const std::size_t size = options.size > 0 ? options.size : default_size();
   std::vector<EventLoop> loops;
   while (loops.size() < size) {
@@ -129,14 +134,22 @@ EventLoopGroup::~EventLoopGroup() {
     std::unique_lock lock(threads_->mutex);
     threads_->all_terminated.wait(lock, [this] { return threads_->running == 0; });
   }
-  for (std::thread& thread : threads_->started) {
+  const auto finish = [&](std::thread thread) {
     if (on_own_loop && thread.joinable()) thread.detach();
     detail::join_or_detach(thread);
-  }
+  };
+  for (std::thread& thread : threads_->started) finish(std::move(thread));
+  finish(threads_->watchdog->release_thread());
 }
 
 const EventLoop& EventLoopGroup::operator[](std::size_t index) const {
   return loop_at(set_->loops(), index);
+}
+
+LoopStats EventLoopGroup::stats() const noexcept {
+  LoopStats sum;
+  for (const EventLoop& loop : *this) sum += loop.stats();
+  return sum;
 }
 
 Future<void> EventLoopGroup::shutdown_gracefully(ShutdownOptions options) {

@@ -87,13 +87,17 @@ LoopCore::Admission LoopCore::admit(Runnable& task, Lane lane) {
   if (lane == Lane::ordinary) {
     queued = enqueue(task, capped, TimePoint::min());
   } else if (in_loop() && !queue_closed_) {
-    tail_tasks_.push_back(std::move(task));
+    add_tail_task(std::move(task));
   } else {
-    queued =
-        post([this, tail = std::move(task)]() mutable { tail_tasks_.push_back(std::move(tail)); });
+    queued = post([this, tail = std::move(task)]() mutable { add_tail_task(std::move(tail)); });
   }
   if (!queued && capped) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
   return queued ? Admission::queued : Admission::shut_down;
+}
+
+void LoopCore::add_tail_task(Runnable&& task) {
+  tail_tasks_.push_back(std::move(task));
+  counters_.queued_tail_tasks.add();
 }
 
 bool LoopCore::enqueue(Runnable& task, bool counted, TimePoint needed_by) {

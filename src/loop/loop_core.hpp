@@ -18,6 +18,7 @@
 namespace seine::detail {
 
 class OffloadCore;
+class Watchdog;
 
 /// Something open on a loop, which keeps it from terminating. It unlinks itself when it has closed.
 class LoopMember : public ListNode {
@@ -71,6 +72,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   [[nodiscard]] io::Backend& backend() const noexcept { return *backend_; }
   [[nodiscard]] const LoopOptions& options() const noexcept { return options_; }
   [[nodiscard]] OffloadCore& offload() const noexcept { return *offload_; }
+  [[nodiscard]] LoopStats stats() const noexcept;
 
   /// Queues one of Seine's own tasks, which no cap refuses. Once the loop has shut down, gives
   /// false and leaves `task` alone. A sleeping loop is woken only if it would sleep past
@@ -97,6 +99,9 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
 
   /// Takes a turn in which it sleeps no later than `limit`. False once it has terminated.
   bool take_turn(TimePoint limit = TimePoint::max());
+
+  /// Takes turns until it terminates, and keeps `watchdog` awake meanwhile.
+  void run(Watchdog& watchdog);
 
   [[nodiscard]] bool is_in_turn() const noexcept { return in_turn_; }
 
@@ -159,6 +164,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   bool run_tasks(TimePoint deadline);
   bool run_one_task() noexcept;
   bool run_one_timer() noexcept;
+  void add_tail_task(Runnable&& task);
   bool run_tail_tasks();
   void end_turn();
 
@@ -204,6 +210,8 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   std::vector<std::pair<const std::type_info*, std::shared_ptr<void>>> locals_;
   std::optional<Shutdown> shutdown_;
   PoolTrimmer pool_trimmer_;
+  /// Set during `run`, where each turn follows the last at once.
+  Watchdog* watchdog_ = nullptr;
   unsigned spins_ = 0;
   bool in_turn_ = false;
   bool queue_closed_ = false;

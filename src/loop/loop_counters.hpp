@@ -1,26 +1,13 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
-#include <cstdint>
+
+#include "loop/counter.hpp"
+#include "loop/turn_meter.hpp"
 
 namespace seine::detail {
 
-/// A number that one thread writes and any may read. Adding is a plain load and store.
-class Counter {
- public:
-  void add(std::uint64_t count = 1) noexcept { set(get() + count); }
-  void subtract(std::uint64_t count = 1) noexcept { set(get() - count); }
-  void set(std::uint64_t value) noexcept { value_.store(value, std::memory_order_relaxed); }
-  [[nodiscard]] std::uint64_t get() const noexcept {
-    return value_.load(std::memory_order_relaxed);
-  }
-
- private:
-  std::atomic<std::uint64_t> value_{0};
-};
-
-/// What a loop and its channels count. Only the loop writes them.
+/// What a loop and its channels count. Only the loop writes them. See `LoopStats`.
 struct LoopCounters {
   /// A connection counts from when it turns active. Each of these needs one `connection_closed`.
   void connection_opened() noexcept {
@@ -37,6 +24,15 @@ struct LoopCounters {
   Counter total_connections;
   Counter bytes_received;
   Counter bytes_sent;
+  Counter turns;
+  TurnMeter meter;
+  Counter pool_bytes;
+  Counter timers_fired;
+  /// The task queue counts the other tasks itself.
+  Counter queued_tail_tasks;
+  Counter tail_tasks_run;
+  /// The one that the watchdog writes in the loop's place.
+  Counter stalls;
 };
 
 }  // namespace seine::detail

@@ -71,7 +71,10 @@ void LoopCore::cancel_timers() {
 bool LoopCore::run_shutdown_hooks() {
   const bool any = !shutdown_hooks_.empty();
   while (!shutdown_hooks_.empty()) {
-    for (Runnable& hook : std::exchange(shutdown_hooks_, {})) run_logged("a shutdown hook", hook);
+    for (Runnable& hook : std::exchange(shutdown_hooks_, {})) {
+      const RunningCallback running(Role::shutdown_hook, hook);
+      run_logged("a shutdown hook", hook);
+    }
   }
   return any;
 }
@@ -104,6 +107,8 @@ void LoopCore::terminate(Result<void> outcome) {
   while (wakers_.load() > 0) std::this_thread::yield();
   backend_->stop();
   pool::close();
+  counters_.pool_bytes.set(0);
+  counters_.meter.end_turn(now());
   thread_.store(nullptr, std::memory_order_relaxed);
   termination_->try_set(std::move(outcome));
 }

@@ -6,6 +6,7 @@
 #include "base/report.hpp"
 #include "buffer/pool.hpp"
 #include "loop/loop_core.hpp"
+#include "loop/watchdog.hpp"
 
 namespace seine::detail {
 namespace {
@@ -21,6 +22,13 @@ constinit thread_local LoopCore* current_loop = nullptr;
 
 LoopCore* LoopCore::current() noexcept { return current_loop; }
 
+void LoopCore::run(Watchdog& watchdog) {
+  watchdog_ = &watchdog;
+  while (take_turn()) {
+  }
+  watchdog_ = nullptr;
+}
+
 bool LoopCore::take_turn(TimePoint limit) {
   if (queue_closed_) return false;
   LoopCore* const outer = std::exchange(current_loop, this);
@@ -28,6 +36,9 @@ bool LoopCore::take_turn(TimePoint limit) {
 
   const bool ready = select(limit);
   TimePoint task_deadline = now();
+  counters_.turns.add();
+  counters_.meter.begin_turn(task_deadline);
+  if (watchdog_) watchdog_->note_turn();
   if (const TimePoint io_start = task_deadline; ready && backend_->dispatch()) {
     spins_ = 0;
     if (!queue_.empty() || !timers_.empty()) {
@@ -40,10 +51,14 @@ bool LoopCore::take_turn(TimePoint limit) {
   if (ran_tasks) spins_ = 0;
   end_turn();
 
-  if (!pool_trimmer_.is_armed() && pool::cached_bytes() > pool_trim_threshold) {
+  const std::size_t pool_bytes = pool::cached_bytes();
+  counters_.pool_bytes.set(pool_bytes);
+  if (!pool_trimmer_.is_armed() && pool_bytes > pool_trim_threshold) {
     timers_.arm(pool_trimmer_, task_deadline + pool_trim_interval);
   }
   if (is_shutting_down() && advance_shutdown(ran_tasks)) terminate({});
+  // Unless a user's code comes between, the next sleep or turn ends this one with its own reading.
+  if (!watchdog_ || options_.select_strategy) counters_.meter.end_turn(now());
 
   in_turn_ = false;
   current_loop = outer;
@@ -74,9 +89,10 @@ bool LoopCore::sleep(TimePoint until) {
     spins_ = 0;
     recover_poller("it returned " + std::to_string(most) + " times with nothing to do");
   }
+  const TimePoint start = now();
+  counters_.meter.end_turn(start);
   Duration timeout = Duration::max();
   if (until != TimePoint::max()) {
-    const TimePoint start = now();
     if (until <= start) return wait({});
     timeout = until - start;
   }
@@ -97,6 +113,7 @@ bool LoopCore::wait(Duration timeout) {
   if (ready.error() != std::errc::interrupted) {
     recover_poller(ready.error().message());
     // An error that lasts must not take the whole CPU.
+    counters_.meter.end_turn(now());
     std::this_thread::sleep_for(std::chrono::seconds(1));
   }
   return false;
@@ -127,9 +144,12 @@ bool LoopCore::run_tasks(TimePoint deadline) {
 }
 
 bool LoopCore::run_one_task() noexcept {
+  // It outlasts the task, whose destructor may be what blocks.
+  std::optional<RunningCallback> running;
   Runnable task;
   bool counted = false;
   if (!queue_.pop(task, counted)) return false;
+  running.emplace(Role::task, task);
   if (counted) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
   run_logged("a task", task);
   return true;
@@ -146,6 +166,7 @@ bool LoopCore::run_one_timer() noexcept {
   timers_.disarm(node);
   // A timer that has fallen behind its rate goes after the others that are due, or it starves them.
   timers_.set_floor(due_timers_->at);
+  counters_.timers_fired.add();
   node.expire();
   timers_.set_floor(TimePoint::min());
   return true;
@@ -157,6 +178,9 @@ bool LoopCore::run_tail_tasks() {
   running_tail_tasks_.swap(tail_tasks_);
   for (Runnable& task : running_tail_tasks_) {
     if (options_.max_pending_tasks) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
+    counters_.queued_tail_tasks.subtract();
+    counters_.tail_tasks_run.add();
+    const RunningCallback running(Role::task, task);
     run_logged("a tail task", std::exchange(task, {}));
   }
   running_tail_tasks_.clear();

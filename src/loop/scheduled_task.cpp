@@ -42,6 +42,7 @@ class ScheduledTask final : public detail::FutureState<void>, private detail::Ti
   void expire() noexcept override {
     std::shared_ptr<FutureCore> self = std::move(self_);
     if (repeat_ == Repeat::never ? !set_uncancellable() : is_done()) return release();
+    const detail::RunningCallback running(detail::Role::timer, task_);
     try {
       task_();
     } catch (...) {

@@ -1,5 +1,6 @@
 #include "loop/task_queue.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <thread>
 
@@ -42,18 +43,26 @@ bool TaskQueue::push(Runnable& task, bool counted) {
   return false;
 }
 
+std::uint64_t TaskQueue::size() const noexcept {
+  // The tail first, or all that passed through between the two loads would count as waiting.
+  const std::uint64_t pushed = tasks_before(tail_position());
+  return pushed - std::min(pushed, popped());
+}
+
 bool TaskQueue::pop(Runnable& task, bool& counted) noexcept {
-  Slot& slot = head_segment_->slots[head_ % lap];
+  std::uint64_t head = head_.get();
+  Slot& slot = head_segment_->slots[head % lap];
   if (!slot.ready.load(std::memory_order_acquire)) return false;
   task = std::move(slot.task);
   counted = slot.counted;
   slot.ready.store(false, std::memory_order_relaxed);
-  if (++head_ % lap == slot_count) {
-    ++head_;
+  if (++head % lap == slot_count) {
+    ++head;
     Segment* emptied = head_segment_;
     head_segment_ = std::exchange(emptied->next, nullptr);
     delete spare_.exchange(emptied, std::memory_order_acq_rel);
   }
+  head_.set(head);
   return true;
 }
 

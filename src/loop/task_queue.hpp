@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "loop/counter.hpp"
 #include "seine/base/callback.hpp"
 
 namespace seine::detail {
@@ -25,13 +26,17 @@ class TaskQueue {
   /// sequentially consistent, as `empty` is; the loop's sleep relies on that.
   bool push(Runnable& task, bool counted);
 
+  /// Any thread.
+  [[nodiscard]] std::uint64_t popped() const noexcept { return tasks_before(head_.get()); }
+  [[nodiscard]] std::uint64_t size() const noexcept;
+
   // The rest is for the consumer.
 
   /// False if the next task is missing, or is claimed but not yet ready.
   bool pop(Runnable& task, bool& counted) noexcept;
 
-  [[nodiscard]] bool empty() const noexcept { return head_ >= tail_position(); }
-  [[nodiscard]] std::uint64_t head_position() const noexcept { return head_; }
+  [[nodiscard]] bool empty() const noexcept { return head_.get() >= tail_position(); }
+  [[nodiscard]] std::uint64_t head_position() const noexcept { return head_.get(); }
   [[nodiscard]] std::uint64_t tail_position() const noexcept { return tail_.load() & ~closed; }
 
   /// Later pushes fail. What is queued can still be popped.
@@ -41,6 +46,10 @@ class TaskQueue {
   static constexpr std::uint64_t closed = std::uint64_t{1} << 63;
   static constexpr std::uint64_t lap = 256;
   static constexpr std::uint64_t slot_count = lap - 1;
+
+  static constexpr std::uint64_t tasks_before(std::uint64_t position) noexcept {
+    return position - position / lap;
+  }
 
   struct Slot {
     Runnable task;
@@ -56,7 +65,7 @@ class TaskQueue {
   alignas(64) std::atomic<std::uint64_t> tail_{0};
   std::atomic<Segment*> tail_segment_;
   alignas(64) std::atomic<Segment*> spare_{nullptr};
-  alignas(64) std::uint64_t head_ = 0;
+  alignas(64) Counter head_;
   Segment* head_segment_;
 };
 

@@ -44,6 +44,7 @@ void Timer::expire() noexcept {
   if (!running) return;
   Timer* home = this;
   home_ = &home;
+  const detail::RunningCallback mark(detail::Role::timer, running);
   detail::run_logged("a timer", running);
   if (!home) return;
   home->home_ = nullptr;

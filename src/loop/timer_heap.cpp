@@ -9,6 +9,7 @@ void TimerHeap::arm(TimerNode& node, TimePoint deadline) {
       .deadline = std::max(deadline, floor_), .arrival = next_arrival_++, .node = &node};
   if (node.is_armed()) return place(node.index_, entry);
   entries_.push_back(entry);
+  size_.add();
   place(entries_.size() - 1, entry);
 }
 
@@ -17,6 +18,7 @@ void TimerHeap::disarm(TimerNode& node) noexcept {
   const std::size_t index = std::exchange(node.index_, TimerNode::unarmed);
   const Entry last = entries_.back();
   entries_.pop_back();
+  size_.subtract();
   if (index < entries_.size()) place(index, last);
 }
 

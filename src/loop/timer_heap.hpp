@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "loop/counter.hpp"
 #include "seine/loop/timer.hpp"
 
 namespace seine::detail {
@@ -30,6 +31,9 @@ class TimerHeap {
   /// From now on, arming for a time before `floor` arms for `floor`.
   void set_floor(TimePoint floor) noexcept { floor_ = floor; }
 
+  /// Any thread.
+  [[nodiscard]] std::uint64_t size() const noexcept { return size_.get(); }
+
   [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
   [[nodiscard]] const Entry& first() const noexcept { return entries_.front(); }
   [[nodiscard]] std::span<const Entry> entries() const noexcept { return entries_; }
@@ -44,6 +48,7 @@ class TimerHeap {
   void place(std::size_t index, Entry entry) noexcept;
 
   std::vector<Entry> entries_;
+  Counter size_;
   std::uint64_t next_arrival_ = 0;
   TimePoint floor_ = TimePoint::min();
 };

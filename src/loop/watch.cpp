@@ -40,6 +40,7 @@ class detail::WatchCore final : public std::enable_shared_from_this<WatchCore>,
     unlink();
     on_ready_ = {};
     if (auto on_end = std::move(on_end_)) {
+      const RunningCallback running(Role::watch, on_end);
       run_logged("the end of a watch", [&] { on_end(cause); });
     }
   }
@@ -51,6 +52,7 @@ class detail::WatchCore final : public std::enable_shared_from_this<WatchCore>,
     // Both stay alive if the callback cancels the watch.
     const std::shared_ptr<WatchCore> self = self_;
     Callback<void(Readiness)> running = std::move(on_ready_);
+    const RunningCallback mark(Role::watch, running);
     try {
       running(ready);
     } catch (...) {
@@ -100,6 +102,7 @@ Watch EventLoop::watch_signals(const std::vector<int>& signals,
                    on_signal = std::move(on_signal)](Readiness) mutable {
     // One for each turn, since the callback may end the watch.
     if (const std::optional<int> signal = source->take()) {
+      const detail::RunningCallback running(detail::Role::watch, on_signal);
       detail::run_logged("the callback of a signal", [&] { on_signal(*signal); });
     }
   };

@@ -56,6 +56,27 @@ TEST(Log, CallsTheSinkFromOneThreadAtATimeAndLetsItLog) {
   EXPECT_EQ(lines, 120);
 }
 
+TEST(Log, SaysWhichLevelsAreOn) {
+  EXPECT_FALSE(is_logged(LogLevel::debug));
+  EXPECT_TRUE(is_logged(LogLevel::info));
+  const LogCapture capture(LogLevel::error);
+  EXPECT_FALSE(is_logged(LogLevel::warning));
+  EXPECT_TRUE(is_logged(LogLevel::error));
+}
+
+TEST(Log, KeepsASinkThatReplacesItselfUntilItReturns) {
+  auto owned = std::make_shared<int>();
+  const std::weak_ptr<int> weak = owned;
+  bool alive = false;
+  set_log_sink([&, owned = std::move(owned)](LogLevel, std::string_view) {
+    set_log_sink({});
+    alive = !weak.expired();
+  });
+  log(LogLevel::info, "the last line");
+  EXPECT_TRUE(alive);
+  EXPECT_TRUE(weak.expired());
+}
+
 /// Logs until a line is left out, which ends any burst that a slow machine spread over a second.
 std::size_t lines_until_limited(const LogCapture& capture, LogLevel level) {
   const std::size_t before = capture.lines().size();

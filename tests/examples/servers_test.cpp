@@ -68,7 +68,8 @@ TEST_P(EveryServer, UsesOneLoopAloneOrABossAndItsWorkers) {
     server.stop();
     return threads;
   };
-  EXPECT_EQ(threads_with("3"), threads_with("1") + 3);
+  // The second group has a watchdog of its own.
+  EXPECT_EQ(threads_with("3"), threads_with("1") + 3 + 1);
 }
 
 TEST_P(EveryServer, ServesAndStopsWhileBusyWaiting) {

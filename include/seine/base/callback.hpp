@@ -6,6 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "seine/base/activity.hpp"
+
 namespace seine {
 
 template <class Signature>
@@ -53,6 +55,11 @@ class Callback<R(Args...)> {
 
   R operator()(Args... args) { return operations_->call(storage_, std::forward<Args>(args)...); }
 
+  /// For Seine's own use.
+  [[nodiscard]] detail::Origin origin() const noexcept {
+    return operations_ ? operations_->origin(storage_) : detail::Origin();
+  }
+
  private:
   static constexpr std::size_t capacity = 48;
 
@@ -64,6 +71,7 @@ class Callback<R(Args...)> {
   struct Boxed {
     explicit Boxed(std::unique_ptr<F> boxed) noexcept : function(std::move(boxed)) {}
     decltype(auto) operator()(Args&&... args) { return (*function)(std::forward<Args>(args)...); }
+    [[nodiscard]] detail::Origin origin() const noexcept { return detail::Origin::of(*function); }
     std::unique_ptr<F> function;
   };
 
@@ -71,6 +79,7 @@ class Callback<R(Args...)> {
     R (*call)(void*, Args&&...);
     void (*relocate)(void* from, void* to) noexcept;
     void (*destroy)(void*) noexcept;
+    detail::Origin (*origin)(const void*) noexcept;
   };
 
   template <class F>
@@ -83,9 +92,12 @@ class Callback<R(Args...)> {
       destroy(from);
     }
     static void destroy(void* self) noexcept { static_cast<F*>(self)->~F(); }
+    static detail::Origin origin(const void* self) noexcept {
+      return detail::Origin::of(*static_cast<const F*>(self));
+    }
 
     static constexpr Operations operations{
-        &call, &relocate, std::is_trivially_destructible_v<F> ? nullptr : &destroy};
+        &call, &relocate, std::is_trivially_destructible_v<F> ? nullptr : &destroy, &origin};
   };
 
   template <class F, class Source>

@@ -8,11 +8,12 @@ namespace seine {
 /// How much a log line matters.
 enum class LogLevel { debug, info, warning, error };
 
-/// Takes one line, without a line ending. Any thread may call it, but only one at a time.
+/// Takes one line, without a line ending. Any thread may call it, but only one at a time. Loops do,
+/// so it should not block.
 using LogSink = std::function<void(LogLevel level, std::string_view line)>;
 
 /// Sends the lines of `threshold` and above to `sink`. An empty sink restores the default, which
-/// writes to standard error. Any thread.
+/// writes to standard error. Once this returns, no other thread is in the old sink. Any thread.
 void set_log_sink(LogSink sink, LogLevel threshold = LogLevel::info);
 
 /// Whether lines of `level` reach the sink, so that a costly one is worth making. Any thread.

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "seine/base/activity.hpp"
+
 namespace seine::detail {
 
-inline constinit thread_local char thread_marker = 0;
-
-/// Identifies the calling thread without a call, so that every pipeline hop can check it.
-inline const void* thread_token() noexcept { return &thread_marker; }
+/// Identifies the calling thread without a call, so that every pipeline hop can check it. A hop
+/// writes to this variable anyway, and so looks up only one.
+inline const void* thread_token() noexcept { return &this_activity; }
 
 /// Stops the program: `call` was made off its loop.
 [[noreturn, gnu::cold]] void wrong_thread(const char* call) noexcept;

@@ -35,7 +35,10 @@ struct CompletionNode : Pooled {
 template <class F>
 struct CompletionOf final : CompletionNode {
   explicit CompletionOf(F callback) : function(std::move(callback)) {}
-  void run(const Result<void>& outcome) override { function(outcome); }
+  void run(const Result<void>& outcome) override {
+    const RunningCallback running(Role::completion, function);
+    function(outcome);
+  }
   F function;
 };
 
@@ -93,6 +96,7 @@ class Completion {
     *this = [first = std::move(callback),
              rest = std::move(*this)](const Result<void>& outcome) mutable {
       const FinishLast finish_last{rest, outcome};
+      const detail::RunningCallback running(detail::Role::completion, first);
       first(outcome);
     };
     node_->observed = observed;

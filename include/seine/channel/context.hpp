@@ -14,6 +14,9 @@ namespace detail {
 
 struct ContextExtras;
 struct HandlerType;
+struct Sighting;
+
+void inspect_handler(const Context& ctx, Sighting& sighting);
 
 }  // namespace detail
 
@@ -60,23 +63,14 @@ class Context : public Invoker {
   /// `callback`, made to do nothing once the handler is removed. Call it on the loop.
   template <class F>
   auto guard(F callback) {
-    return [alive = lifeline(), callback = std::move(callback)](auto&&... arguments) mutable {
-      Context* const ctx = *alive;
-      if (!ctx) return;
-      ctx->check_thread("guard");
-      try {
-        callback(std::forward<decltype(arguments)>(arguments)...);
-      } catch (...) {
-        ctx->catch_exception();
-      }
-    };
+    return guard_as<detail::Role::other>(std::move(callback));
   }
 
   /// A timer for the handler to keep as a member.
   template <class F>
   [[nodiscard]] Timer timer(F on_expiry) {
     check_thread("timer");
-    return Timer(loop(), guard(std::move(on_expiry)));
+    return Timer(loop(), guard_as<detail::Role::timer>(std::move(on_expiry)));
   }
 
   /// Runs `task` once after `delay`. Cancel it through the future.
@@ -102,21 +96,38 @@ class Context : public Invoker {
   friend class detail::HandlerNode;
   friend class Invoker;
   friend class Pipeline;
+  friend void detail::inspect_handler(const Context& ctx, detail::Sighting& sighting);
 
   explicit Context(const detail::HandlerType& type) noexcept;
   ~Context();
 
+  template <detail::Role role, class F>
+  auto guard_as(F callback) {
+    return [alive = lifeline(), callback = std::move(callback)](auto&&... arguments) mutable {
+      Context* const ctx = *alive;
+      if (!ctx) return;
+      ctx->check_thread("guard");
+      const detail::RunningCallback running(role, callback, ctx);
+      try {
+        callback(std::forward<decltype(arguments)>(arguments)...);
+      } catch (...) {
+        ctx->catch_exception();
+      }
+    };
+  }
+
   template <class T, class F>
   void listen(const Future<T>& future, F listener, Runnable on_removal) {
+    const detail::Origin origin = detail::Origin::of(listener).as(detail::Role::listener);
     Runnable trigger =
         defer([future, listener = std::move(listener)]() mutable { listener(future.result()); },
-              std::move(on_removal));
+              origin, std::move(on_removal));
     future.state_->add_listener(std::move(trigger), lifeline());
   }
 
   /// Keeps `work` until the returned trigger is called, on any thread, or is dropped. If the
   /// handler is removed first, `on_removal` runs in its place.
-  Runnable defer(Runnable work, Runnable on_removal);
+  Runnable defer(Runnable work, detail::Origin origin, Runnable on_removal);
 
   std::shared_ptr<Context*> lifeline();
   detail::ContextExtras& extras();

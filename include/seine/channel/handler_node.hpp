@@ -137,6 +137,7 @@ class HandlerNode final : public Context {
 
   template <class T>
   void read_as(MessageRef message) {
+    const RunningHandler running(this);
     try {
       if constexpr (HasPublicRead<H, T>) {
         instance.H::channel_read(*this, unwrap<T>(message));
@@ -150,6 +151,7 @@ class HandlerNode final : public Context {
 
   template <class T>
   void write_as(MessageRef message, Completion& done) {
+    const RunningHandler running(this);
     ChannelState& state = *state_;
     if constexpr ((events & bit(Event::flush)) != 0) {
       // It may keep the message until it is flushed.

@@ -9,6 +9,7 @@
 #include "seine/base/descriptor.hpp"
 #include "seine/loop/future.hpp"
 #include "seine/loop/loop_options.hpp"
+#include "seine/loop/loop_stats.hpp"
 #include "seine/loop/watch.hpp"
 
 namespace seine {
@@ -19,6 +20,7 @@ namespace detail {
 template <class T, class F>
 Runnable task_for(Promise<T> promise, F function) {
   return [promise = std::move(promise), function = std::move(function)]() mutable {
+    const RunningCallback running(Role::task, function);
     if (promise.set_uncancellable()) fulfil(promise, function);
   };
 }
@@ -49,6 +51,9 @@ class EventLoop {
 
   /// The clock that the timers follow.
   [[nodiscard]] TimePoint now() const noexcept;
+
+  /// Reads the counters, without waiting for the loop or slowing it.
+  [[nodiscard]] LoopStats stats() const noexcept;
 
   /// Queues a task. A full loop calls its rejection handler. One that has shut down throws
   /// `Errc::rejected`.

@@ -10,6 +10,7 @@
 
 #include "seine/loop/event_loop.hpp"
 #include "seine/loop/offload_pool.hpp"
+#include "seine/loop/watchdog.hpp"
 
 namespace seine {
 
@@ -35,6 +36,7 @@ struct GroupOptions {
   ThreadFactory thread_factory = {};
   LoopOptions loop = {};
   OffloadOptions offload = {};
+  WatchdogOptions watchdog = {};
 };
 
 namespace detail {
@@ -79,6 +81,9 @@ class EventLoopGroup {
 
   /// The loop that the chooser picks.
   [[nodiscard]] const EventLoop& next() const { return set_->next(); }
+
+  /// The sum of the loops' counters.
+  [[nodiscard]] LoopStats stats() const noexcept;
 
   /// Shuts every loop down; see `EventLoop::shutdown_gracefully`. Gives the `termination_future`.
   Future<void> shutdown_gracefully(ShutdownOptions options = {});

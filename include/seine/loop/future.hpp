@@ -94,6 +94,7 @@ class Future {
   template <std::invocable<const Result<T>&> F>
   void add_listener(F listener) const {
     state_->add_listener([state = state_.get(), listener = std::move(listener)]() mutable {
+      const detail::RunningCallback running(detail::Role::listener, listener);
       listener(std::as_const(state->result()));
     });
   }
@@ -114,6 +115,7 @@ class Future {
     Future<Value> future = promise.future();
     state_->add_listener([state = state_.get(), call, next = std::move(next),
                           promise = std::move(promise)]() mutable {
+      const detail::RunningCallback running(detail::Role::listener, next);
       Result<T>& result = state->result();
       auto bound = [&] { return call(next, result); };
       if (!result) {
