@@ -9,6 +9,8 @@ namespace examples {
 int serve(int argc, char** argv, const std::string& description,
           const seine::Initializer& initializer, const std::vector<OwnFlag>& own_flags) try {
   const ServerFlags flags = parse_server_flags(argc, argv, description, own_flags);
+  auto activated = seine::take_activated_sockets();
+  if (!activated) activated.error().raise();
 
   seine::EventLoopGroup workers({.size = flags.threads, .name = "worker", .loop = flags.loop});
   std::optional<seine::EventLoopGroup> boss;
@@ -17,11 +19,11 @@ int serve(int argc, char** argv, const std::string& description,
         .size = 1, .name = "boss", .loop = {.transport = flags.loop.transport}});
   }
 
-  const seine::Channel server = seine::ServerBootstrap{}
-                                    .group(boss ? *boss : workers, workers)
-                                    .child_handler(initializer)
-                                    .bind(flags.endpoint.host, flags.endpoint.port)
-                                    .get();
+  const auto bootstrap =
+      seine::ServerBootstrap{}.group(boss ? *boss : workers, workers).child_handler(initializer);
+  const seine::Channel server = activated->empty()
+                                    ? bootstrap.bind(flags.endpoint.host, flags.endpoint.port).get()
+                                    : bootstrap.adopt(std::move(activated->front().socket)).get();
   run_until_signal(server, workers);
   return 0;
 } catch (const std::exception& error) {

@@ -22,14 +22,14 @@ T check(T result, const char* call) {
 }
 
 Descriptor open_socket(const Address& address) {
-  const int domain = address.family() == Address::Family::ipv6 ? AF_INET6 : AF_INET;
+  const int domain = io::NativeAddress(address).storage.ss_family;
   return Descriptor(check(::socket(domain, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
 }
 
 Address bound_address(int socket) {
   io::NativeAddress native;
   check(::getsockname(socket, native.get(), &native.length), "getsockname");
-  return io::to_address(native.get());
+  return native.to_address();
 }
 
 void await(int socket, short events, ManualLoop* loop) {

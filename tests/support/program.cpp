@@ -62,9 +62,12 @@ Pipe::Pipe() {
   write_end = Descriptor(ends[1]);
 }
 
+std::string example_path(const std::string& name) {
+  return std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples" / name;
+}
+
 Program::Program(const std::string& name, const Words& arguments, const Options& options) {
-  const auto examples = std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples";
-  Words words{options.is_example ? (examples / name).string() : name};
+  Words words{options.is_example ? example_path(name) : name};
   words.insert(words.end(), arguments.begin(), arguments.end());
   // Of two values for one name, the first counts.
   Words environment = options.environment;

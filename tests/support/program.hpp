@@ -29,6 +29,8 @@ struct Pipe {
   Descriptor write_end;
 };
 
+std::string example_path(const std::string& name);
+
 /// A program, running. The destructor kills it. Waits throw when `patience` runs out.
 class Program {
  public:
