@@ -1,5 +1,7 @@
 #include "seine/channel/context.hpp"
 
+#include <algorithm>
+
 #include "channel/channel_core.hpp"
 #include "channel/context_extras.hpp"
 #include "loop/stall.hpp"
@@ -83,8 +85,9 @@ void Context::complete(Completion&& done, const Result<void>& outcome) {
 
 Result<void> Context::set_held_bytes(std::size_t count) {
   check_thread("set_held_bytes");
-  if (removed_) return {};
-  return core().change_held_bytes(extras().held_bytes, count);
+  std::size_t& held = extras().held_bytes;
+  // What `handler_removed` passes on must not count twice against the cap.
+  return core().change_held_bytes(held, removed_ ? std::min(count, held) : count);
 }
 
 Future<void> Context::schedule(Duration delay, Runnable task) {
