@@ -1,0 +1,96 @@
+#include "seine/handler/chunked_write.hpp"
+
+namespace seine {
+
+ChunkedWriteHandler::ChunkedWriteHandler(const ChunkedWriteOptions& options)
+    : BackloggedHandler(CloseBound::whole_wait), options_(options) {
+  if (options.chunk_size == 0 || options.chunk_size > (std::size_t{1} << 30)) {
+    Error(Errc::invalid_option, "option chunk_size must be from 1 to 1 GiB").raise();
+  }
+}
+
+void ChunkedWriteHandler::handler_removed(Context& ctx) {
+  if (is_holding() && sources_ > 0 && !ctx.is_closing()) {
+    fail({Errc::illegal_state, "ChunkedWriteHandler was removed with a source unfinished"});
+  }
+  detach();
+}
+
+void ChunkedWriteHandler::channel_writability_changed(Context& ctx) {
+  if (ctx.is_writable()) wake();
+  ctx.fire_channel_writability_changed();
+}
+
+void ChunkedWriteHandler::write(Context& ctx, Message message, Completion&& done) {
+  if (auto* region = message.get_if<FileRegion>(); region && options_.copy_file_regions) {
+    message = ChunkedSource(std::move(*region));
+  }
+  const bool is_source = message.is<ChunkedSource>();
+  if (!is_source && is_clear()) return ctx.write(std::move(message), std::move(done));
+  const std::size_t overhead =
+      is_source || message.is<FileRegion>() ? source_overhead : message_overhead;
+  if (hold(std::move(message), std::move(done), overhead) && is_source) ++sources_;
+}
+
+bool ChunkedWriteHandler::release_front(Context& ctx) {
+  if (!front().is<ChunkedSource>()) {
+    pass_front();
+    return true;
+  }
+  if (suspended_) return false;
+  if (resumed_ && !has_room(ctx)) {
+    await_progress();
+    return false;
+  }
+  Result<Chunk> chunk = pull(ctx);
+  if (ctx.is_removed() || ctx.is_closing()) return false;
+  if (!chunk) {
+    fail(chunk.error().with_context("chunked write"));
+  } else if (chunk->ready_) {
+    suspend(ctx, *chunk->ready_);
+  } else if (chunk->is_last_) {
+    --sources_;
+    pass_last(chunk->data_.empty() ? Message() : Message(std::move(chunk->data_)));
+  } else {
+    pass_part(std::move(chunk->data_), 0);
+  }
+  return true;
+}
+
+bool ChunkedWriteHandler::has_room(Context& ctx) const {
+  if (ctx.is_writable()) return true;
+  if (in_flight() > 0) return false;
+  // It may never turn writable by itself: what waits here can keep it above the low mark, and its
+  // output may have ended. Then one chunk goes at a time.
+  const Channel channel = ctx.channel();
+  return held_bytes() >= channel.options().low_water_mark ||
+         held_bytes() == channel.pending_bytes();
+}
+
+Result<Chunk> ChunkedWriteHandler::pull(Context& ctx) {
+  if (!resumed_) return failure(resumed_.error());
+  // Out of the queue while it runs, since it may remove this handler.
+  ChunkedSource source = std::move(front().get<ChunkedSource>());
+  try {
+    Result<Chunk> chunk = source.pull_(options_.chunk_size);
+    if (!ctx.is_removed()) front().get<ChunkedSource>() = std::move(source);
+    if (chunk && chunk->data_.empty() && !chunk->is_last_ && !chunk->ready_) {
+      return failure({Errc::no_progress,
+                      "the source gave an empty chunk, in place of Chunk::last or Chunk::not_yet"});
+    }
+    return chunk;
+  } catch (...) {
+    return failure(Error::from_current_exception());
+  }
+}
+
+void ChunkedWriteHandler::suspend(Context& ctx, const Future<void>& ready) {
+  suspended_ = true;
+  ctx.listen(ready, [this](Result<void> outcome) {
+    suspended_ = false;
+    resumed_ = std::move(outcome);
+    wake();
+  });
+}
+
+}  // namespace seine
