@@ -9,3 +9,7 @@ foreach(source IN LISTS sources)
   seine_use_internals(bench_${name})
   add_dependencies(bench bench_${name})
 endforeach()
+
+if(TARGET tcp_proxy)
+  add_dependencies(bench_proxy tcp_proxy)
+endif()

@@ -1,0 +1,337 @@
+// Bulk throughput on loopback through tcp_proxy and through HAProxy, each with one thread.
+//
+//     ./dev bench proxy [ROUNDS [MILLISECONDS]]
+//
+// The proxy has one CPU. This program has another, and is both the client and the server. Each
+// round measures every contender, so that a change in the machine's speed hits them all alike.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <ctime>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "io/posix/native_address.hpp"
+#include "seine/base/descriptor.hpp"
+
+namespace {
+
+using seine::Address;
+using seine::Descriptor;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr double gibibyte = 1 << 30;
+/// A measurement ends after its time or after this much, whichever comes first.
+constexpr std::size_t max_bytes = std::size_t{8} << 30;
+constexpr std::size_t chunk_size = std::size_t{256} << 10;
+constexpr int patience_ms = 10'000;
+
+template <class T>
+T check(T result, const char* call) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), call);
+  return result;
+}
+
+void await(std::span<pollfd> entries, const char* what) {
+  if (check(::poll(entries.data(), entries.size(), patience_ms), "poll") == 0) {
+    throw std::runtime_error(std::string("waited in vain for ") + what);
+  }
+}
+
+void await_input(const Descriptor& descriptor, const char* what) {
+  pollfd entry{.fd = descriptor.get(), .events = POLLIN, .revents = 0};
+  await({&entry, 1}, what);
+}
+
+Descriptor open_socket() {
+  return Descriptor(check(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+}
+
+struct Listener {
+  Listener() {
+    seine::io::NativeAddress native(Address::parse("127.0.0.1", 0).value());
+    check(::bind(socket.get(), native.get(), native.length), "bind");
+    check(::listen(socket.get(), 128), "listen");
+    check(::getsockname(socket.get(), native.get(), &native.length), "getsockname");
+    address = seine::io::to_address(native.get());
+  }
+
+  Descriptor socket = open_socket();
+  Address address;
+};
+
+std::vector<std::size_t> usable_cpus() {
+  cpu_set_t set;
+  check(::sched_getaffinity(0, sizeof set, &set), "sched_getaffinity");
+  std::vector<std::size_t> cpus;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+int pin_to(std::size_t cpu) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(cpu, &set);
+  return ::sched_setaffinity(0, sizeof set, &set);
+}
+
+/// A program on one CPU, which ends with this object or with this process.
+class Process {
+ public:
+  Process(std::vector<std::string> words, std::size_t cpu, int input, int output) {
+    std::vector<char*> arguments;
+    arguments.reserve(words.size() + 1);
+    for (std::string& word : words) arguments.push_back(word.data());
+    arguments.push_back(nullptr);
+    id_ = check(::fork(), "fork");
+    if (id_ != 0) return;
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (pin_to(cpu) == 0 && ::dup2(input, 0) == 0 && ::dup2(output, 1) == 1) {
+      ::execvp(arguments[0], arguments.data());
+    }
+    std::perror(arguments[0]);
+    ::_exit(1);
+  }
+
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  ~Process() {
+    ::kill(id_, SIGKILL);
+    ::waitpid(id_, nullptr, 0);
+  }
+
+  /// Of all its threads, in the kernel too.
+  [[nodiscard]] double cpu_seconds() const {
+    clockid_t clock = 0;
+    timespec time{};
+    if (::clock_getcpuclockid(id_, &clock) != 0) throw std::runtime_error("a proxy has ended");
+    check(::clock_gettime(clock, &time), "clock_gettime");
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+  }
+
+ private:
+  pid_t id_;
+};
+
+struct Contender {
+  std::string name;
+  Address address;
+  /// Null for the direct connection, which shows what the load alone can do.
+  std::unique_ptr<Process> process = {};
+};
+
+Contender start_haproxy(const std::string& name, const std::string& option, const Address& upstream,
+                        std::size_t cpu) {
+  // It inherits its socket, so no port has to be guessed.
+  const Listener front;
+  check(::fcntl(front.socket.get(), F_SETFD, 0), "fcntl");
+  const std::string config =
+      "global\n nbthread 1\n maxconn 256\n"
+      "defaults\n mode tcp\n timeout connect 10s\n timeout client 60s\n timeout server 60s\n" +
+      option + "listen relay\n bind fd@" + std::to_string(front.socket.get()) + "\n server only " +
+      upstream.to_string() + '\n';
+  const Descriptor file(check(::memfd_create("haproxy.cfg", MFD_CLOEXEC), "memfd_create"));
+  check(::pwrite(file.get(), config.data(), config.size(), 0), "write");
+  const std::vector<std::string> words{"haproxy", "-db", "-f", "/dev/stdin"};
+  return {name, front.address, std::make_unique<Process>(words, cpu, file.get(), STDERR_FILENO)};
+}
+
+/// Gives nothing if it does not start, as where io_uring is denied. It has then said why.
+std::optional<Contender> start_seine(const std::string& transport, const Address& upstream,
+                                     std::size_t cpu) {
+  std::array<int, 2> ends{};
+  check(::pipe2(ends.data(), O_CLOEXEC), "pipe");
+  const Descriptor output(ends[0]);
+  const auto program =
+      std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples/tcp_proxy";
+  const std::vector<std::string> words{
+      program, "--threads", "1", "--transport", transport, "--upstream", upstream.to_string()};
+  auto process = std::make_unique<Process>(words, cpu, STDIN_FILENO, Descriptor(ends[1]).get());
+
+  await_input(output, "tcp_proxy to start");
+  std::string line(256, '\0');
+  line.resize(static_cast<std::size_t>(check(::read(ends[0], line.data(), line.size()), "read")));
+  if (line.empty()) return std::nullopt;
+  const std::size_t start = std::string_view("listening on ").size();
+  const Address address = Address::parse(line.substr(start, line.rfind(' ') - start)).value();
+  return Contender{"tcp_proxy " + transport, address, std::move(process)};
+}
+
+struct Load {
+  const char* name;
+  std::size_t connections;
+  bool to_server;
+};
+
+constexpr std::array loads{Load{"1 connection, download", 1, false},
+                           Load{"1 connection, upload", 1, true},
+                           Load{"8 connections, download", 8, false}};
+
+/// Sends on the even sockets and receives on the odd ones, until `span` or `max_bytes` has passed.
+/// Gives how much that was, once all of it has arrived.
+std::size_t transfer(const std::vector<Descriptor>& sockets, Clock::duration span) {
+  static const std::vector<char> chunk(chunk_size, 'x');
+  std::vector<pollfd> entries;
+  for (const Descriptor& socket : sockets) {
+    const short events = entries.size() % 2 == 0 ? POLLOUT : POLLIN;
+    entries.push_back({.fd = socket.get(), .events = events, .revents = 0});
+  }
+  const auto moved = [](ssize_t result, const char* call) {
+    return static_cast<std::size_t>(result < 0 && errno == EAGAIN ? 0 : check(result, call));
+  };
+  const Clock::time_point end = Clock::now() + span;
+  std::size_t sent = 0;
+  std::size_t received = 0;
+  for (bool sending = true; sending || received < sent;) {
+    await(entries, "bytes through a proxy");
+    for (const pollfd& entry : entries) {
+      if (entry.revents == 0) continue;
+      if (entry.events == POLLOUT) {
+        sent += moved(::send(entry.fd, chunk.data(), chunk.size(), MSG_DONTWAIT | MSG_NOSIGNAL),
+                      "send");
+        continue;
+      }
+      // It discards without copying, so that the load is lighter than the proxy.
+      static std::vector<char> unused(4 * chunk_size);
+      const ssize_t count =
+          ::recv(entry.fd, unused.data(), unused.size(), MSG_DONTWAIT | MSG_TRUNC);
+      if (count == 0) throw std::runtime_error("a proxy ended a stream");
+      received += moved(count, "recv");
+    }
+    if (sending && (sent >= max_bytes || Clock::now() >= end)) {
+      sending = false;
+      std::erase_if(entries, [](const pollfd& entry) { return entry.events == POLLOUT; });
+    }
+  }
+  return received;
+}
+
+struct Sample {
+  double gib_per_second = 0;
+  double cpu_seconds_per_gib = 0;
+};
+
+Sample measure(const Contender& contender, const Listener& server, const Load& load,
+               Clock::duration span) {
+  std::vector<Descriptor> sockets;
+  for (std::size_t i = 0; i < load.connections; ++i) {
+    Descriptor client = open_socket();
+    seine::io::NativeAddress native(contender.address);
+    check(::connect(client.get(), native.get(), native.length), contender.name.c_str());
+    await_input(server.socket, contender.name.c_str());
+    Descriptor accepted(
+        check(::accept4(server.socket.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"));
+    sockets.push_back(std::move(load.to_server ? client : accepted));
+    sockets.push_back(std::move(load.to_server ? accepted : client));
+  }
+  const auto cpu_seconds = [&] { return contender.process ? contender.process->cpu_seconds() : 0; };
+  const double cpu_before = cpu_seconds();
+  const Clock::time_point start = Clock::now();
+  const double gib = static_cast<double>(transfer(sockets, span)) / gibibyte;
+  const Seconds took = Clock::now() - start;
+  return {gib / took.count(), (cpu_seconds() - cpu_before) / gib};
+}
+
+/// Sorts `values`.
+double median(std::vector<double>& values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+/// The rounds of one contender under one load.
+struct Series {
+  std::vector<double> rates;
+  std::vector<double> costs;
+};
+
+/// The first two contenders are HAProxy's.
+void report(const Load& load, const std::vector<Contender>& contenders, std::vector<Series>& all) {
+  std::printf("\n%-24s %7s %13s %10s %10s %10s %6s\n", load.name, "GiB/s", "min-max", "x haproxy",
+              "x splice", "CPU s/GiB", "busy");
+  for (std::size_t i = 0; i < contenders.size(); ++i) {
+    const double rate = median(all[i].rates);
+    const double cost = median(all[i].costs);
+    std::printf("%-24s %7.2f %7.2f-%-5.2f %10.2f %10.2f", contenders[i].name.c_str(), rate,
+                all[i].rates.front(), all[i].rates.back(), rate / median(all[0].rates),
+                rate / median(all[1].rates));
+    if (contenders[i].process) std::printf(" %10.3f %5.0f%%", cost, 100 * cost * rate);
+    std::puts("");
+  }
+}
+
+std::size_t parse_count(std::string_view text, const char* name, std::size_t most) {
+  std::size_t value = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (parsed.ptr != text.data() + text.size() || value < 1 || value > most) {
+    throw std::runtime_error(name + (" must be from 1 to " + std::to_string(most)) +
+                             "; usage: proxy [ROUNDS [MILLISECONDS]]");
+  }
+  return value;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::size_t rounds = argc > 1 ? parse_count(argv[1], "ROUNDS", 99) : 7;
+  const std::chrono::milliseconds span(argc > 2 ? parse_count(argv[2], "MILLISECONDS", 10'000)
+                                                : 500);
+  const std::vector<std::size_t> cpus = usable_cpus();
+  if (cpus.size() < 2) throw std::runtime_error("two CPUs are needed");
+  const std::size_t proxy_cpu = cpus.back();
+  check(pin_to(cpus.front()), "sched_setaffinity");
+
+  const Listener server;
+  std::vector<Contender> contenders;
+  contenders.push_back(start_haproxy("haproxy", "", server.address, proxy_cpu));
+  contenders.push_back(
+      start_haproxy("haproxy splice-auto", " option splice-auto\n", server.address, proxy_cpu));
+  for (const char* transport : {"epoll", "io_uring"}) {
+    if (auto started = start_seine(transport, server.address, proxy_cpu)) {
+      contenders.push_back(std::move(*started));
+    }
+  }
+  contenders.push_back({.name = "no proxy", .address = server.address});
+
+  std::printf("medians of %zu rounds of %lld ms; load on CPU %zu, proxy on CPU %zu\n", rounds,
+              static_cast<long long>(span.count()), cpus.front(), proxy_cpu);
+  for (const Load& load : loads) {
+    for (const Contender& contender : contenders) measure(contender, server, load, span / 5);
+    std::vector<Series> all(contenders.size());
+    for (std::size_t round = 0; round < rounds; ++round) {
+      for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
+        const std::size_t i = (round + turn) % contenders.size();
+        const Sample sample = measure(contenders[i], server, load, span);
+        all[i].rates.push_back(sample.gib_per_second);
+        all[i].costs.push_back(sample.cpu_seconds_per_gib);
+      }
+    }
+    report(load, contenders, all);
+    std::fflush(stdout);
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "proxy: %s\n", error.what());
+  return 1;
+}
