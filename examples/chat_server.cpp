@@ -1,4 +1,3 @@
-#include <seine/channel/channel_group.hpp>
 #include <seine/codec/line.hpp>
 #include <seine/seine.hpp>
 

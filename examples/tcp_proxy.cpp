@@ -1,4 +1,3 @@
-#include <seine/channel/relay.hpp>
 #include <seine/seine.hpp>
 
 #include "support/serve.hpp"

@@ -22,7 +22,7 @@ void ProgressWatch::check() {
     return;
   }
   // Signed, since the kernel may hold bytes that are not yet counted as sent.
-  const auto taken = static_cast<std::int64_t>(channel_.bytes_sent() - channel_.bytes_in_flight());
+  const auto taken = static_cast<std::int64_t>(channel_.output_progress());
   if (!mark_ || std::cmp_greater_equal(taken - *mark_, least_)) {
     mark_ = taken;
     idle_checks_ = 0;

@@ -1,6 +1,5 @@
 #include <deque>
 
-#include <seine/channel/channel_group.hpp>
 #include <seine/testing/embedded_channel.hpp>
 
 #include "group/rig.hpp"

@@ -1,7 +1,7 @@
 // ChannelLink, and the Relay that is built on it.
 
-#include <seine/channel/channel_link.hpp>
-#include <seine/channel/relay.hpp>
+#include <unistd.h>
+
 #include <seine/testing/embedded_channel.hpp>
 
 #include "group/rig.hpp"
@@ -233,6 +233,23 @@ TEST_P(Relayed, CarriesBytesAndHalfClosesBothWays) {
     EXPECT_EQ(near.peer.receive_to_end(), "end");
   }
   EXPECT_THAT(log.lines(), ElementsAre());
+}
+
+TEST_P(Relayed, JoinsTcpToAUnixOrALocalChannel) {
+  const std::string name = "seine-relay-" + std::to_string(::getpid());
+  for (const std::string& address : {"unix:@" + name, "local:" + name}) {
+    const Channel echo = await(server().bind(address));
+    const Initializer attach = [relay = Relay()](Pipeline& pipeline) { relay.attach(pipeline); };
+    Connection near = open(loop(), attach);
+    const Channel far = await(client(attach).connect(address));
+    const std::string data = pattern(mebibyte);
+    EXPECT_TRUE(pump(near.peer, data, near.peer) == data);
+    near.peer.shutdown_output();
+    EXPECT_EQ(near.peer.receive_to_end(), "");
+    await(far.close_future());
+    EXPECT_EQ(far.close_reason(), Errc::closed_channel);
+    await(echo.close());
+  }
 }
 
 TEST_P(Relayed, ResetsTheOtherPeerHoweverASideIsCutShort) {
