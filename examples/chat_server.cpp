@@ -13,9 +13,8 @@ class Chat : public seine::InboundHandler<seine::Bytes> {
 
   void channel_read(seine::Context& ctx, seine::Bytes line) override {
     // Ended here, once, and not by an encoder for each member.
-    seine::Buffer ended(line.size() + 1);
-    ended.write(line).write("\n");
-    room_.broadcast(ended.freeze(), {.sender = ctx.channel()});
+    seine::Buffer ended(std::move(line), /*room=*/1);
+    room_.broadcast(ended.write("\n").freeze(), {.sender = ctx.channel()});
   }
 
  private:
