@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <string>
 
+#include "codec/decoding.hpp"
 #include "seine/channel/events.hpp"
 
 namespace seine {
 namespace {
 
-/// Raises the exception being handled. As any throw, it goes to the decoder's own
-/// `exception_caught` first.
 [[gnu::cold]] void raise_decoder_error(Context& ctx) {
-  const Error cause = Error::from_current_exception();
-  const Error error = cause == Errc::decoder_error ? cause : Error(Errc::decoder_error, cause);
-  if (ctx.is_removed()) return ctx.fire_exception_caught(error);
-  ctx.guard([&] { error.raise(); })();
+  detail::raise_at(ctx, detail::current_decoder_error());
 }
 
 bool closed_by_this_side(const Channel& channel) {

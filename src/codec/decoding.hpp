@@ -8,11 +8,26 @@
 
 namespace seine::detail {
 
+/// The exception being handled, which a decoder threw, as `Errc::decoder_error`.
+inline Error current_decoder_error() {
+  const Error cause = Error::from_current_exception();
+  return cause == Errc::decoder_error ? cause : Error(Errc::decoder_error, cause);
+}
+
+/// As any throw, it goes to the decoder's own `exception_caught` first.
+[[gnu::cold]] inline void raise_at(Context& ctx, const Error& error) {
+  if (ctx.is_removed()) return ctx.fire_exception_caught(error);
+  ctx.guard([&] { error.raise(); })();
+}
+
 /// At the end of the input: whether the peer ended it, and not a failure or a close on this side.
 inline bool peer_finished(const Context& ctx) {
   const std::optional<Error> reason = ctx.channel().close_reason();
   return reason ? *reason == Errc::end_of_stream : !ctx.is_closing();
 }
+
+/// A count for `skip_some` that no stream reaches.
+constexpr std::uint64_t all_input = UINT64_MAX;
 
 /// Drops as many of `count` bytes as `input` has, and takes those off `count`.
 inline void skip_some(Bytes& input, std::uint64_t& count) {

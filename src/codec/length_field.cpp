@@ -3,34 +3,53 @@
 #include <algorithm>
 #include <string>
 
+#include "codec/decoding.hpp"
+
 namespace seine {
 namespace {
 
 constexpr std::size_t default_decoded_length = std::size_t{1} << 20;
+constexpr std::size_t max_offset = std::size_t{1} << 20;
+
+[[noreturn]] void refuse_option(const std::string& problem) {
+  Error(Errc::invalid_option, "option " + problem).raise();
+}
 
 std::uint8_t checked_width(std::size_t width) {
   if (width == 0 || (width > 4 && width != 8)) {
-    Error(Errc::invalid_option,
-          "option width is " + std::to_string(width) + " but must be 1, 2, 3, 4 or 8")
-        .raise();
+    refuse_option("width is " + std::to_string(width) + " but must be 1, 2, 3, 4 or 8");
   }
   return static_cast<std::uint8_t>(width);
 }
 
-/// The lower of the option and what the field can express, with room left to add the width.
-std::size_t limit_of(const LengthFieldOptions& options, std::size_t by_default) {
-  const std::uint64_t expressible = UINT64_MAX >> (64 - 8 * checked_width(options.width));
-  return static_cast<std::size_t>(
-      std::min<std::uint64_t>({options.max_length.value_or(by_default), expressible, PTRDIFF_MAX}));
+/// The sum, which saturates, or nothing if it is negative.
+std::optional<std::uint64_t> adjust(std::uint64_t value, std::int64_t adjustment) {
+  const std::uint64_t sum = value + static_cast<std::uint64_t>(adjustment);
+  if (adjustment >= 0) return sum < value ? UINT64_MAX : sum;
+  return sum > value ? std::nullopt : std::optional(sum);
 }
 
-std::uint64_t peek_length(const Bytes& input, std::uint8_t width, ByteOrder order) {
-  if (width == 4) return input.peek<std::uint32_t>(0, order);
-  std::uint64_t length = 0;
-  for (std::size_t i = 0; i < width; ++i) {
-    length = length << 8 | input.peek<std::uint8_t>(order == ByteOrder::big ? i : width - 1 - i);
+/// The lower of the option and what the field can express, with room left to add the header.
+std::size_t limit_of(const LengthFieldOptions& options, std::size_t by_default) {
+  const std::optional<std::uint64_t> expressible =
+      adjust(UINT64_MAX >> (64 - 8 * checked_width(options.width)), options.adjustment);
+  if (!expressible) {
+    refuse_option("adjustment is " + std::to_string(options.adjustment) +
+                  ", which makes every length of this width negative");
   }
-  return length;
+  return static_cast<std::size_t>(std::min<std::uint64_t>(
+      {options.max_length.value_or(by_default), *expressible, PTRDIFF_MAX}));
+}
+
+inline std::uint64_t peek_field(const Bytes& input, std::size_t offset, std::uint8_t width,
+                                ByteOrder order) {
+  if (width == 4) return input.peek<std::uint32_t>(offset, order);
+  std::uint64_t value = 0;
+  for (std::size_t i = 0; i < width; ++i) {
+    const std::size_t index = order == ByteOrder::big ? i : width - 1 - i;
+    value = value << 8 | input.peek<std::uint8_t>(offset + index);
+  }
+  return value;
 }
 
 Error too_long(std::uint64_t length, std::size_t limit) {
@@ -39,47 +58,103 @@ Error too_long(std::uint64_t length, std::size_t limit) {
                                     std::to_string(limit)};
 }
 
+[[gnu::noinline]] Error too_short(std::size_t length, int adjustment) {
+  return {Errc::invalid_argument, "frame too short: " + std::to_string(length) +
+                                      " bytes, where option adjustment is " +
+                                      std::to_string(adjustment)};
+}
+
 }  // namespace
 
 LengthFieldDecoder::LengthFieldDecoder(const LengthFieldOptions& options)
     : Decoder(SIZE_MAX),  // `max_length` bounds it, and sooner.
       max_length_(limit_of(options, default_decoded_length)),
       width_(checked_width(options.width)),
-      order_(options.order) {}
+      order_(options.order),
+      adjustment_(options.adjustment),
+      offset_(options.offset),
+      strip_(options.strip.value_or(offset_ + width_)) {
+  if (offset_ > max_offset) refuse_option("offset must be at most " + std::to_string(max_offset));
+  if (strip_ > offset_ + width_ + max_length_) {
+    refuse_option("strip is " + std::to_string(strip_) + ", which is more than the longest frame");
+  }
+  is_plain_ = has_plain_format();
+}
+
+bool LengthFieldDecoder::has_plain_format() const noexcept {
+  return offset_ == 0 && adjustment_ == 0 && strip_ == width_;
+}
 
 void LengthFieldDecoder::decode(Context& ctx, Bytes& input) {
-  if (left_to_skip_ > 0) [[unlikely]] {
-    const auto count =
-        static_cast<std::size_t>(std::min<std::uint64_t>(left_to_skip_, input.size()));
-    left_to_skip_ -= count;
-    return input.skip(count);
-  }
+  if (!is_plain_) [[unlikely]]
+    return decode_in_general(ctx, input);
   if (input.size() < width_) return;
-  const std::uint64_t length = peek_length(input, width_, order_);
+  const std::uint64_t length = peek_field(input, 0, width_, order_);
   if (length > max_length_) [[unlikely]]
-    return refuse(ctx, input, length);
+    return decode_in_general(ctx, input);
   if (input.size() - width_ < length) return;
   input.skip(width_);
   emit(ctx, input.take(static_cast<std::size_t>(length)));
 }
 
-[[gnu::noinline]] void LengthFieldDecoder::refuse(Context& ctx, Bytes& input,
-                                                  std::uint64_t length) {
-  input.skip(width_);
+[[gnu::noinline]] void LengthFieldDecoder::decode_in_general(Context& ctx, Bytes& input) {
+  if (left_to_skip_ > 0) {
+    detail::skip_some(input, left_to_skip_);
+    is_plain_ = left_to_skip_ == 0 && has_plain_format();
+    return;
+  }
+  const std::size_t header = offset_ + width_;
+  if (input.size() < header) return;
+  const std::uint64_t value = peek_field(input, offset_, width_, order_);
+  const std::optional<std::uint64_t> length = adjust(value, adjustment_);
+  if (!length) {
+    return refuse(
+        ctx, input, detail::all_input,
+        {Errc::malformed_input, "negative frame length: the field is " + std::to_string(value) +
+                                    " and option adjustment is " + std::to_string(adjustment_)});
+  }
+  if (*length > max_length_) return refuse(ctx, input, *length, too_long(*length, max_length_));
+  const std::size_t size = header + static_cast<std::size_t>(*length);
+  if (size < strip_) {
+    return refuse(ctx, input, *length,
+                  {Errc::malformed_input, "frame too short: " + std::to_string(size) +
+                                              " bytes with its header, where option strip is " +
+                                              std::to_string(strip_)});
+  }
+  if (input.size() < size) return;
+  input.skip(strip_);
+  emit(ctx, input.take(size - strip_));
+}
+
+void LengthFieldDecoder::refuse(Context& ctx, Bytes& input, std::uint64_t length,
+                                const Error& error) {
+  input.skip(offset_ + width_);
   left_to_skip_ = length;
-  ctx.fire_exception_caught(too_long(length, max_length_));
+  is_plain_ = false;
+  ctx.fire_exception_caught(error);
 }
 
 LengthFieldEncoder::LengthFieldEncoder(const LengthFieldOptions& options)
     : max_length_(limit_of(options, SIZE_MAX)),
       width_(checked_width(options.width)),
-      order_(options.order) {}
+      is_plain_(width_ == 4 && options.order == ByteOrder::big && options.adjustment == 0),
+      order_(options.order),
+      adjustment_(options.adjustment) {
+  if (options.offset != 0) refuse_option("offset is for decoders only");
+  if (options.strip.value_or(width_) != width_) refuse_option("strip is for decoders only");
+}
 
-void LengthFieldEncoder::write_field(Context& ctx, std::uint64_t length) const {
-  std::array<std::byte, sizeof length> field{};
-  detail::store(field.data(), order_ == ByteOrder::big ? length << (64 - 8 * width_) : length,
+bool LengthFieldEncoder::write_field(Context& ctx, std::size_t length, Completion& done) const {
+  const std::optional<std::uint64_t> value = adjust(length, -std::int64_t{adjustment_});
+  if (!value) {
+    ctx.complete(std::move(done), failure(too_short(length, adjustment_)));
+    return false;
+  }
+  std::array<std::byte, sizeof(std::uint64_t)> field{};
+  detail::store(field.data(), order_ == ByteOrder::big ? *value << (64 - 8 * width_) : *value,
                 order_);
   ctx.write_copy(std::span(field).first(width_));
+  return true;
 }
 
 void LengthFieldEncoder::refuse(Context& ctx, std::size_t length, Completion& done) const {

@@ -9,14 +9,23 @@
 
 namespace seine {
 
-/// The format of frames that start with their length, which does not count the length field.
+/// The format of frames that have their length in a header: `offset` bytes, the length field, and
+/// then as many bytes as its value plus `adjustment`. A plain value. Any thread.
 struct LengthFieldOptions {
   /// The width of the length field in bytes: 1, 2, 3, 4 or 8.
   std::size_t width = 4;
   ByteOrder order = ByteOrder::big;
-  /// The most bytes in a frame. By default a decoder takes 1 MiB, and an encoder whatever the field
-  /// can express.
+  /// The most bytes after the field. By default a decoder takes 1 MiB, and an encoder whatever the
+  /// field can express.
   std::optional<std::size_t> max_length = {};
+  /// How many bytes come before the field. For decoders only.
+  std::size_t offset = 0;
+  /// What a decoder adds to the field's value, and an encoder takes off. It is -4 for a 4-byte
+  /// length that counts itself.
+  int adjustment = 0;
+  /// How many bytes to drop from the front of each frame: by default up to the end of the field,
+  /// and with 0 none. For decoders only.
+  std::optional<std::size_t> strip = {};
 };
 
 /// Cuts a byte stream into the frames that its length fields announce, and emits them without.
@@ -24,7 +33,9 @@ struct LengthFieldOptions {
 ///     pipeline.add_last<LengthFieldDecoder>(LengthFieldOptions{.width = 2, .max_length = 4096});
 ///
 /// A length over the limit raises `Errc::frame_too_long` as soon as the field is read. If a handler
-/// takes that error, the frame is skipped as it arrives, and decoding goes on. The constructor
+/// takes that error, the frame is skipped as it arrives, and decoding goes on. The same holds for
+/// the `Errc::malformed_input` of a frame that is shorter than `strip`. After that of a length that
+/// `adjustment` makes negative no frame can be found, and all input is dropped. The constructor
 /// throws `Errc::invalid_option`. Loop-only.
 class LengthFieldDecoder final : public Decoder {
  public:
@@ -34,19 +45,27 @@ class LengthFieldDecoder final : public Decoder {
 
  private:
   void decode(Context& ctx, Bytes& input) override;
-  void refuse(Context& ctx, Bytes& input, std::uint64_t length);
+  void decode_in_general(Context& ctx, Bytes& input);
+  void refuse(Context& ctx, Bytes& input, std::uint64_t length, const Error& error);
+  [[nodiscard]] bool has_plain_format() const noexcept;
 
   std::size_t max_length_;
-  std::uint64_t left_to_skip_ = 0;
   std::uint8_t width_;
+  /// The format is plain and nothing is being skipped. One test, for the sake of the usual frame.
+  bool is_plain_ = false;
   ByteOrder order_;
+  int adjustment_;
+  std::size_t offset_;
+  std::size_t strip_;
+  std::uint64_t left_to_skip_ = 0;
 };
 
 /// Writes each `Bytes` as a frame, behind its length.
 ///
 ///     pipeline.add_last<LengthFieldEncoder>(LengthFieldOptions{.width = 2});
 ///
-/// A frame that is too long fails with `Errc::frame_too_long`, and nothing of it is sent. The
+/// A frame that is too long fails with `Errc::frame_too_long`, and one that is shorter than
+/// `adjustment` with `Errc::invalid_argument`. Nothing of either is sent. The
 /// constructor throws `Errc::invalid_option`. Loop-only.
 class LengthFieldEncoder final : public OutboundHandler<Bytes> {
  public:
@@ -57,23 +76,27 @@ class LengthFieldEncoder final : public OutboundHandler<Bytes> {
   // Inline, so that a hop to this handler makes no second call.
   void write(Context& ctx, Bytes frame, Completion&& done) override {
     if (frame.size() > max_length_) return refuse(ctx, frame.size(), done);
-    if (width_ == 4) {
+    if (is_plain_) {
       std::array<std::byte, 4> field{};
-      detail::store(field.data(), static_cast<std::uint32_t>(frame.size()), order_);
+      detail::store(field.data(), static_cast<std::uint32_t>(frame.size()), ByteOrder::big);
       ctx.write_copy(field);
-    } else {
-      write_field(ctx, frame.size());
+    } else if (!write_field(ctx, frame.size(), done)) {
+      return;
     }
     ctx.write(std::move(frame), std::move(done));
   }
 
  private:
-  void write_field(Context& ctx, std::uint64_t length) const;
+  /// Fails `done` and gives false if the field cannot express so short a length.
+  bool write_field(Context& ctx, std::size_t length, Completion& done) const;
   void refuse(Context& ctx, std::size_t length, Completion& done) const;
 
   std::size_t max_length_;
   std::uint8_t width_;
+  /// The field is the default one.
+  bool is_plain_;
   ByteOrder order_;
+  int adjustment_;
 };
 
 }  // namespace seine

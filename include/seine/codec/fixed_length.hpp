@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+
+#include "seine/codec/decoder.hpp"
+
+namespace seine {
+
+/// Cuts a byte stream into frames of one length.
+///
+///     pipeline.add_last<FixedLengthDecoder>(FixedLengthDecoder::Options{.length = 188});
+///
+/// The constructor throws `Errc::invalid_option`. Loop-only.
+class FixedLengthDecoder final : public Decoder {
+ public:
+  using Emits = Types<Bytes>;
+
+  struct Options {
+    /// At least 1.
+    std::size_t length = 0;
+  };
+
+  explicit FixedLengthDecoder(const Options& options);
+
+ private:
+  void decode(Context& ctx, Bytes& input) override;
+
+  std::size_t length_;
+};
+
+}  // namespace seine

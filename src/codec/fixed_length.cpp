@@ -1,0 +1,17 @@
+#include "seine/codec/fixed_length.hpp"
+
+#include <cstdint>
+
+namespace seine {
+
+FixedLengthDecoder::FixedLengthDecoder(const Options& options)
+    : Decoder(SIZE_MAX),  // `length` bounds it.
+      length_(options.length) {
+  if (length_ == 0) Error(Errc::invalid_option, "option length must be at least 1").raise();
+}
+
+void FixedLengthDecoder::decode(Context& ctx, Bytes& input) {
+  if (input.size() >= length_) emit(ctx, input.take(length_));
+}
+
+}  // namespace seine
