@@ -122,7 +122,8 @@ void write_ssl(Buffer& out, const ProxySsl& ssl) {
 }
 
 Result<Bytes> encode_v2(const ProxyHeader& header) {
-  const unsigned command = header.is_local ? command_local : command_proxy;
+  // A receiver may refuse the PROXY command without addresses, and HAProxy does.
+  const unsigned command = header.source ? command_proxy : command_local;
   Buffer out;
   out.write(v2_signature).write<std::uint8_t>(static_cast<std::uint8_t>(2 << 4 | command));
   if (!header.source) return out.write_zeros(v2_fixed_size - out.size()).freeze();

@@ -71,7 +71,8 @@ struct ProxyHeader {
   /// them, or if `is_local`. Then the channel's own addresses apply.
   std::optional<Address> source = {};
   std::optional<Address> destination = {};
-  /// The proxy made this connection for itself, as for a health check.
+  /// `LOCAL`: the proxy made this connection for itself, as for a health check. Some proxies also
+  /// say so of a client whose address they cannot give, so it is no ground for trust.
   bool is_local = false;
 
   // Only version 2 has the rest, and only with addresses.
@@ -88,7 +89,8 @@ struct ProxyHeader {
   [[nodiscard]] std::optional<std::string_view> find(std::uint8_t type) const noexcept;
 
   /// Its form on the wire, or `Errc::invalid_argument` if its version cannot express it. An IPv4
-  /// address beside an IPv6 one is mapped to IPv6. Version 1 writes a local header as `UNKNOWN`.
+  /// address beside an IPv6 one is mapped to IPv6. A header without addresses is written as
+  /// `UNKNOWN` in version 1, and as `LOCAL` in version 2.
   [[nodiscard]] Result<Bytes> encode() const;
 
   bool operator==(const ProxyHeader&) const = default;
