@@ -216,6 +216,7 @@ void ChannelCore::close_for(const Error& reason, Duration timeout) {
 }
 
 void ChannelCore::begin_close(const Error& reason, Duration timeout) {
+  finish_output();
   if (!is_open()) return;
   if (!std::exchange(closing, true)) close_reason_ = reason;
   writable.store(false, std::memory_order_relaxed);

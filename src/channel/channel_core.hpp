@@ -102,6 +102,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Flushes the children that it carries, and then itself, ahead of a close or a shutdown.
   void flush_before_closing();
 
+  /// Gives the handlers their `finish_output`, if that is due.
+  void finish_output();
+
   [[nodiscard]] bool is_torn_down() const noexcept { return torn_down_; }
   void schedule_end_of_turn();
 

@@ -39,8 +39,8 @@ void ChannelCore::defer_output(bool until_end_of_turn) {
 }
 
 void ChannelCore::flush() {
-  // A flush that began in the middle has not covered the handlers behind it.
-  flush_due_ = !flushing_ && pipeline_.has_unflushed_handler();
+  // A handler may have had a write since this flush passed it, or be behind where it began.
+  flush_due_ = pipeline_.has_unflushed_handler();
   // What a completion writes, flushes or closes is no part of the flush that runs it.
   const bool was_flushing = std::exchange(flushing_, false);
   if (is_open()) flush_queue();
@@ -67,6 +67,10 @@ void ChannelCore::flush_before_closing() {
     rare_->children.for_each([](ChildLink& link) { link.child.flush_before_closing(); });
   }
   flush_if_due();
+}
+
+void ChannelCore::finish_output() {
+  if (was_active() && !aborting_ && !output_closing_) pipeline_.finish_output();
 }
 
 void ChannelCore::post_write(MessageRef message, Completion& done) {
@@ -104,7 +108,7 @@ std::size_t ChannelCore::pending_bytes() noexcept {
 Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count) {
   if (count == held) return {};
   const bool grows = count > held;
-  if (grows && !closing && exceeds_cap(count - held)) {
+  if (grows && !closing && refuses(count - held)) {
     Completion observed = [](const Result<void>&) {};
     return failure(overflow(observed));
   }

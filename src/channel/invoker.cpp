@@ -180,6 +180,7 @@ void Invoker::shutdown_output(Completion&& done) {
   check_thread("shutdown_output");
   core().flush_before_closing();
   if (!pass_operation(Event::shutdown_output, done, &Handler::shutdown_output)) {
+    core().finish_output();
     core().shutdown_output(done);
   }
 }

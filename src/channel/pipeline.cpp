@@ -258,6 +258,20 @@ Result<void> Pipeline::check_reachable(const detail::MessageType& source) const 
   return {};
 }
 
+void Pipeline::finish_output() noexcept {
+  constexpr detail::Event event = detail::Event::finish_output;
+  // Each is struck off first, so that a close from inside goes on with the rest.
+  for (Context* ctx = previous_with(event); ctx && !state_->closing; ctx = previous_with(event)) {
+    ctx->events_ &= ~bit(event);
+    try {
+      ctx->handler_->finish_output(*ctx);
+    } catch (...) {
+      ctx->catch_exception();
+    }
+    core().flush_if_due();
+  }
+}
+
 bool Pipeline::has_unflushed_handler() const noexcept {
   const Context* ctx = next_;
   while (ctx && !ctx->unflushed_) ctx = ctx->next_;

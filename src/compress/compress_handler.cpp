@@ -132,22 +132,9 @@ void CompressHandler::note_loss(const Error& error) {
   if (!stopped_) stopped_ = error.with_context("a part of the compressed stream was lost");
 }
 
-/// Nothing tells an abort from a close. But only a close flushes what is written now, and the end
-/// of the stream goes apart from the data, which may be enough to be sent without a flush.
-void CompressHandler::finish_before_close(Context& ctx) {
-  if (!ctx.channel().is_active()) return;
-  while (unflushed_) pass_on(ctx, Flush::sync);
-  pass_on(ctx, Flush::finish);
-}
-
-void CompressHandler::shutdown_output(Context& ctx, Completion&& done) {
-  finish_before_close(ctx);
-  ctx.shutdown_output(std::move(done));
-}
-
-void CompressHandler::close(Context& ctx, Completion&& done) {
-  finish_before_close(ctx);
-  ctx.close(std::move(done));
+void CompressHandler::finish_output(Context& ctx) {
+  // After a failure, the peer must not take what it got for the whole.
+  if (!ctx.has_failed()) pass_on(ctx, Flush::finish);
 }
 
 void CompressHandler::channel_inactive(Context& ctx) {

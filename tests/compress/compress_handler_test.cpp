@@ -89,12 +89,20 @@ TEST_P(Compressing, LeavesTheStreamUnfinishedOnAbort) {
   EXPECT_EQ(rig.journal.take(), "first ok, second " + Error(Errc::closed_channel).message());
 }
 
-TEST(CompressHandler, SendsAllItHoldsWhenThePeersStreamEnds) {
+TEST(CompressHandler, FinishesWhenThePeersStreamEnds) {
   Rig rig(Format::gzip, {.auto_flush = false});
   rig.write("reply");
   EXPECT_EQ(rig.wire(), "");
   rig.channel.end_inbound();
-  expect_unfinished(Format::gzip, rig.wire(), "reply");
+  EXPECT_EQ(unpack(Format::gzip, rig.wire()), "reply");
+}
+
+TEST(CompressHandler, LeavesTheStreamUnfinishedAfterAnUnhandledError) {
+  EmbeddedChannel channel([](Pipeline& p) { p.add_last<CompressHandler>(); });
+  channel.pipeline().write(bytes_of("part"));
+  channel.pipeline().fire_exception_caught(Errc::illegal_state);
+  EXPECT_EQ(error_of([&] { channel.run_pending_tasks(); }), Errc::illegal_state);
+  expect_unfinished(Format::gzip, std::string(channel.read_outbound_bytes().view()), "part");
 }
 
 TEST(CompressHandler, CompletesWritesInOrderOnceTheyCanBeRestored) {
@@ -281,14 +289,8 @@ TEST_P(CompressedSocket, BadStreamFailsThatChannelAlone) {
   EXPECT_EQ(expand_all({}, good.receive_to_end()).text, "ping");
 }
 
-TEST_P(CompressedSocket, HalfClosureLetsTheReplyEndProperly) {
-  struct CloseAtEnd : Handler {
-    void user_event_triggered(Context& ctx, Message event) override {
-      if (event.is<InputShutdown>()) ctx.close();
-    }
-  };
-  const auto initializer = [](Pipeline& p) { echo(Format::brotli)(p), p.add_last<CloseAtEnd>(); };
-  Peer peer = join(listen(server(initializer).child_options({.allow_half_closure = true})));
+TEST_P(CompressedSocket, ThePeersHalfCloseFinishesTheReply) {
+  Peer peer = join(listen(server(echo(Format::brotli))));
   peer.send(pack(Format::brotli, "ping"));
   peer.shutdown_output();
   EXPECT_EQ(unpack(Format::brotli, peer.receive_to_end()), "ping");
@@ -301,11 +303,11 @@ TEST_P(CompressedSocket, DrainFinishesTheStream) {
   EXPECT_EQ(unpack(Format::zstd, peer.receive_to_end()), "bye");
 }
 
-TEST_P(CompressedSocket, LoopShutdownSendsAllThatIsHeld) {
+TEST_P(CompressedSocket, LoopShutdownFinishesTheStream) {
   Peer peer = join(listen(server(echo(Format::zstd)).child_options({.auto_flush = false})));
   children[0].write(bytes_of("bye"));
   loop().shutdown_gracefully();
-  EXPECT_EQ(expand_all({.format = Format::zstd}, peer.receive_to_end()).text, "bye");
+  EXPECT_EQ(unpack(Format::zstd, peer.receive_to_end()), "bye");
 }
 
 TEST_P(CompressedSocket, AbortNeverFinishesTheStreamEvenIfMuchIsHeld) {

@@ -61,6 +61,11 @@ class Handler {
   virtual void shutdown_output(Context& ctx, Completion&& done);
   /// Also stands for `abort`, which goes on even if the handler does not pass it on.
   virtual void close(Context& ctx, Completion&& done);
+
+  /// The last chance to write, as for a trailer. It comes once, when the output of an active
+  /// channel is about to end for any reason but an abort, also where `close` is bypassed. Each
+  /// handler gets it in turn, from tail to head, with a flush between; it is not passed on.
+  virtual void finish_output(Context& /*ctx*/) {}
 };
 
 namespace detail {

@@ -78,6 +78,7 @@ constexpr std::uint32_t overridden_events() {
     unless(requires { { &H::flush } -> OfHandler; }, Event::flush) |
     unless(requires { { &H::shutdown_output } -> OfHandler; }, Event::shutdown_output) |
     unless(requires { { &H::close } -> OfHandler; }, Event::close) |
+    unless(requires { { &H::finish_output } -> OfHandler; }, Event::finish_output) |
     unless(std::is_same_v<typename TypesOf<H>::In, Types<>>, Event::channel_read) |
     unless(std::is_same_v<typename TypesOf<H>::Out, Types<>>, Event::write);
   // clang-format on

@@ -34,6 +34,7 @@ enum class Event : std::uint8_t {
   flush,
   shutdown_output,
   close,
+  finish_output,
 };
 
 constexpr std::uint32_t bit(Event event) noexcept { return 1U << static_cast<unsigned>(event); }

@@ -144,6 +144,7 @@ class Pipeline : public Invoker {
   /// Fails if a handler can get no message, given that the head reads only `source`.
   [[nodiscard]] Result<void> check_reachable(const detail::MessageType& source) const;
   [[nodiscard]] bool has_unflushed_handler() const noexcept;
+  void finish_output() noexcept;
   void remove_all() noexcept;
 
   /// Destroys the removed handlers that no completion pins.

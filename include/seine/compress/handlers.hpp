@@ -20,9 +20,8 @@ namespace seine::compress {
 /// It holds writes, and reports them as held, until a flush. That passes them on with one sync
 /// flush, and their completions succeed once the kernel has all that is needed to restore them.
 ///
-/// `close`, `shutdown_output` and removal end the stream, and `abort` does not. Nor does a close
-/// that bypasses the handlers: at the end of the peer's stream, for an error, or at the loop's
-/// shutdown. The peer then gets all the data, in an unfinished stream.
+/// Removal and the end of the channel's output finish the stream. After `abort` or an unhandled
+/// error it stays unfinished, so that the peer can tell.
 ///
 /// A `FileRegion` fails with `Errc::unsupported_message`. The constructor throws
 /// `Errc::invalid_option`. Loop-only.
@@ -35,8 +34,7 @@ class CompressHandler final : public OutboundHandler<Bytes, FileRegion> {
   void write(Context& ctx, Bytes data, Completion&& done) override;
   void write(Context& ctx, FileRegion region, Completion&& done) override;
   void flush(Context& ctx) override;
-  void shutdown_output(Context& ctx, Completion&& done) override;
-  void close(Context& ctx, Completion&& done) override;
+  void finish_output(Context& ctx) override;
   void channel_inactive(Context& ctx) override;
   void handler_removed(Context& ctx) override;
 
@@ -48,7 +46,6 @@ class CompressHandler final : public OutboundHandler<Bytes, FileRegion> {
   Result<Bytes> compress_held(Flush flush);
   void pass_on(Context& ctx, Flush flush);
   void note_loss(const Error& error);
-  void finish_before_close(Context& ctx);
 
   Compressor compressor_;
   /// What is held, in this order. Short writes are copied together.
