@@ -12,12 +12,11 @@ target_compile_definitions(test_support PUBLIC
   SEINE_TEST_DATA_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC seine::testing GTest::gmock GTest::gtest rapidcheck)
 seine_use_internals(test_support)
-# None of Seine's headers, so that editing one does not rebuild every test.
 target_precompile_headers(test_support PRIVATE
   <gmock/gmock.h> <gtest/gtest.h>
   <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <expected> <functional>
   <future> <map> <memory> <mutex> <optional> <span> <string> <string_view> <system_error> <thread>
-  <variant> <vector>)
+  <variant> <vector> <filesystem> <seine/seine.hpp>)
 
 # Each folder with sources becomes the program tests_FOLDER, and its tests get the label FOLDER.
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)

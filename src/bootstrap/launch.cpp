@@ -31,7 +31,9 @@ ChannelSetup ChannelSetup::adopting(Descriptor socket) const {
 Result<void> initialize(ChannelCore& channel, const ChannelSetup& setup) {
   return channel.initialize([&setup](Pipeline& pipeline) {
     for (const auto& set_attribute : setup.attributes) set_attribute(pipeline.channel());
-    if (setup.initializer) setup.initializer(pipeline);
+    if (!setup.initializer) return;
+    const RunningCallback running(Role::initializer, setup.initializer);
+    setup.initializer(pipeline);
   });
 }
 

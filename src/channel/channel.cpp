@@ -162,6 +162,10 @@ std::uint64_t Channel::bytes_sent() const {
   return loop_only(core(), "Channel::bytes_sent").bytes_sent();
 }
 
+std::uint64_t Channel::output_progress() const {
+  return loop_only(core(), "Channel::output_progress").output_progress();
+}
+
 std::optional<TimePoint> Channel::reading_since() const {
   return loop_only(core(), "Channel::reading_since").reading_since();
 }

@@ -75,7 +75,10 @@ Error ChannelCore::error_of(const char* operation, const Error& cause) const {
 Result<void> ChannelCore::initialize(const Initializer& initializer) {
   Result<void> outcome;
   try {
-    if (initializer) initializer(pipeline_);
+    if (initializer) {
+      const RunningCallback running(Role::initializer, initializer);
+      initializer(pipeline_);
+    }
     if (const MessageType* source = inbound_type()) outcome = pipeline_.check_reachable(*source);
   } catch (...) {
     outcome = failure(Error::from_current_exception().with_context("initializer"));

@@ -153,8 +153,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// How many of the bytes sent the peer has yet to acknowledge.
   [[nodiscard]] virtual std::size_t bytes_in_flight() const { return 0; }
 
-  /// Changes whenever the peer takes some of the output. A socket turns writable only when a third
-  /// of its buffer is free, which a slow but steady reader may take minutes to reach.
   [[nodiscard]] std::uint64_t output_progress() const { return bytes_sent() - bytes_in_flight(); }
 
   [[nodiscard]] const ChannelOptions& options() const noexcept { return *options_; }

@@ -53,7 +53,7 @@ bool StreamChannel::on_received(Bytes data) {
   return more;
 }
 
-bool StreamChannel::on_received_with(std::vector<Descriptor> descriptors, Bytes data) {
+bool StreamChannel::on_received_with(std::vector<Descriptor>&& descriptors, Bytes data) {
   // They are one read with the bytes.
   if (!closing) pipeline().fire_channel_read(Descriptors{std::move(descriptors)});
   return on_received(std::move(data));

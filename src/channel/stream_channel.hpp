@@ -81,7 +81,7 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   Result<void> apply_options(const ChannelOptions& changed) override;
 
   bool on_received(Bytes data) override;
-  bool on_received_with(std::vector<Descriptor> descriptors, Bytes data) override;
+  bool on_received_with(std::vector<Descriptor>&& descriptors, Bytes data) override;
   void on_burst_end() override;
   void on_input_end(std::error_code error) override;
   void on_sent(std::size_t count, std::error_code error) override;

@@ -16,6 +16,14 @@ void ChunkedWriteHandler::handler_removed(Context& ctx) {
   detach();
 }
 
+/// A close has bypassed it. The handlers towards the head must not end a cut stream as a whole one.
+void ChunkedWriteHandler::finish_output(Context& ctx) {
+  if (!is_holding() || ctx.has_failed()) return;
+  if (sources_ == 0) return pass_all();
+  fail({ctx.loop().is_shutting_down() ? Errc::loop_shut_down : Errc::aborted,
+        "chunked write: the channel is closing with a source unfinished"});
+}
+
 void ChunkedWriteHandler::channel_writability_changed(Context& ctx) {
   if (ctx.is_writable()) wake();
   ctx.fire_channel_writability_changed();

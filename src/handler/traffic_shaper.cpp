@@ -102,13 +102,10 @@ void TrafficShaper::delay(Message message, Completion&& done) {
   if (hold(std::move(message), std::move(done), overhead)) delayed_ += length;
 }
 
-void TrafficShaper::flush(Context& ctx) {
-  // The loop closes its channels without asking their handlers, right after this flush.
-  if (is_holding() && ctx.loop().is_shutting_down()) {
-    delayed_ = credit_ = 0;
-    pass_all();
-  }
-  on_flush();
+/// It still holds writes only if the close has bypassed it, and then cannot wait for the rate.
+void TrafficShaper::finish_output(Context& /*ctx*/) {
+  delayed_ = credit_ = 0;
+  pass_all();
 }
 
 bool TrafficShaper::release_front(Context& ctx) {

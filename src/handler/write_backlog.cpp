@@ -208,7 +208,7 @@ void WriteBacklog::start(PeerWatch& watch, Duration period) {
 /// A number that grows as the peer reads, or nothing if it is not the peer that is waited for.
 std::optional<std::uint64_t> WriteBacklog::progress() const {
   if (in_flight() == 0) return std::nullopt;
-  return settled_ + ctx_->channel().bytes_sent();
+  return settled_ + ctx_->channel().output_progress();
 }
 
 /// Starts another period if the answer is no.

@@ -35,7 +35,7 @@ class SocketEvents {
   /// These three say whether the burst may go on.
   virtual bool on_accepted(Descriptor /*socket*/, const Address& /*peer*/) { return false; }
   virtual bool on_received(Bytes /*data*/) { return false; }
-  virtual bool on_received_with(std::vector<Descriptor> /*descriptors*/, Bytes data) {
+  virtual bool on_received_with(std::vector<Descriptor>&& /*descriptors*/, Bytes data) {
     return on_received(std::move(data));
   }
 

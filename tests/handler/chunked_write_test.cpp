@@ -250,6 +250,14 @@ TEST_F(ChunkedUnfinished, AShutdownThatHasFinishedLeavesNoDeadline) {
   EXPECT_EQ(journal.take(), "source ok, tail ok, shutdown ok, late " + closed);
 }
 
+TEST_F(ChunkedUnfinished, TheLoopsShutdownRaisesTheGapBeforeTheOutputEnds) {
+  channel.loop().shutdown_gracefully();
+  channel.run_pending_tasks();
+  EXPECT_THAT(journal.take(),
+              ::testing::StartsWith("B error chunked write: the channel is closing"));
+  EXPECT_EQ(probe.errors.at(0), Errc::loop_shut_down);
+}
+
 TEST_F(ChunkedUnfinished, ADrainWaits) {
   note_outcome(journal, "drain", handle.drain(1h));
   channel.advance(59min);

@@ -217,8 +217,9 @@ TEST_F(Shaper, RemovalFromACompletionLetsAWaitingCloseGoOn) {
   EXPECT_EQ(journal.take(), "second ok, close ok, B inactive");
 }
 
-TEST_F(Shaper, AFlushDuringTheLoopsShutdownSendsEverything) {
+TEST_F(Shaper, TheLoopsShutdownSendsEverything) {
   pipeline.write(bytes_of(content), journal.completion("write"));
+  channel.advance(1s);
   channel.loop().shutdown_gracefully();
   channel.run_pending_tasks();
   EXPECT_EQ(journal.take(), "write ok, B inactive");

@@ -136,6 +136,11 @@ class Channel {
   /// How many bytes the kernel has taken so far.
   [[nodiscard]] std::uint64_t bytes_sent() const;
 
+  /// A figure that changes whenever the peer takes some of the output. `bytes_sent` can stand still
+  /// for minutes with a slow but steady reader, since a socket turns writable only when a third of
+  /// its buffer is free.
+  [[nodiscard]] std::uint64_t output_progress() const;
+
   /// When reading last resumed after a pause or a stop for a slow peer, or the clock's epoch if it
   /// never did. Nothing during one. Read time-outs count from here.
   [[nodiscard]] std::optional<TimePoint> reading_since() const;

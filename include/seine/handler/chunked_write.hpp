@@ -38,6 +38,7 @@ class ChunkedWriteHandler final
 
   void handler_added(Context& ctx) override { attach(ctx); }
   void handler_removed(Context& ctx) override;
+  void finish_output(Context& ctx) override;
   void channel_writability_changed(Context& ctx) override;
 
   void write(Context& ctx, Bytes data, Completion&& done) override {

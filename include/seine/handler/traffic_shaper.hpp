@@ -33,7 +33,7 @@ struct TrafficShaperOptions {
 ///
 /// `close` and `shutdown_output` wait for as long as the rate takes, unless the peer takes nothing
 /// for `close_timeout`. So does the close at the end of the peer's stream; `abort` does not.
-/// Removing the handler passes on at once what it holds. Loop-only.
+/// Removing the handler passes on at once what it holds, as the loop's shutdown does. Loop-only.
 class TrafficShaper final : public detail::BackloggedHandler<DuplexHandler<Types<Bytes, Message>>> {
  public:
   /// Throws `Errc::invalid_option` for a burst without a rate, as `set_limits` does.
@@ -51,7 +51,7 @@ class TrafficShaper final : public detail::BackloggedHandler<DuplexHandler<Types
   void channel_read(Context& ctx, Message message) override;
   void write(Context& ctx, Bytes data, Completion&& done) override;
   void write(Context& ctx, Message message, Completion&& done) override;
-  void flush(Context& ctx) override;
+  void finish_output(Context& ctx) override;
 
  private:
   template <class T>
