@@ -108,7 +108,7 @@ std::size_t ChannelCore::pending_bytes() noexcept {
 Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count) {
   if (count == held) return {};
   const bool grows = count > held;
-  if (grows && !closing && refuses(count - held)) {
+  if (grows && !closing && exceeds_cap(count - held)) {
     Completion observed = [](const Result<void>&) {};
     return failure(overflow(observed));
   }

@@ -64,6 +64,9 @@ void StreamChannel::on_burst_end() {
 }
 
 void StreamChannel::on_input_end(std::error_code error) {
+  if (!error && extras_ && extras_->send_error == std::errc::connection_reset) {
+    error = extras_->send_error;
+  }
   if (error == std::errc::message_size) {
     return end_input(error_of(
         "read", {error,

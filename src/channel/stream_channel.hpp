@@ -63,6 +63,8 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   struct Extras {
     StreamInserts inserts;
     std::vector<Completion> output_shut;
+    /// From an early send. The kernel reports a reset only once.
+    std::error_code send_error;
   };
 
   [[nodiscard]] const MessageType* inbound_type() const noexcept override {

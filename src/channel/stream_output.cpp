@@ -97,8 +97,7 @@ void StreamChannel::open_window() {
 /// Only sends. Completions and events wait, since the writer may be in the middle of a message.
 void StreamChannel::send_early() {
   queue_.flush();
-  // After a failure the next send fails too, at a time when that can be dealt with.
-  (void)send(io::SendTiming::at_once);
+  if (const std::error_code error = send(io::SendTiming::at_once)) extras().send_error = error;
   queue_.settle_sent();
   update_slow_peer(queue().sendable());
   defer_output(true);
@@ -116,6 +115,7 @@ void StreamChannel::flush_queue() {
 
 std::error_code StreamChannel::send(io::SendTiming timing) {
   while (!send_waiting_ && queue().sendable() > 0) {
+    if (extras_ && extras_->send_error) return extras_->send_error;
     const std::uint64_t before = bytes_sent();
     const io::Sent sent = extras_
                               ? extras_->inserts.send(*socket_, queue_, timing)

@@ -71,5 +71,14 @@ TEST_P(Holding, AWriteIntoAHandlerThatTheFlushHasPassedIsFlushedToo) {
   EXPECT_TRUE(rests());
 }
 
+TEST_P(Holding, AResetThatAnEarlySendMeetsIsNotTakenForACleanEnd) {
+  auto [channel, peer] = accept({.allow_half_closure = true});
+  peer.reset();
+  channel.write(filler(512 * kib), note("write"));
+  await("write failed");
+  EXPECT_EQ(failure_of("write"), std::errc::connection_reset);
+  EXPECT_EQ(channel.close_reason(), std::errc::connection_reset);
+}
+
 }  // namespace
 }  // namespace seine::test::stream
