@@ -22,12 +22,7 @@ class ClientLaunch final : public detail::Launch {
   }
 
   void attempt(Pipeline& pipeline, const Address& address) override {
-    if (!local_) return pipeline.connect(address, attempt_done());
-    pipeline.bind(*local_, [channel = pipeline.channel(), address,
-                            done = attempt_done()](const Result<void>& bound) mutable {
-      if (bound) return channel.pipeline().connect(address, std::move(done));
-      done.finish(bound);
-    });
+    connect_from(local_, pipeline, address);
   }
 
   [[nodiscard]] bool should_try_next(const Error& error) const override {

@@ -145,6 +145,16 @@ Completion Launch::attempt_done() {
       [self = shared_from_this()](const Result<void>& outcome) { self->finish_attempt(outcome); };
 }
 
+void Launch::connect_from(const std::optional<Address>& local, Pipeline& pipeline,
+                          const Address& remote) {
+  if (!local) return pipeline.connect(remote, attempt_done());
+  pipeline.bind(*local, [channel = pipeline.channel(), remote,
+                         done = attempt_done()](const Result<void>& bound) mutable {
+    if (bound) return channel.pipeline().connect(remote, std::move(done));
+    done.finish(bound);
+  });
+}
+
 void Launch::finish_attempt(const Result<void>& outcome) {
   --in_flight_;
   if (succeeded_) return;

@@ -51,6 +51,9 @@ class Launch : public std::enable_shared_from_this<Launch> {
   /// A completion that ends an attempt.
   Completion attempt_done();
 
+  /// An attempt that connects, after a bind if there is a `local`.
+  void connect_from(const std::optional<Address>& local, Pipeline& pipeline, const Address& remote);
+
   [[nodiscard]] const Endpoint& target() const noexcept { return *target_; }
 
   const ChannelSetup setup_;

@@ -2,6 +2,7 @@
 
 #include "bootstrap/acceptor.hpp"
 #include "bootstrap/launch.hpp"
+#include "bootstrap/per_loop.hpp"
 #include "channel/local_channel.hpp"
 #include "channel/socket_listener.hpp"
 
@@ -55,45 +56,6 @@ Future<Channel> launch(const detail::ChannelSetup& listener, const detail::Chann
   require_settings(listener, child);
   return std::make_shared<ServerLaunch>(listener, child, std::move(target))->start();
 }
-
-/// Binds a listener on each loop, one after the other, since the first may pick the port.
-struct PerLoopLaunch : std::enable_shared_from_this<PerLoopLaunch> {
-  PerLoopLaunch(detail::ChannelSetup listener_setup, detail::ChannelSetup child_setup)
-      : listener(std::move(listener_setup)),
-        child(std::move(child_setup)),
-        loops(child.loops),
-        promise(loops->loops().front()) {
-    listener.options.socket.reuse_port = true;
-    promise.set_uncancellable();
-  }
-
-  void bind_next(const Endpoint& local) {
-    listener.loops = child.loops = Loops(loops->loops()[bound.size()]).set();
-    launch(listener, child, local)
-        .add_listener([self = shared_from_this()](const Result<Channel>& channel) {
-          if (!channel) return self->give_up(channel.error());
-          self->bound.push_back(*channel);
-          if (self->bound.size() < self->loops->loops().size())
-            return self->bind_next(channel->local_address());
-          self->promise.set(std::move(self->bound));
-        });
-  }
-
-  /// Fails the future once the port is free again.
-  void give_up(const Error& error) {
-    if (bound.empty()) return promise.set(failure(error));
-    const Channel last = bound.back();
-    bound.pop_back();
-    last.abort().add_listener(
-        [self = shared_from_this(), error](const Result<void>&) { self->give_up(error); });
-  }
-
-  detail::ChannelSetup listener;
-  detail::ChannelSetup child;
-  std::shared_ptr<detail::LoopSet> loops;
-  std::vector<Channel> bound;
-  Promise<std::vector<Channel>> promise;
-};
 
 }  // namespace
 
@@ -152,15 +114,12 @@ Future<Channel> ServerBootstrap::bind(std::string_view local) const {
 
 Future<std::vector<Channel>> ServerBootstrap::bind_per_loop(const Endpoint& local) const {
   require_settings(listener_, child_);
-  const auto launch = std::make_shared<PerLoopLaunch>(listener_, child_);
-  Future<std::vector<Channel>> future = launch->promise.future();
-  if (local.address().is_ip() || !local.host_name().empty()) {
-    launch->bind_next(local);
-  } else {
-    launch->give_up({Errc::invalid_address,
-                     "bind " + local.to_string() + ": only TCP can have a listener per loop"});
-  }
-  return future;
+  return detail::bind_per_loop(
+      child_.loops, listener_, local,
+      [child = child_](const detail::ChannelSetup& listener, const Endpoint& target) mutable {
+        child.loops = listener.loops;
+        return launch(listener, child, target);
+      });
 }
 
 Future<Channel> ServerBootstrap::adopt(Descriptor socket) const {

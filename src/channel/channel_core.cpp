@@ -112,7 +112,8 @@ void ChannelCore::shutdown_output(Completion& done) {
 }
 
 Result<Descriptor> ChannelCore::duplicate_socket() {
-  return failure({Errc::illegal_state, "only a listening socket can be duplicated"});
+  return failure(
+      {Errc::illegal_state, "only a listening socket or a UDP socket can be duplicated"});
 }
 
 Result<PeerCredentials> ChannelCore::peer_credentials() const {

@@ -288,6 +288,8 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   /// It came from a listener, or is carried by one that did.
   bool accepted_ = false;
+  /// It serves many peers, so `close_on_overflow` would let one close it for all.
+  bool survives_overflow_ = false;
   bool input_ended_ = false;
   /// Writes are refused, though the queue may not have drained yet.
   bool output_closing_ = false;
@@ -341,6 +343,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   void let_go() noexcept;
   void complete_failed_parts() noexcept;
   [[nodiscard]] bool exceeds_cap(std::size_t size) noexcept;
+  [[nodiscard]] bool closes_on_overflow() const noexcept {
+    return options().close_on_overflow && !survives_overflow_;
+  }
   Rare& rare();
 
   bool read_requested_ = false;

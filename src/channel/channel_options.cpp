@@ -24,6 +24,13 @@ Result<void> validate(const ChannelOptions& options) {
     return invalid("max_received_descriptors must be at most " +
                    std::to_string(io::max_passed_descriptors));
   }
+  if (options.datagram.max_size == 0 || options.datagram.max_size > DatagramOptions::largest_size) {
+    return invalid(is("datagram.max_size", options.datagram.max_size) + " must be from 1 to " +
+                   std::to_string(DatagramOptions::largest_size));
+  }
+  if (options.datagram.multicast_hops < 0 || options.datagram.multicast_hops > 255) {
+    return invalid("datagram.multicast_hops must be from 0 to 255");
+  }
   if (options.socket.backlog.value_or(1) < 1) return invalid("socket.backlog must be at least 1");
   for (const auto& [name, timeout] :
        {std::pair("stall_timeout", options.stall_timeout),

@@ -135,7 +135,7 @@ bool ChannelCore::exceeds_cap(std::size_t size) noexcept {
 
 bool ChannelCore::refuses(std::size_t size) noexcept {
   // On a channel that stays open, the parts of one message must share one verdict.
-  return write_depth > 0 && !options().close_on_overflow ? over_cap_ : exceeds_cap(size);
+  return write_depth > 0 && !closes_on_overflow() ? over_cap_ : exceeds_cap(size);
 }
 
 Error ChannelCore::overflow(Completion& done) {
@@ -146,7 +146,7 @@ Error ChannelCore::overflow(Completion& done) {
   Error error(Errc::write_queue_full,
               "too many bytes are waiting to be sent: option max_pending_bytes is " +
                   std::to_string(options().max_pending_bytes));
-  if (options().close_on_overflow) {
+  if (closes_on_overflow()) {
     inside_write_ = true;
     abort_for_failure(error);
     done.finish(failure(error));
@@ -168,7 +168,7 @@ void ChannelCore::check_high_mark() {
     writes_need_finishing = true;
     return;
   }
-  over_cap_ = !options().close_on_overflow && exceeds_cap(0);
+  over_cap_ = !closes_on_overflow() && exceeds_cap(0);
   if (!std::exchange(reported_writable_, false)) return;
   // As in `flush`: if a handler closes now, what others still hold has to be flushed first.
   const bool was_flushing = std::exchange(flushing_, false);

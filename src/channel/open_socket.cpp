@@ -6,11 +6,12 @@ namespace seine::detail {
 namespace {
 
 Result<io::SocketPtr> adopt_from(const ChannelFactory& factory, const Address& address,
-                                 io::Backend& backend, io::SocketEvents& events) {
+                                 io::Backend& backend, io::SocketEvents& events,
+                                 io::SocketType type) {
   try {
     Result<Descriptor> socket = factory(address);
     if (!socket) return failure(socket.error());
-    if (const Result<void> prepared = io::prepare_for_adoption(*socket); !prepared) {
+    if (const Result<void> prepared = io::prepare_for_adoption(*socket, type); !prepared) {
       return failure(prepared.error());
     }
     return backend.adopt(std::move(*socket), events);
@@ -30,18 +31,21 @@ Result<void> run_hook(const SocketHook& hook, const io::Socket& socket,
 
 Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& source,
                                   const Address& address, const SocketOptions& options,
-                                  io::SocketEvents& events) {
+                                  io::SocketEvents& events, const DatagramOptions* datagram) {
   const ChannelFactory& factory = source.factory;
+  const auto type = datagram ? io::SocketType::datagram : io::SocketType::stream;
   const bool has_address = address != Address();
   if (!factory && !has_address) {
     return failure({Errc::invalid_address, "an address is needed"});
   }
-  Result<io::SocketPtr> socket = factory ? adopt_from(factory, address, backend, events)
-                                         : backend.open(address.family(), events);
+  Result<io::SocketPtr> socket = factory ? adopt_from(factory, address, backend, events, type)
+                                         : backend.open(address.family(), type, events);
   if (!socket) return socket;
   const Address::Family family = (has_address ? address : (*socket)->local_address()).family();
-  const Result<void> configured =
+  Result<void> configured =
       (*socket)->configure(options, has_address ? nullptr : &io::bound_socket_defaults, family);
+  if (configured && datagram)
+    configured = (*socket)->configure_datagrams(*datagram, nullptr, family);
   if (!configured) return failure(configured.error());
   if (!source.hook || !has_address) return socket;
   const Result<void> hooked = run_hook(source.hook, **socket, address);

@@ -54,6 +54,12 @@ class PooledQueue {
     for (Node* node = first_; node; node = node->next) visit(node->value);
   }
 
+  /// Visits the elements from the first, until `visit` gives false.
+  template <class F>
+  void for_each_while(F visit) const {
+    for (Node* node = first_; node && visit(node->value);) node = node->next;
+  }
+
   void swap(PooledQueue& other) noexcept {
     std::swap(first_, other.first_);
     std::swap(last_, other.last_);

@@ -68,10 +68,10 @@ class Backend {
   /// Replaces a readiness poller with a new one that has the same registrations.
   virtual Result<void> rebuild() { return {}; }
 
-  /// A new stream socket.
-  virtual Result<SocketPtr> open(Address::Family family, SocketEvents& events);
+  /// A new socket.
+  virtual Result<SocketPtr> open(Address::Family family, SocketType type, SocketEvents& events);
 
-  /// Takes over a stream socket that is non-blocking.
+  /// Takes over a socket that is non-blocking.
   virtual SocketPtr adopt(Descriptor socket, SocketEvents& events) = 0;
 
   virtual Result<WatcherPtr> watch(int descriptor, Readiness interest, WatchEvents& events) = 0;

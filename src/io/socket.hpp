@@ -5,10 +5,14 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <system_error>
 #include <vector>
 
+#include "io/packet.hpp"
+#include "io/socket_type.hpp"
 #include "seine/base/address.hpp"
+#include "seine/base/datagram_options.hpp"
 #include "seine/base/descriptor.hpp"
 #include "seine/base/error.hpp"
 #include "seine/base/peer_credentials.hpp"
@@ -39,7 +43,10 @@ class SocketEvents {
     return on_received(std::move(data));
   }
 
-  /// A burst of reads or accepts is over. After `on_input_end`, only a listener reads again.
+  /// A whole burst of datagrams, to move from. No `on_burst_end` follows.
+  virtual void on_packets(std::span<Packet> /*packets*/) {}
+
+  /// A burst of reads or accepts is over. After `on_input_end`, only a connection reads no more.
   virtual void on_burst_end() {}
   virtual void on_input_end(std::error_code error) = 0;
 
@@ -64,7 +71,7 @@ struct Sent {
 /// Whether a send may wait to go with the others at the end of the loop's turn.
 enum class SendTiming { batched, at_once };
 
-/// A stream socket as operations, so that readiness and completion back ends fit equally well.
+/// A socket as operations, so that readiness and completion back ends fit equally well.
 class Socket {
  public:
   Socket(const Socket&) = delete;
@@ -110,6 +117,27 @@ class Socket {
   /// Sends from a file, at once. Its end gives `Errc::file_truncated`.
   virtual Sent send_file(const Descriptor& file, std::uint64_t offset, std::uint64_t length) = 0;
 
+  /// For a datagram socket, as are the next four: the most packets in one `on_packets`. The read
+  /// limit is then for each. Call it before reading starts.
+  void set_packet_limit(std::uint8_t limit) noexcept { packet_limit_ = limit; }
+
+  /// As `configure`.
+  virtual Result<void> configure_datagrams(const DatagramOptions& wanted,
+                                           const DatagramOptions* current,
+                                           Address::Family family) = 0;
+
+  /// Has `Packet::local` filled in.
+  virtual Result<void> report_destinations(Address::Family family) = 0;
+
+  /// An empty `source` stands for any, and an empty interface for the routing table's choice.
+  virtual Result<void> change_membership(MembershipChange change, const Address& group,
+                                         const Address& source,
+                                         std::string_view network_interface) = 0;
+
+  /// Sends some of up to `max_packet_batch` packets, in order. A back end that sends later takes
+  /// its own copies.
+  virtual PacketsSent send_packets(std::span<const Packet* const> packets) = 0;
+
   virtual std::error_code shutdown_output() = 0;
 
   /// The bytes that the kernel has taken and the peer has not acknowledged.
@@ -118,7 +146,7 @@ class Socket {
   void set_events(SocketEvents& events) noexcept { events_ = &events; }
 
   /// Hands the socket back to the back end, which frees it, and `unsent` with it, once the kernel
-  /// has finished with both. A listener's port is free when this returns.
+  /// has finished with both. The port of a listener or a datagram socket is free when this returns.
   virtual void close(ByteQueue unsent) noexcept = 0;
 
  protected:
@@ -131,6 +159,8 @@ class Socket {
   SocketEvents* events_;
   std::uint32_t read_limit_ = UINT32_MAX;
   std::uint8_t descriptor_limit_ = 0;
+  /// Zero for a stream socket.
+  std::uint8_t packet_limit_ = 0;
   bool reading_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "io/socket_type.hpp"
 #include "seine/base/address.hpp"
 #include "seine/base/descriptor.hpp"
 #include "seine/base/error.hpp"
@@ -28,8 +29,8 @@ Result<void> pin_this_thread(std::span<const unsigned> cpus);
 /// Asks the system's resolver, and blocks.
 Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port);
 
-/// Checks that a user's descriptor is a stream socket, and makes it non-blocking and close-on-exec.
-Result<void> prepare_for_adoption(const Descriptor& socket);
+/// Checks that a user's descriptor is a socket of `type`. Makes it non-blocking and close-on-exec.
+Result<void> prepare_for_adoption(const Descriptor& socket, SocketType type = SocketType::stream);
 
 /// A close-on-exec copy.
 Result<Descriptor> duplicate(int descriptor);

@@ -18,7 +18,8 @@ class VirtualClockBackend final : public Backend {
   bool dispatch() override { return false; }
   void wake() noexcept override {}
 
-  Result<SocketPtr> open(Address::Family /*family*/, SocketEvents& /*events*/) override {
+  Result<SocketPtr> open(Address::Family /*family*/, SocketType /*type*/,
+                         SocketEvents& /*events*/) override {
     return failure(no_io());
   }
 

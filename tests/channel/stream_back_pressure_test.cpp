@@ -11,10 +11,10 @@ SEINE_ON_EVERY_BACKEND(StreamBackPressure);
 constexpr std::size_t overhead = 96;
 
 /// Nothing is sent, and the cap is soon reached.
-constexpr ChannelOptions capped{.auto_flush = false,
-                                .low_water_mark = 1000,
-                                .high_water_mark = 2000,
-                                .max_pending_bytes = 10'000};
+const ChannelOptions capped{.auto_flush = false,
+                            .low_water_mark = 1000,
+                            .high_water_mark = 2000,
+                            .max_pending_bytes = 10'000};
 
 ChannelOptions capped_but_open() {
   ChannelOptions options = capped;

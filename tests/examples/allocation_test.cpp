@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "support/program.hpp"
+#include "support/udp_peer.hpp"
 
 namespace seine::test {
 namespace {
@@ -93,6 +94,19 @@ TEST_P(Allocations, AreNoneForPipelinedMessages) {
     Peer peer = server.connect();
     EXPECT_EQ(when_warm(peer, batch, 20), 0U) << name;
   }
+}
+
+TEST_P(Allocations, AreNoneForDatagrams) {
+  const Server server = start("udp_echo_server");
+  UdpPeer peer;
+  const auto echo_bursts = [&] {
+    for (int round = 0; round < 20; ++round) {
+      const std::array sizes{0U, 1U, 100U, 1400U, 20'000U};
+      for (const std::size_t size : sizes) peer.send(server.address(), pattern(size));
+      for (const std::size_t size : sizes) ASSERT_EQ(peer.receive().size(), size);
+    }
+  };
+  EXPECT_EQ(when_warm(echo_bursts), 0U);
 }
 
 TEST_P(Allocations, AreNoneForLargeMessagesThatFillTheSocket) {

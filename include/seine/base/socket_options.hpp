@@ -6,7 +6,7 @@
 namespace seine {
 
 /// Options that the operating system applies to a socket. An empty one keeps its default.
-/// A Unix socket ignores those of TCP and IP.
+/// A Unix socket ignores those of TCP and IP, and a UDP socket those of TCP.
 struct SocketOptions {
   /// `TCP_NODELAY`. Seine batches writes itself, so Nagle's algorithm would only add delay.
   bool no_delay = true;

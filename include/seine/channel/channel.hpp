@@ -25,7 +25,7 @@ namespace detail {
 class ChannelCore;
 }
 
-/// A connection or a listener, which lives on one loop for life.
+/// A connection, a listener or a UDP socket, which lives on one loop for life.
 ///
 ///     channel.write(Bytes::from_static("bye\n"));
 ///     channel.close().get();
@@ -121,8 +121,8 @@ class Channel {
   /// names it, and the old ones stay.
   Future<void> configure(Callback<void(ChannelOptions&)> change) const;
 
-  /// A second descriptor for a listener's socket, to hand to a successor process. Connections wait
-  /// in the kernel for as long as either is open, so none is refused.
+  /// A second descriptor for the socket of a listener or a UDP channel, to hand to a successor
+  /// process. Connections and datagrams wait in the kernel for as long as either is open.
   [[nodiscard]] Future<Descriptor> duplicate_socket() const;
 
   /// Loop-only, as are all that follow.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "seine/base/datagram_options.hpp"
 #include "seine/base/socket_options.hpp"
 #include "seine/base/time.hpp"
 
@@ -13,6 +14,7 @@ namespace seine {
 /// A time-out of zero means none.
 struct ChannelOptions {
   SocketOptions socket = {};
+  DatagramOptions datagram = {};
 
   /// Keep reading. When off, each `read` gives one read.
   bool auto_read = true;
@@ -41,7 +43,7 @@ struct ChannelOptions {
 
   /// A write fails if the bytes waiting, without the largest message, would pass this.
   std::size_t max_pending_bytes = std::size_t{16} << 20;
-  /// Also close the channel then.
+  /// Also close the channel then, unless it is a UDP channel.
   bool close_on_overflow = true;
 
   /// For each address that is tried.

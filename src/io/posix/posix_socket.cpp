@@ -24,26 +24,31 @@ Result<int> get_option(int socket, int name) {
 
 }  // namespace
 
-Result<Descriptor> open_stream_socket(Address::Family family) {
+Result<Descriptor> open_native_socket(Address::Family family, SocketType type) {
   if (family == Address::Family::local) return failure(std::errc::address_family_not_supported);
   int domain = family == Address::Family::ipv6 ? AF_INET6 : AF_INET;
   if (family == Address::Family::unix_socket) domain = AF_UNIX;
-  Descriptor socket(::socket(domain, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const int kind = type == SocketType::stream ? SOCK_STREAM : SOCK_DGRAM;
+  Descriptor socket(::socket(domain, kind | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return failure(system_code());
   return socket;
 }
 
-Result<SocketPtr> Backend::open(Address::Family family, SocketEvents& events) {
-  Result<Descriptor> socket = open_stream_socket(family);
+Result<SocketPtr> Backend::open(Address::Family family, SocketType type, SocketEvents& events) {
+  Result<Descriptor> socket = open_native_socket(family, type);
   if (!socket) return failure(socket.error());
   return adopt(std::move(*socket), events);
 }
 
-Result<void> prepare_for_adoption(const Descriptor& socket) {
+Result<void> prepare_for_adoption(const Descriptor& socket, SocketType wanted) {
   const Result<int> type = get_option(socket.get(), SO_TYPE);
   if (!type) return failure(type.error().with_context("the descriptor to adopt"));
   const int domain = get_option(socket.get(), SO_DOMAIN).value_or(AF_UNSPEC);
-  if (*type != SOCK_STREAM || (domain != AF_INET && domain != AF_INET6 && domain != AF_UNIX)) {
+  if (wanted == SocketType::datagram) {
+    if (*type != SOCK_DGRAM || (domain != AF_INET && domain != AF_INET6))
+      return failure({Errc::invalid_argument, "the socket to adopt is not a UDP socket"});
+  } else if (*type != SOCK_STREAM ||
+             (domain != AF_INET && domain != AF_INET6 && domain != AF_UNIX)) {
     return failure(
         {Errc::invalid_argument, "the socket to adopt is not a TCP or Unix stream socket"});
   }

@@ -15,8 +15,8 @@ constexpr std::size_t max_gathered = 1024;
 /// Fills `vectors` from the first `limit` bytes of `queue`, and gives the part that it filled.
 std::span<iovec> gather(const ByteQueue& queue, std::size_t limit, std::span<iovec> vectors);
 
-/// A non-blocking, close-on-exec TCP or Unix stream socket.
-Result<Descriptor> open_stream_socket(Address::Family family);
+/// A non-blocking, close-on-exec TCP, UDP or Unix stream socket.
+Result<Descriptor> open_native_socket(Address::Family family, SocketType type);
 
 Result<void> apply_options(int socket, const SocketOptions& wanted, const SocketOptions* current,
                            Address::Family family);
@@ -39,6 +39,12 @@ class PosixSocket : public Socket {
   Sent send_with(std::span<const Descriptor> descriptors, const ByteQueue& queue,
                  std::size_t limit) final;
   Sent send_file(const Descriptor& file, std::uint64_t offset, std::uint64_t length) final;
+  Result<void> configure_datagrams(const DatagramOptions& wanted, const DatagramOptions* current,
+                                   Address::Family family) final;
+  Result<void> report_destinations(Address::Family family) final;
+  Result<void> change_membership(MembershipChange change, const Address& group,
+                                 const Address& source, std::string_view network_interface) final;
+  PacketsSent send_packets(std::span<const Packet* const> packets) final;
   std::error_code shutdown_output() final;
   [[nodiscard]] std::size_t unacknowledged() const final;
 
@@ -67,6 +73,7 @@ class PosixSocket : public Socket {
   Sent wait_after(std::size_t count);
   void receive_burst(Buffer& block);
   void accept_burst();
+  void receive_packets();
 };
 
 }  // namespace seine::io

@@ -103,7 +103,7 @@ Result<void> apply_options(int socket, const SocketOptions& wanted, const Socket
 }
 
 Result<void> check_options(const SocketOptions& options, Address::Family family) {
-  const Result<Descriptor> socket = open_stream_socket(family);
+  const Result<Descriptor> socket = open_native_socket(family, SocketType::stream);
   if (!socket) return failure(socket.error());
   return apply_options(socket->get(), options, nullptr, family);
 }

@@ -52,7 +52,10 @@ bool is_passing_accept_error(int number) noexcept {
   return std::ranges::find(passing, number) != passing.end();
 }
 
-void PosixSocket::read_now(Buffer& block) { listening_ ? accept_burst() : receive_burst(block); }
+void PosixSocket::read_now(Buffer& block) {
+  if (packet_limit_ > 0) return receive_packets();
+  listening_ ? accept_burst() : receive_burst(block);
+}
 
 void PosixSocket::receive_burst(Buffer& block) {
   const int socket = descriptor_.get();

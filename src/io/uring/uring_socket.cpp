@@ -40,7 +40,7 @@ void UringSocket::close(ByteQueue unsent) noexcept {
   writable_watch_.reset();
   if (is_pending(Request::send)) held().unsent = std::move(unsent);
   backend_.retire(*this);
-  if (listening_) {
+  if (has_own_port()) {
     // A pending poll would keep the port open after the descriptor is closed.
     backend_.finish_cancel(*this, Request::input);
     descriptor_ = {};

@@ -16,7 +16,8 @@ namespace seine::io {
 /// single receives, which bring one block a turn, until it has been read empty.
 ///
 /// A listener is polled and then accepts by itself. The kernel's own accepts would run ahead of a
-/// pause or a close, and take connections that a successor process should have got.
+/// pause or a close, and take connections that a successor process should have got. A datagram
+/// socket is polled for the same reason, and then reads a batch with one call.
 class UringSocket final : public PosixSocket, public UringEntry, private WatchEvents {
  public:
   UringSocket(UringBackend& backend, Descriptor socket, SocketEvents& events) noexcept
@@ -57,7 +58,8 @@ class UringSocket final : public PosixSocket, public UringEntry, private WatchEv
   void end_burst();
 
   [[nodiscard]] bool can_deliver() const noexcept { return reading_ && !held_; }
-  [[nodiscard]] bool needs_poll() const noexcept { return listening_ || descriptor_limit_ > 0; }
+  [[nodiscard]] bool needs_poll() const noexcept { return has_own_port() || descriptor_limit_ > 0; }
+  [[nodiscard]] bool has_own_port() const noexcept { return listening_ || packet_limit_ > 0; }
   Held& held();
 
   std::uint8_t burst_length_ = 0;

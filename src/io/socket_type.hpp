@@ -1,0 +1,7 @@
+#pragma once
+
+namespace seine::io {
+
+enum class SocketType { stream, datagram };
+
+}  // namespace seine::io
