@@ -104,7 +104,8 @@ class LocalEnd final : public ChannelDriver, public std::enable_shared_from_this
       own_.inbox_size = 0;
     }
     const bool has_more = !own_.inbox.empty();
-    const std::optional<Result<void>> end = has_more ? std::nullopt : own_.end;
+    const bool has_ended = !has_more && own_.end.has_value();
+    const bool ended_cleanly = has_ended && own_.end->has_value();
     if (refills && std::exchange(own_.writer_waits, false)) {
       wake(peer_, std::move(lock));
     } else if (has_more) {
@@ -114,9 +115,10 @@ class LocalEnd final : public ChannelDriver, public std::enable_shared_from_this
     }
 
     while (!taken_.empty() && is_reading()) receive(taken_.pop_front());
-    if (!end || !taken_.empty()) return;
+    if (!has_ended || !taken_.empty()) return;
     saw_end_ = true;
-    end_input(*end ? *end : failure(error_of("read", std::errc::connection_reset)));
+    end_input(ended_cleanly ? Result<void>()
+                            : failure(error_of("read", std::errc::connection_reset)));
   }
 
   Lock enter() {

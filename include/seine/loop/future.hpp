@@ -174,7 +174,7 @@ class Promise {
 
   /// Completes the future, and throws `Errc::illegal_state` if it was set or cancelled before.
   void set(Result<T> result = {}) {
-    if (!try_set(std::move(result)))
+    if (!state_->try_set(std::move(result)))
       Error(Errc::illegal_state, "the promise is already done").raise();
   }
 
