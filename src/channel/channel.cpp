@@ -151,7 +151,9 @@ Future<Descriptor> Channel::duplicate_socket() const {
 Pipeline& Channel::pipeline() const { return loop_only(core(), "Channel::pipeline").pipeline(); }
 
 ChannelOptions Channel::options() const {
-  return current_options(loop_only(core(), "Channel::options"));
+  ChannelOptions options = current_options(loop_only(core(), "Channel::options"));
+  options.stop_reading_above = core().stop_reading_mark();
+  return options;
 }
 
 std::size_t Channel::pending_bytes() const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "channel/progress_watch.hpp"
 #include "loop/loop_core.hpp"
 #include "seine/channel/pipeline.hpp"
 
@@ -155,6 +156,11 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   [[nodiscard]] std::uint64_t output_progress() const { return bytes_sent() - bytes_in_flight(); }
 
+  [[nodiscard]] bool has_output_ended() const noexcept { return output_ended_; }
+
+  /// The option `stop_reading_above`, or its default for this channel.
+  [[nodiscard]] std::size_t stop_reading_mark() const noexcept;
+
   [[nodiscard]] const ChannelOptions& options() const noexcept { return *options_; }
   [[nodiscard]] const auto& shared_options() const noexcept { return options_; }
   Result<void> configure(const ChannelOptions& changed);
@@ -302,9 +308,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   struct Deadlines {
     EssentialTimer drain;
     TimePoint drain_ends = TimePoint::max();
-    EssentialTimer stall_check;
-    std::uint64_t progress = 0;
-    TimePoint last_progress;
+    std::optional<ProgressWatch> stall;
   };
 
   /// What most channels never need.
@@ -331,7 +335,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool after_delivery();
   [[nodiscard]] bool is_reading_stopped() const noexcept { return rare_ && rare_->slow_peer_pause; }
   void review_slow_peer(std::size_t unsent);
-  void check_stall();
   void cancel_stall_check() noexcept;
   Deadlines& deadlines();
   [[nodiscard]] bool has_children() const noexcept { return rare_ && !rare_->children.empty(); }

@@ -9,7 +9,6 @@ namespace seine::detail {
 namespace {
 
 constexpr std::size_t default_stop_reading_above = std::size_t{1} << 20;
-constexpr int stall_checks_per_timeout = 4;
 
 }  // namespace
 
@@ -33,38 +32,29 @@ void ChannelCore::lift_drain_limit() noexcept {
   rare_->deadlines->drain_ends = TimePoint::max();
 }
 
-void ChannelCore::review_slow_peer(std::size_t unsent) {
+std::size_t ChannelCore::stop_reading_mark() const noexcept {
   const std::size_t high = std::min(options().high_water_mark, SIZE_MAX / 4);
-  const std::size_t usual = accepted_ ? std::max(default_stop_reading_above, 4 * high) : SIZE_MAX;
-  const bool stop = !closing && unsent > options().stop_reading_above.value_or(usual);
+  return options().stop_reading_above.value_or(
+      accepted_ ? std::max(default_stop_reading_above, 4 * high) : SIZE_MAX);
+}
+
+void ChannelCore::review_slow_peer(std::size_t unsent) {
+  const bool stop = !closing && unsent > stop_reading_mark();
   if (stop != is_reading_stopped()) rare().slow_peer_pause = stop ? pause_reading() : ReadPause();
 
   if (!stop || options().stall_timeout == Duration::zero()) return cancel_stall_check();
-  if (Deadlines& state = deadlines(); !state.stall_check.is_armed()) {
-    state.stall_check = EssentialTimer(event_loop(), [this] { check_stall(); });
-    state.last_progress = loop().now();
-    state.progress = output_progress();
-    state.stall_check.arm(options().stall_timeout / stall_checks_per_timeout);
+  std::optional<ProgressWatch>& watch = deadlines().stall;
+  if (!watch) {
+    watch.emplace(*this, [this] {
+      abort_for_failure(error_of("write", stall_error(options().stall_timeout)));
+    });
   }
-}
-
-void ChannelCore::check_stall() {
-  Deadlines& state = deadlines();
-  const Duration timeout = options().stall_timeout;
-  if (const std::uint64_t progress = output_progress();
-      std::exchange(state.progress, progress) != progress) {
-    state.last_progress = loop().now();
-  }
-  if (loop().now() < deadline_after(state.last_progress, timeout)) {
-    return state.stall_check.arm(timeout / stall_checks_per_timeout);
-  }
-  abort_for_failure(error_of(
-      "write", {Errc::write_stalled, "the peer has stopped reading: option stall_timeout is " +
-                                         detail::describe(timeout)}));
+  watch->start(options().stall_timeout, 1);
 }
 
 void ChannelCore::cancel_stall_check() noexcept {
-  if (rare_ && rare_->deadlines) rare_->deadlines->stall_check.cancel();
+  if (!rare_ || !rare_->deadlines) return;
+  if (std::optional<ProgressWatch>& watch = rare_->deadlines->stall) watch->stop();
 }
 
 ChannelCore::Deadlines& ChannelCore::deadlines() {

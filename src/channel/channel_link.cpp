@@ -99,6 +99,8 @@ template <class End>
 void join(const Channel& channel, const Link& link) {
   channel.core().run_in_order([link](detail::ChannelCore& core, bool on_loop) {
     if (!on_loop || !core.is_open()) return link->end();
+    // Such a sink stays unwritable, and no event will follow.
+    if (std::is_same_v<End, LinkSink> && core.has_output_ended()) return link->end();
     End* end = core.pipeline().find<End>();
     (end ? *end : core.pipeline().add_first<End>()).links.insert(link);
     link->update();

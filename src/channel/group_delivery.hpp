@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "channel/channel_core.hpp"
 #include "channel/group_flow.hpp"
 #include "channel/progress_watch.hpp"
 

@@ -1,5 +1,10 @@
 #include "channel/progress_watch.hpp"
 
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "channel/channel_core.hpp"
+
 namespace seine::detail {
 namespace {
 
@@ -7,6 +12,17 @@ namespace {
 constexpr int checks_per_period = 8;
 
 }  // namespace
+
+Error stall_error(Duration stall_timeout) {
+  return {Errc::write_stalled,
+          "the peer has stopped reading: option stall_timeout is " + describe(stall_timeout)};
+}
+
+ProgressWatch::ProgressWatch(ChannelCore& channel, Runnable on_stall, Runnable on_idle)
+    : channel_(channel),
+      on_stall_(std::move(on_stall)),
+      on_idle_(std::move(on_idle)),
+      timer_(channel.event_loop(), [this] { check(); }) {}
 
 void ProgressWatch::start(Duration period, std::size_t least) {
   if (timer_.is_armed()) return;
@@ -23,6 +39,8 @@ void ProgressWatch::check() {
   }
   // Signed, since the kernel may hold bytes that are not yet counted as sent.
   const auto taken = static_cast<std::int64_t>(channel_.output_progress());
+  // It falls while a Unix socket fills, since the kernel counts its overhead too.
+  if (mark_) mark_ = std::min(*mark_, taken);
   if (!mark_ || std::cmp_greater_equal(taken - *mark_, least_)) {
     mark_ = taken;
     idle_checks_ = 0;

@@ -1,10 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
-#include "channel/channel_core.hpp"
+#include "seine/loop/timer.hpp"
 
 namespace seine::detail {
+
+class ChannelCore;
+
+/// `Errc::write_stalled`, with the option that was passed.
+Error stall_error(Duration stall_timeout);
 
 /// Tells a slow peer from one that has stopped reading.
 ///
@@ -12,12 +18,8 @@ namespace seine::detail {
 /// turns writable only when a third of its buffer is free. Loop-only while it runs.
 class ProgressWatch {
  public:
-  /// The channel must outlive it.
-  ProgressWatch(ChannelCore& channel, Runnable on_stall, Runnable on_idle = {})
-      : channel_(channel),
-        on_stall_(std::move(on_stall)),
-        on_idle_(std::move(on_idle)),
-        timer_(channel.event_loop(), [this] { check(); }) {}
+  /// The channel must outlive it. Either callback may destroy it, as the last thing that it does.
+  ProgressWatch(ChannelCore& channel, Runnable on_stall, Runnable on_idle = {});
 
   /// Watches until nothing waits to be sent (idle), or until the peer has taken less than `least`
   /// bytes in a `period` (a stall). Does nothing if it is running. It is cheap enough to call for

@@ -7,7 +7,7 @@
 #include <array>
 #include <mutex>
 
-#include "base/text.hpp"
+#include "channel/channel_core.hpp"
 #include "channel/progress_watch.hpp"
 #include "seine/buffer/byte_queue.hpp"
 #include "seine/channel/channel_link.hpp"
@@ -122,6 +122,8 @@ class RelaySide final : public InboundHandler<Bytes> {
 
   void start(const Channel& other) {
     link_ = ChannelLink(channel_, other);
+    // It may have turned unwritable before this handler was there to hear of it.
+    if (!channel_.is_writable()) watch_progress();
     while (!early_.empty()) other.write(early_.pop());
     other_ = other;
     if (input_ended_) pass_on_end();
@@ -150,7 +152,7 @@ class RelaySide final : public InboundHandler<Bytes> {
 
   void end_output() {
     // The watch on progress takes the place of the deadline.
-    ChannelOptions options = channel_.options();
+    ChannelOptions options = options_as_set();
     options.close_timeout = {};
     (void)channel_.core().configure(options);
     watch_progress();
@@ -170,9 +172,15 @@ class RelaySide final : public InboundHandler<Bytes> {
   }
 
   Result<void> set_reset_on_close(bool on) {
-    ChannelOptions options = channel_.options();
+    ChannelOptions options = options_as_set();
     options.socket.reset_on_close = on;
     return channel_.core().configure(options);
+  }
+
+  [[nodiscard]] ChannelOptions options_as_set() const {
+    ChannelOptions options = channel_.core().options();
+    options.auto_read = channel_.auto_read();
+    return options;
   }
 
   [[nodiscard]] Duration stall_timeout() const { return channel_.core().options().stall_timeout; }
@@ -182,9 +190,7 @@ class RelaySide final : public InboundHandler<Bytes> {
   }
 
   void give_up_on_peer() {
-    exception_caught(*ctx_, {Errc::write_stalled,
-                             "relay: the peer has stopped reading: option stall_timeout is " +
-                                 detail::describe(stall_timeout())});
+    exception_caught(*ctx_, detail::stall_error(stall_timeout()).with_context("relay"));
   }
 
   void reset_once_delivered() {

@@ -51,7 +51,7 @@ bool ChunkedWriteHandler::release_front(Context& ctx) {
     return false;
   }
   Result<Chunk> chunk = pull(ctx);
-  if (ctx.is_removed() || ctx.is_closing()) return false;
+  if (!is_holding() || ctx.is_closing()) return false;
   if (!chunk) {
     fail(chunk.error().with_context("chunked write"));
   } else if (chunk->ready_) {
@@ -75,13 +75,14 @@ bool ChunkedWriteHandler::has_room(Context& ctx) const {
          held_bytes() == channel.pending_bytes();
 }
 
-Result<Chunk> ChunkedWriteHandler::pull(Context& ctx) {
+Result<Chunk> ChunkedWriteHandler::pull(Context& /*ctx*/) {
   if (!resumed_) return failure(resumed_.error());
-  // Out of the queue while it runs, since it may remove this handler.
+  // Out of the queue while it runs, since that may fail all that is held, as by removing this
+  // handler.
   ChunkedSource source = std::move(front().get<ChunkedSource>());
   try {
     Result<Chunk> chunk = source.pull_(options_.chunk_size);
-    if (!ctx.is_removed()) front().get<ChunkedSource>() = std::move(source);
+    if (is_holding()) front().get<ChunkedSource>() = std::move(source);
     if (chunk && chunk->data_.empty() && !chunk->is_last_ && !chunk->ready_) {
       return failure({Errc::no_progress,
                       "the source gave an empty chunk, in place of Chunk::last or Chunk::not_yet"});

@@ -1,7 +1,5 @@
 #include "seine/handler/write_backlog.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "seine/channel/file_region.hpp"
 
@@ -11,20 +9,6 @@ namespace {
 /// After either, the loop's other channels get a turn.
 constexpr std::uint64_t max_burst_bytes = std::uint64_t{256} << 10;
 constexpr int max_burst_steps = 1024;
-
-/// Whether it descends from a listener, and not from a client that carries it.
-bool is_accepted(const Channel& channel) {
-  const std::optional<Channel> parent = channel.parent();
-  return parent && (parent->remote_address() == Address() || is_accepted(*parent));
-}
-
-/// `ChannelOptions::stop_reading_above`, which the channel applies to its own queue alone.
-std::size_t stop_reading_mark(const Channel& channel) {
-  const ChannelOptions options = channel.options();
-  const std::size_t high = std::min(options.high_water_mark, SIZE_MAX / 4);
-  return options.stop_reading_above.value_or(
-      is_accepted(channel) ? std::max(std::size_t{1} << 20, 4 * high) : SIZE_MAX);
-}
 
 }  // namespace
 
@@ -75,7 +59,7 @@ bool WriteBacklog::hold(Message message, Completion&& done, std::size_t overhead
   held_.push_back({.message = std::move(message), .done = std::move(done), .weight = weight});
   if (!open_) {
     open_ = ctx_->hold_open();
-    stop_reading_above_ = stop_reading_mark(ctx_->channel());
+    stop_reading_above_ = ctx_->channel().options().stop_reading_above.value_or(SIZE_MAX);
   }
   update_reading();
   return true;
@@ -89,10 +73,12 @@ void WriteBacklog::on_flush() {
 }
 
 void WriteBacklog::on_ending(Ending ending, Completion&& done) {
-  output_shut_ |= ending == Ending::shutdown_output;
   if ((held_.empty() && endings_.empty()) || ctx_->is_closing() || !ctx_->channel().is_active()) {
-    return ending == Ending::close ? ctx_->close(std::move(done))
-                                   : ctx_->shutdown_output(std::move(done));
+    if (ending == Ending::close) return ctx_->close(std::move(done));
+    ctx_->shutdown_output(std::move(done));
+    // Only now, since other handlers' `finish_output` has had trailers to write.
+    output_shut_ = true;
+    return;
   }
   endings_.emplace_back(ending, std::move(done));
   if (unfinished_endings_++ == 0) start(close_watch_, ctx_->channel().options().close_timeout);
@@ -188,6 +174,7 @@ void WriteBacklog::finish_if_empty() {
       waiter.finish(failure_ ? failure(*failure_) : outcome);
     };
     ending == Ending::close ? ctx_->close(std::move(done)) : ctx_->shutdown_output(std::move(done));
+    output_shut_ |= ending == Ending::shutdown_output;
   }
 }
 

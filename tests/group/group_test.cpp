@@ -308,6 +308,17 @@ TEST_P(GroupOnLoops, FiltersAndWritesOnTheMembersOwnLoop) {
   EXPECT_EQ(order, "mmm");
 }
 
+TEST_P(GroupOnLoops, PostsOneTaskForAllTheMembersOfALoop) {
+  std::deque<Connection> members;
+  while (members.size() < 8) members.push_back(member(loop()));
+  settle();
+  const std::uint64_t before = loop().stats().tasks_run;
+  std::jthread([&] { group.broadcast(text("x")); }).join();
+  loop().poll();
+  EXPECT_EQ(loop().stats().tasks_run - before, 1U);
+  for (Connection& each : members) EXPECT_EQ(each.peer.receive(1), "x");
+}
+
 TEST_P(GroupOnLoops, LetsAWriteBroadcastAndChangeTheGroup) {
   Connection newcomer = open(loop());
   Connection first = member(loop(), [&](Pipeline& pipeline) {

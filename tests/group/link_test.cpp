@@ -67,6 +67,15 @@ TEST(Link, ToAClosedSinkPausesNothing) {
   EXPECT_TRUE(reads(source));
 }
 
+TEST(Link, ToASinkWhoseOutputHasEndedPausesNothing) {
+  EmbeddedChannel source;
+  EmbeddedChannel sink;
+  sink.channel().shutdown_output().get();
+  const ChannelLink link(source.channel(), sink.channel());
+  EXPECT_TRUE(reads(source));
+  EXPECT_TRUE(reads(source));
+}
+
 TEST(Link, LeavesNothingBehindWhenDroppedOrReplaced) {
   EmbeddedChannel source;
   EmbeddedChannel other_source;
@@ -177,6 +186,14 @@ TEST_F(EmbeddedRelay, GivesUpOnAPeerThatTakesNothingWhetherOrNotTheStreamHasEnde
     EXPECT_THAT(error.message(), HasSubstr("stall_timeout"));
     EXPECT_EQ(from.channel().close_reason(), Errc::aborted);
   }
+}
+
+TEST_F(EmbeddedRelay, GivesUpOnASideThatWasUnwritableBeforeItWasAttached) {
+  fill(right);
+  attach(right.pipeline());
+  exchange();
+  EXPECT_EQ(error_of([&] { right.advance(70s); }), Errc::write_stalled);
+  EXPECT_EQ(left.channel().close_reason(), Errc::aborted);
 }
 
 TEST_F(EmbeddedRelay, WaitsForEverForAnIdleConnectionOrWithoutAStallTimeout) {

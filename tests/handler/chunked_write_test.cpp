@@ -324,6 +324,19 @@ TEST_F(Chunked, ASourceMayWriteAbortOrRemoveTheHandler) {
   EXPECT_EQ(journal.take(), "writes ok, aborts " + closed + ", B inactive");
 }
 
+TEST_F(Chunked, ASourceMaySetOffACloseThatBypassesTheHandler) {
+  struct NearTheHead : Handler {};
+  pipeline.add_first<NearTheHead>();
+  write(after_a_chunk([&] {
+          pipeline.context<NearTheHead>().close();
+          return Chunk(bytes_of("lost"));
+        }),
+        "source");
+  EXPECT_EQ(sent(), "good");
+  EXPECT_THAT(journal.take(), HasSubstr("closing with a source unfinished"));
+  EXPECT_FALSE(handle.is_open());
+}
+
 TEST_F(Chunked, RefusesBadArguments) {
   for (const std::size_t size : {std::size_t{0}, SIZE_MAX}) {
     const Error error = error_of([&] { ChunkedWriteHandler({.chunk_size = size}); });

@@ -177,6 +177,24 @@ TEST_F(Shaper, CloseShutdownAndHalfCloseWaitForAsLongAsTheRateTakes) {
   }
 }
 
+TEST(ShaperEnding, LetsOutATrailerThatIsOverTheRateAndNothingAfterIt) {
+  struct Trailer : Handler {
+    void finish_output(Context& ctx) override { ctx.write(bytes_of(std::string(500, 't'))); }
+  };
+  for (const auto end : {&Channel::shutdown_output, &Channel::close}) {
+    for (const std::size_t size : {10U, 1000U}) {
+      Link link({.limits = {.write = slow}});
+      link.pipeline.add_last<Trailer>();
+      link.fill(size, size);
+      (link.handle.*end)();
+      link.sent_after(5s);
+      EXPECT_EQ(link.sent, std::string(size, 'w') + std::string(500, 't'));
+      link.write(bytes_of(pattern(5000)), "late");
+      EXPECT_THAT(link.journal.take(), HasSubstr("late " + Error(Errc::closed_channel).message()));
+    }
+  }
+}
+
 TEST_F(Shaper, CloseGivesUpOnAPeerThatTakesNothing) {
   channel.block_outbound(true);
   write(bytes_of(pattern(100'000)), "write");
