@@ -16,7 +16,7 @@ std::string_view trim(std::string_view text) noexcept;
 /// `text` with its ASCII letters in lower case.
 std::string to_lower(std::string_view text);
 
-/// `text` with its control characters written as `\xNN`.
+/// `text` with its control characters, and bytes that are not UTF-8, written as `\xNN`.
 std::string escape(std::string_view text);
 
 /// Users' text for an error message: escaped, shortened and in quotes.

@@ -50,7 +50,7 @@ bool ChunkedWriteHandler::release_front(Context& ctx) {
     await_progress();
     return false;
   }
-  Result<Chunk> chunk = pull(ctx);
+  Result<Chunk> chunk = pull();
   if (!is_holding() || ctx.is_closing()) return false;
   if (!chunk) {
     fail(chunk.error().with_context("chunked write"));
@@ -75,7 +75,7 @@ bool ChunkedWriteHandler::has_room(Context& ctx) const {
          held_bytes() == channel.pending_bytes();
 }
 
-Result<Chunk> ChunkedWriteHandler::pull(Context& /*ctx*/) {
+Result<Chunk> ChunkedWriteHandler::pull() {
   if (!resumed_) return failure(resumed_.error());
   // Out of the queue while it runs, since that may fail all that is held, as by removing this
   // handler.

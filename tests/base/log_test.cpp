@@ -27,6 +27,25 @@ TEST(Log, EscapesControlCharactersAndKeepsUtf8) {
   EXPECT_THAT(capture.lines(), ElementsAre("a\\x0d\\x0a\\x00\\x1b\\x7f caf\xc3\xa9"));
 }
 
+TEST(Log, EscapesWhatIsNotUtf8AndWhatBreaksOrReordersALine) {
+  const auto logged = [](std::string_view text) {
+    const LogCapture capture;
+    log(LogLevel::info, text);
+    return capture.lines().at(0);
+  };
+  for (const char* kept : {"\u00a0", "\u0800", "\u2027", "\U00010000", "\U0010ffff"}) {
+    EXPECT_EQ(logged(kept), kept);
+  }
+  EXPECT_EQ(logged("\xc2\x85"), "\\xc2\\x85") << "next line";
+  EXPECT_EQ(logged("\xe2\x80\xa8"), "\\xe2\\x80\\xa8") << "line separator";
+  EXPECT_EQ(logged("\xe2\x81\xa7_\xe2\x81\xa9"), "\\xe2\\x81\\xa7_\\xe2\\x81\\xa9") << "isolate";
+  EXPECT_EQ(logged("\x9b[2J"), "\\x9b[2J") << "a terminal's command";
+  EXPECT_EQ(logged("\xc0\x8a"), "\\xc0\\x8a") << "overlong";
+  EXPECT_EQ(logged("\xed\xa0\x80"), "\\xed\\xa0\\x80") << "surrogate";
+  EXPECT_EQ(logged("\xf4\x90\x80\x80"), "\\xf4\\x90\\x80\\x80") << "too high";
+  EXPECT_EQ(logged("\xc3\n\xff\xe2\x82"), "\\xc3\\x0a\\xff\\xe2\\x82") << "cut short";
+}
+
 TEST(Log, GoesToStandardErrorByDefaultAndWhenTheSinkThrows) {
   ::testing::internal::CaptureStderr();
   set_log_sink([](LogLevel, std::string_view) { throw std::runtime_error("full"); });

@@ -212,6 +212,18 @@ TEST_P(Driver, IsRefusedWithTheCause) {
             Errc::closed_channel);
 }
 
+TEST_P(Driver, AsAChildIsCountedOnlyThroughItsParent) {
+  const Channel child = open_carried();
+  child.write(text("abc"));
+  driver->receive(text("defg"));
+  EXPECT_EQ(peer->receive(3), "abc");
+  settle();
+  const LoopStats stats = loop().stats();
+  EXPECT_EQ(stats.total_connections, 1U);
+  EXPECT_EQ(stats.bytes_sent, 3U);
+  EXPECT_EQ(stats.bytes_received, 0U);
+}
+
 // X2
 TEST_P(Driver, AsAChildIsFlushedBeforeItsParentInTheSameTurn) {
   const Channel child = open_carried();

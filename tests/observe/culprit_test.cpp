@@ -189,6 +189,14 @@ TEST(Watchdog, NamesTheInnermostHandlerAndItsChannel) {
   }
 }
 
+TEST(Watchdog, NamesAnInitializer) {
+  const auto cause = [](Watched& watched) {
+    const Peer peer = watched.connect(Culprit{});
+    await([] { return holding.load(); });
+  };
+  expect_report(cause, HasSubstr(" ms in initializer seine::test::(anonymous namespace)::Culprit"));
+}
+
 TEST(Watchdog, TakesACallThatKeepsHandlersBusyForAStall) {
   const auto flood = [](Pipeline& pipeline) {
     for (holding = true; !released;) {

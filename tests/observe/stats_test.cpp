@@ -2,6 +2,7 @@
 
 #include "loop/rigs.hpp"
 #include "support/socket_test.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace seine::test {
 namespace {
@@ -48,6 +49,27 @@ TEST_P(Traffic, CountsBytesAsTheSocketGivesAndTakesThem) {
   EXPECT_GE(loop().stats().bytes_sent, 32768U);
   EXPECT_EQ(loop().stats().bytes_sent, children[0].bytes_sent());
   EXPECT_EQ(loop().stats().bytes_received, 5U);
+}
+
+TEST_P(Traffic, CountsUnixAndLocalConnections) {
+  const TemporaryFolder folder;
+  for (const std::string& address : {"unix:" + folder.path("socket"), std::string("local:echo")}) {
+    SCOPED_TRACE(address);
+    const LoopStats before = loop().stats();
+    const auto close_at_echo = [](Pipeline& pipeline) {
+      pipeline.add_last<OnBytes>([](Context& ctx, Bytes) { ctx.close(); });
+    };
+    const Channel listener = await(server().bind(address));
+    const Channel channel = await(client(close_at_echo).connect(listener.local_address()));
+    until([&] { return loop().stats().open_connections == 2; });
+    channel.write(Bytes::copy_of("hello"));
+    until([&] { return loop().stats().open_connections == 0; });
+
+    const LoopStats after = loop().stats();
+    EXPECT_EQ(after.total_connections - before.total_connections, 2U);
+    EXPECT_EQ(after.bytes_sent - before.bytes_sent, 10U);
+    EXPECT_EQ(after.bytes_received - before.bytes_received, 10U);
+  }
 }
 
 TEST(Stats, CountTasksThatWaitAndThatHaveRun) {

@@ -51,7 +51,7 @@ class ChunkedWriteHandler final
  private:
   bool release_front(Context& ctx) override;
   [[nodiscard]] bool has_room(Context& ctx) const;
-  Result<Chunk> pull(Context& ctx);
+  Result<Chunk> pull();
   void suspend(Context& ctx, const Future<void>& ready);
 
   ChunkedWriteOptions options_;
