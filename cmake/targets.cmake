@@ -39,5 +39,9 @@ function(seine_add_library name)
     VERIFY_INTERFACE_HEADER_SETS ${SEINE_TEST_PACKAGE})
   # Without this, -fPIC stops GCC from inlining any function with external linkage.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+  # Parsing these is most of a file's time. The lint goes without, and so finds a missing include.
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <mutex> <span> <thread> <unordered_map> <vector>
+    <seine/channel/pipeline.hpp>)
   seine_use_internals(${target})
 endfunction()

@@ -11,7 +11,7 @@ class ClientLaunch final : public detail::Launch {
  public:
   ClientLaunch(const detail::ChannelSetup& setup, Result<Endpoint> target,
                std::optional<Address> local)
-      : Launch("connect", setup, std::move(target)), local_(local) {}
+      : Launch("connect", setup, std::move(target)), local_(std::move(local)) {}
 
  private:
   detail::ChannelCore& make_channel() override {
@@ -45,7 +45,7 @@ Future<Channel> launch(const detail::ChannelSetup& setup, Result<Endpoint> targe
   if (!setup.loops) Error(Errc::illegal_state, "Bootstrap::connect: no group is set").raise();
   if (!setup.initializer)
     Error(Errc::illegal_state, "Bootstrap::connect: no handler is set").raise();
-  return std::make_shared<ClientLaunch>(setup, std::move(target), local)->start();
+  return std::make_shared<ClientLaunch>(setup, std::move(target), std::move(local))->start();
 }
 
 }  // namespace

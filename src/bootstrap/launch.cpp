@@ -6,15 +6,16 @@ namespace seine::detail {
 namespace {
 
 /// The order of RFC 8305, section 4: the best address first, and then the families take turns.
-std::vector<Address> alternate_families(std::vector<Address> addresses) {
-  const Address::Family preferred = addresses.front().family();
-  const auto others = std::ranges::stable_partition(
-      addresses, [&](const Address& address) { return address.family() == preferred; });
+std::vector<Address> alternate_families(const std::vector<Address>& addresses) {
+  std::vector<Address> preferred;
+  std::vector<Address> others;
+  for (const Address& address : addresses) {
+    (address.family() == addresses.front().family() ? preferred : others).push_back(address);
+  }
   std::vector<Address> ordered;
-  for (auto first = addresses.begin(), second = others.begin();
-       ordered.size() < addresses.size();) {
-    if (first != others.begin()) ordered.push_back(*first++);
-    if (second != others.end()) ordered.push_back(*second++);
+  for (std::size_t i = 0; ordered.size() < addresses.size(); ++i) {
+    if (i < preferred.size()) ordered.push_back(preferred[i]);
+    if (i < others.size()) ordered.push_back(others[i]);
   }
   return ordered;
 }

@@ -32,7 +32,7 @@ Address unused_address() {
 Result<Address> LocalListener::listen(const Address& local) {
   if (local.family() != Address::Family::local)
     return failure(std::errc::address_family_not_supported);
-  const Address address = local.name().empty() ? unused_address() : local;
+  Address address = local.name().empty() ? unused_address() : local;
   (void)apply_options(options());
   const std::scoped_lock lock(registry().mutex);
   if (!registry().listeners.emplace(address.name(), this).second) {
@@ -90,7 +90,7 @@ void LocalListener::close_transport(bool /*graceful*/) noexcept {
 void LocalClient::connect(const Address& remote, Completion& done) {
   auto [near, far] = make_local_connection();
   const Address local = unused_address();
-  const auto attempt = [&, &far = far]() -> Result<void> {
+  const auto attempt = [&]() -> Result<void> {
     if (closing) return failure(Errc::closed_channel);
     if (was_active()) return failure(std::errc::already_connected);
     if (remote.family() != Address::Family::local)

@@ -72,13 +72,6 @@ struct Pooled {
   }
 };
 
-// Where the source is a small array, GCC warns of the branches for sizes that it cannot have.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Warray-bounds"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wstringop-overread"
-#endif
-
 template <std::size_t Width>
 inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   std::memcpy(to, from, Width);
@@ -87,6 +80,9 @@ inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t siz
 
 /// `memcpy` that makes no call for short lengths, and takes null with a length of zero.
 inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  // Where the source is a small array, GCC would warn of the branches for sizes that it cannot
+  // have. A pragma against that is lost in a precompiled header.
+  if (!__builtin_constant_p(size)) from = in_register(from);
   if (size >= 16) {
     if (size <= 32) return copy_both_ends<16>(to, from, size);
     if (size <= 64) return copy_both_ends<32>(to, from, size);
@@ -100,7 +96,5 @@ inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) n
     to[size - 1] = from[size - 1];
   }
 }
-
-#pragma GCC diagnostic pop
 
 }  // namespace seine::detail
