@@ -117,7 +117,7 @@ TEST_P(SendFile, ToAPeerThatHasGoneRaisesNoSignal) {
   auto [channel, peer] = accept({.auto_read = false});
   const FileRegion file = file_of("contents");
   peer.close();
-  until([&, &channel = channel] {
+  until([&] {
     if (channel.is_open()) channel.write(file, note("file"));
     return !channel.is_open();
   });

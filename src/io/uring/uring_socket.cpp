@@ -144,7 +144,10 @@ void UringSocket::complete_input_end(std::error_code error) {
 
 void UringSocket::continue_burst(bool more) {
   if (!events_) return;
-  more = more && can_deliver() && backend_.more_input_follows(*this);
+  more = more && can_deliver();
+  // No request is pending, so plain reads keep the order. What they gather leaves in larger sends.
+  if (more && pending_input_ == Input::single_shot) return read_now(backend_.receive_block());
+  more = more && backend_.more_input_follows(*this);
   if (more && ++burst_length_ < max_burst) return;
   if (more) {
     // It floods: the rest waits for later turns, so that other sockets get theirs.

@@ -13,7 +13,7 @@ namespace seine::io {
 /// Cancelling takes effect only at the next wait, so input can arrive during a pause. It is held,
 /// in order, and no new request starts until all of it is delivered. That caps it at what one wait
 /// can bring: the size of the buffer ring. A socket that has been paused or that floods changes to
-/// single receives, which bring one block a turn, until it has been read empty.
+/// single receives until it has been read empty. A full one is followed by a burst of plain reads.
 ///
 /// A listener is polled and then accepts by itself. The kernel's own accepts would run ahead of a
 /// pause or a close, and take connections that a successor process should have got. A datagram
