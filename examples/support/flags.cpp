@@ -11,17 +11,18 @@ namespace examples {
 namespace {
 
 /// CLI11 would read a leading zero as octal.
-const CLI::Validator decimal(
-    [](std::string& text) {
-      while (text.size() > 1 && text[0] == '0') text.erase(0, 1);
-      return std::string();
-    },
-    "");
+CLI::Validator decimal() {
+  const auto strip_zeros = [](std::string& text) {
+    while (text.size() > 1 && text[0] == '0') text.erase(0, 1);
+    return std::string();
+  };
+  return {strip_zeros, ""};
+}
 
 CLI::Option* add_endpoint(CLI::App& app, Endpoint& endpoint, const std::string& port_help) {
   app.add_option("--host", endpoint.host, "Address or host name")->capture_default_str();
   return app.add_option("--port", endpoint.port, port_help)
-      ->transform(decimal)
+      ->transform(decimal())
       ->check(CLI::Range(0, 65535));
 }
 
@@ -43,7 +44,7 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& descrip
   CLI::App app(description);
   add_endpoint(app, flags.endpoint, "Port; 0, the default, picks a free one");
   app.add_option("--threads", flags.threads, "Loops that serve; 1 also accepts. Default: one a CPU")
-      ->transform(decimal)
+      ->transform(decimal())
       ->check(CLI::Range(1, 1024));
   app.add_option("--transport", transport, "auto, io_uring or epoll")->capture_default_str();
   app.add_flag("--busy-wait", busy_wait, "Spin in place of sleeping");

@@ -60,7 +60,7 @@ class PoolCore {
 
   Future<Lease> acquire(const PoolKey& key) {
     PoolShard* const own = callers_shard();
-    PoolShard& shard = own ? *own : *shard_of(loops_->next());
+    PoolShard& shard = own ? *own : next_shard();
     Promise<Lease> promise(shard.loop());
     Future<Lease> future = promise.future();
     if (closed_) {
@@ -111,12 +111,14 @@ class PoolCore {
     return nullptr;
   }
 
-  [[nodiscard]] PoolShard* shard_of(const EventLoop& wanted) const {
-    return find_shard([&](const EventLoop& loop) { return loop == wanted; });
+  PoolShard& next_shard() {
+    return *shards_[static_cast<std::size_t>(&loops_->next() - loops_->loops().data())];
   }
 
   [[nodiscard]] PoolShard* callers_shard() const {
-    if (const std::optional<EventLoop> current = EventLoop::current()) return shard_of(*current);
+    if (const std::optional<EventLoop> current = EventLoop::current()) {
+      return find_shard([&](const EventLoop& loop) { return loop == *current; });
+    }
     // The thread of a `ManualLoop` is in it between turns too.
     return find_shard([](const EventLoop& loop) { return loop.in_event_loop(); });
   }

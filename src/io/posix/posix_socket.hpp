@@ -63,6 +63,7 @@ class PosixSocket : public Socket {
 
   /// Reads into `block`, or accepts, for one burst.
   void read_now(Buffer& block);
+  void receive_burst(Buffer& block, unsigned most_reads);
 
   bool listening_ = false;
   bool connecting_ = false;
@@ -71,7 +72,6 @@ class PosixSocket : public Socket {
  private:
   [[nodiscard]] std::error_code connect_outcome() const;
   Sent wait_after(std::size_t count);
-  void receive_burst(Buffer& block);
   void accept_burst();
   void receive_packets();
 };

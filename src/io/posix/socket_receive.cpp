@@ -54,12 +54,12 @@ bool is_passing_accept_error(int number) noexcept {
 
 void PosixSocket::read_now(Buffer& block) {
   if (packet_limit_ > 0) return receive_packets();
-  listening_ ? accept_burst() : receive_burst(block);
+  listening_ ? accept_burst() : receive_burst(block, max_burst);
 }
 
-void PosixSocket::receive_burst(Buffer& block) {
+void PosixSocket::receive_burst(Buffer& block, unsigned most_reads) {
   const int socket = descriptor_.get();
-  for (unsigned reads = 0; reads < max_burst && reading_; ++reads) {
+  for (unsigned reads = 0; reads < most_reads && reading_; ++reads) {
     const iovec room{.iov_base = block.prepare(receive_block_size).data(),
                      .iov_len = std::min<std::size_t>(receive_block_size, read_limit_)};
     std::vector<Descriptor> passed;

@@ -146,7 +146,9 @@ void UringSocket::continue_burst(bool more) {
   if (!events_) return;
   more = more && can_deliver();
   // No request is pending, so plain reads keep the order. What they gather leaves in larger sends.
-  if (more && pending_input_ == Input::single_shot) return read_now(backend_.receive_block());
+  if (more && pending_input_ == Input::single_shot) {
+    return receive_burst(backend_.receive_block(), max_burst - 1);
+  }
   more = more && backend_.more_input_follows(*this);
   if (more && ++burst_length_ < max_burst) return;
   if (more) {
