@@ -57,7 +57,8 @@ Settings::Settings(const ResolverOptions& given)
     : options(given), uses_system_domains(given.servers.empty() && given.search_domains.empty()) {
   check_numbers(options);
   for (const std::string& server : options.servers) {
-    servers += (servers.empty() ? "" : ",") + parse_server(server).to_string();
+    if (!servers.empty()) servers += ',';
+    servers += parse_server(server).to_string();
   }
   for (std::string& domain : options.search_domains) domain = parse_domain(domain);
   std::erase(options.search_domains, "");
