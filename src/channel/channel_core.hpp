@@ -154,7 +154,13 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// How many of the bytes sent the peer has yet to acknowledge.
   [[nodiscard]] virtual std::size_t bytes_in_flight() const { return 0; }
 
-  [[nodiscard]] std::uint64_t output_progress() const { return bytes_sent() - bytes_in_flight(); }
+  [[nodiscard]] virtual std::uint64_t output_progress() const {
+    return bytes_sent() - bytes_in_flight();
+  }
+
+  /// Whether a message of `size` bytes would pass `max_pending_bytes`, behind `ahead` more.
+  [[nodiscard]] bool exceeds_cap(std::size_t size, std::size_t ahead = 0) noexcept;
+  [[nodiscard]] std::size_t posted_bytes() const noexcept { return posted_bytes_.load(); }
 
   [[nodiscard]] bool has_output_ended() const noexcept { return output_ended_; }
 
@@ -345,7 +351,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   void tear_down() noexcept;
   void let_go() noexcept;
   void complete_failed_parts() noexcept;
-  [[nodiscard]] bool exceeds_cap(std::size_t size) noexcept;
   [[nodiscard]] bool closes_on_overflow() const noexcept {
     return options().close_on_overflow && !survives_overflow_;
   }

@@ -4,8 +4,7 @@
 //   first and the last that are meant for it, so none needs a list of its own.
 // - No user code runs under the mutex.
 // - A group refers to its members, and they refer to it only weakly. Their handlers may own it:
-// that
-//   cycle ends when they close.
+//   that cycle ends when they close.
 
 #include "seine/channel/channel_group.hpp"
 

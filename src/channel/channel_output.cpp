@@ -126,9 +126,9 @@ Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count
   return {};
 }
 
-bool ChannelCore::exceeds_cap(std::size_t size) noexcept {
+bool ChannelCore::exceeds_cap(std::size_t size, std::size_t ahead) noexcept {
   const std::size_t cap = options().max_pending_bytes;
-  const std::size_t total = queued_bytes() - settling_bytes() + held_bytes() + size;
+  const std::size_t total = queued_bytes() - settling_bytes() + held_bytes() + ahead + size;
   if (total <= cap) return false;
   return total - std::max({size, largest_queued(), rare_ ? rare_->largest_held : 0}) > cap;
 }

@@ -60,8 +60,10 @@ bool GroupMember::is_skipped(const Broadcast& broadcast) {
   if (pace_ == Pace::slow) return true;
   // A producer that does not wait would have the channel close for its own cap.
   ChannelCore& core = channel.core();
+  const std::size_t size = broadcast.message.payload_size();
+  // The broadcast's overhead leaves room for what encoders add.
   return flow_->options().on_slow == SlowPolicy::skip &&
-         core.pending_bytes() + broadcast.reserved > core.options().max_pending_bytes;
+         core.exceeds_cap(size, core.posted_bytes() + broadcast.reserved - size);
 }
 
 void GroupMember::write(const Broadcast& broadcast, Route route) {

@@ -41,10 +41,11 @@ void GroupFlow::note_caught_up() noexcept {
 
 void GroupFlow::pause_until_writable(const Channel& sender) {
   if (is_writable()) return;
+  // Outside the lock, since it may call a user's driver.
+  ReadPause pause = sender.pause_reading();
   const std::scoped_lock lock(mutex_);
   has_waiters_ = true;
-  if (is_writable()) return;
-  if (ReadPause& pause = paused_[sender]; !pause) pause = sender.pause_reading();
+  if (!is_writable()) paused_.try_emplace(sender, std::move(pause));
 }
 
 Future<void> GroupFlow::when_writable() {

@@ -143,6 +143,8 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
     ShutdownOptions options;
     TimePoint deadline;
     TimePoint last_task;
+    /// The channels close once the tasks up to here have run, since those may write to them.
+    std::optional<std::uint64_t> close_at_position;
   };
 
   class PoolTrimmer final : public TimerNode {

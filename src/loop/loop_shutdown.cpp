@@ -25,12 +25,19 @@ bool LoopCore::advance_shutdown(bool ran_tasks) {
   if (!shutdown_) {
     shutdown_ = {.options = requested_shutdown_,
                  .deadline = deadline_after(now(), requested_shutdown_.timeout),
-                 .last_task = now()};
+                 .last_task = now(),
+                 .close_at_position = queue_.tail_position()};
+  }
+  Shutdown& shutdown = *shutdown_;
+  if (shutdown.close_at_position) {
+    if (queue_.head_position() < *shutdown.close_at_position && now() < shutdown.deadline) {
+      return false;
+    }
+    shutdown.close_at_position.reset();
     for (IntrusiveList<LoopMember>* members : {&channels_, &background_}) {
       members->for_each([](LoopMember& member) { member.loop_closing(); });
     }
   }
-  Shutdown& shutdown = *shutdown_;
   if (now() >= shutdown.deadline) return true;
   if (!channels_.empty()) return false;
 

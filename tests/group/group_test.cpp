@@ -224,9 +224,18 @@ TEST_F(Group, LeavesAProducerThatDoesNotWaitToEachChannelsCap) {
     for (int i = 0; i < 30; ++i) group.broadcast(large);
     EXPECT_EQ(sent_to(cat).size(), 30 * large.size());
     EXPECT_EQ(bob.channel().is_open(), policy == SlowPolicy::skip);
-    EXPECT_LE(bob.channel().pending_bytes(), mebibyte);
+    EXPECT_LE(bob.channel().pending_bytes(), mebibyte + large.size());
   }
   EXPECT_EQ(bob.channel().close_reason(), Errc::write_queue_full);
+}
+
+TEST_F(Group, SkipsNothingThatTheMembersCapWouldTake) {
+  bob.channel().configure([](ChannelOptions& options) { options.max_pending_bytes = 150'000; });
+  bob.block_outbound(true);
+  start({.on_slow = SlowPolicy::skip});
+  for (int i = 0; i < 3; ++i) group.broadcast(large);
+  bob.block_outbound(false);
+  EXPECT_EQ(sent_to(bob).size(), 2 * large.size());
 }
 
 TEST_F(Group, EndsAllItsMembersAndLateJoinersInTheWayAskedFor) {
@@ -291,6 +300,15 @@ TEST_P(GroupOnLoops, KeepsOneThreadsBroadcastsWritesJoinsAndClosesInOrder) {
     EXPECT_EQ(stays.peer.receive_to_end(), "1235");
     EXPECT_EQ(visits.peer.receive_to_end(), "34");
   }
+}
+
+TEST_P(GroupOnLoops, DeliversWhatWasBroadcastBeforeAShutdown) {
+  Connection listener = member(other_loop());
+  std::optional<Busy> busy(other_loop());
+  for (int i = 0; i < 300; ++i) group.broadcast(text("x"));
+  other_loop().shutdown_gracefully();
+  busy.reset();
+  EXPECT_EQ(listener.peer.receive_to_end(), std::string(300, 'x'));
 }
 
 TEST_P(GroupOnLoops, FiltersAndWritesOnTheMembersOwnLoop) {
