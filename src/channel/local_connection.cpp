@@ -6,6 +6,8 @@
 
 #include "channel/pooled_queue.hpp"
 #include "loop/loop_core.hpp"
+#include "seine/base/activity.hpp"
+#include "seine/channel/pipeline.hpp"
 
 namespace seine::detail {
 namespace {
@@ -54,7 +56,7 @@ class LocalEnd final : public ChannelDriver, public std::enable_shared_from_this
       // A peer that closed in good order discards for a while, as a lingering socket does, so that
       // its last requests can still be served.
       const bool lingers =
-          own_.end && own_.end->has_value() && !saw_end_ && peer_.inbox_size < window;
+          own_.end && own_.end->has_value() && peer_.inbox_size < window && !outlives_its_input();
       peer_.inbox_size += message.payload_size() + message_overhead;
       lock.unlock();
       if (!lingers) abort(error_of("write", std::errc::broken_pipe));
@@ -65,6 +67,12 @@ class LocalEnd final : public ChannelDriver, public std::enable_shared_from_this
     peer_.inbox_size += message.payload_size() + message_overhead;
     peer_.inbox.push_back(std::move(message));
     return true;
+  }
+
+  /// Whether all input has been handled, and only a failed write would close the channel.
+  [[nodiscard]] bool outlives_its_input() const {
+    return saw_end_ && !channel().pipeline().is_reading_paused() &&
+           channel().options().allow_half_closure;
   }
 
   void flush() override { wake(peer_, enter()); }
@@ -114,7 +122,11 @@ class LocalEnd final : public ChannelDriver, public std::enable_shared_from_this
       lock.unlock();
     }
 
-    while (!taken_.empty() && is_reading()) receive(taken_.pop_front());
+    while (!taken_.empty() && is_reading()) {
+      // Each is a read to the watchdog, though one task passes on many.
+      this_activity.count_step();
+      receive(taken_.pop_front());
+    }
     if (!has_ended || !taken_.empty()) return;
     saw_end_ = true;
     end_input(ended_cleanly ? Result<void>()

@@ -13,11 +13,16 @@ void MessageChannel::write(MessageRef message, Completion& done) {
     overflow(done);
     return;
   }
-  queue_.push_back({.message = Message(message), .done = std::move(done)});
+  queue_.push_back({.message = compacted(Message(message)), .done = std::move(done)});
   queued_bytes_ += size;
   if (largest_ > 0) largest_ = std::max(largest_, size);
   mark_unflushed();
   check_high_mark();
+}
+
+Message MessageChannel::compacted(Message message) {
+  if (auto* bytes = message.get_if<Bytes>()) bytes->compact();
+  return message;
 }
 
 std::size_t MessageChannel::largest_queued() noexcept {
@@ -70,6 +75,7 @@ bool MessageChannel::send_first() {
   const std::size_t left = taken ? 0 : write.message.payload_size();
   bytes_sent_ += size - std::min(size, left);
   if (taken) {
+    ++messages_sent_;
     write.done.finish();
   } else if (!is_open() || output_ended_) {
     complete(write.done, failure(close_reason().value_or(Errc::closed_channel)));

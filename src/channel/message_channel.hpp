@@ -16,6 +16,11 @@ class MessageChannel : public ChannelCore {
   void shutdown_output(Completion& done) final;
   [[nodiscard]] std::uint64_t bytes_sent() const noexcept final { return bytes_sent_; }
 
+  /// Messages count as they do in the queue, since some have no size.
+  [[nodiscard]] std::uint64_t output_progress() const final {
+    return bytes_sent_ + messages_sent_ * entry_overhead;
+  }
+
  protected:
   /// As `ChannelDriver`'s `send`, `flush` and `shutdown_output`. Any may close the channel.
   virtual bool transmit(Message& message, Completion& done) = 0;
@@ -30,6 +35,9 @@ class MessageChannel : public ChannelCore {
 
   [[nodiscard]] bool is_sending() const noexcept { return sending_; }
 
+  /// Keeps a short slice that is to wait from pinning a large block, which no limit counts.
+  static Message compacted(Message message);
+
  private:
   struct Write {
     Message message;
@@ -42,7 +50,9 @@ class MessageChannel : public ChannelCore {
     return queued_bytes_ + queue_.size() * entry_overhead;
   }
   [[nodiscard]] std::size_t largest_queued() noexcept final;
-  [[nodiscard]] std::uint64_t unsent_bytes() const noexcept final { return flushed_bytes_; }
+  [[nodiscard]] std::uint64_t unsent_bytes() const noexcept final {
+    return flushed_bytes_ > 0 ? flushed_bytes_ : flushed_ * entry_overhead;
+  }
 
   bool send_first();
   void fail_queue(const Error& error) noexcept;
@@ -56,6 +66,7 @@ class MessageChannel : public ChannelCore {
   /// Zero when it has to be looked for again.
   std::size_t largest_ = 0;
   std::uint64_t bytes_sent_ = 0;
+  std::uint64_t messages_sent_ = 0;
   std::vector<Completion> output_shut_;
   bool sending_ = false;
 };

@@ -11,6 +11,10 @@ struct EchoAnything : InboundHandler<Message> {
   void channel_read(Context& ctx, Message message) override { ctx.write(std::move(message)); }
 };
 
+struct DropAnything : InboundHandler<Message> {
+  void channel_read(Context& /*ctx*/, Message /*message*/) override {}
+};
+
 class Local : public SocketTest {
  protected:
   Channel listen_local(const ServerBootstrap& bootstrap) {
@@ -87,7 +91,7 @@ TEST_P(Local, KeepsABoundedBacklogAndResetsItAtTheClose) {
   EXPECT_EQ(second.close_reason(), std::errc::connection_reset);
 }
 
-TEST_P(Local, DeliversAllBeforeTheEndOfACloseOrAHalfClose) {
+TEST_P(Local, DeliversAllBeforeTheEndOfAHalfClose) {
   const std::string sent = pattern(3 << 20);
   const Channel listener = listen_local(server());
   const Channel channel = connect(listener, collect());
@@ -99,19 +103,57 @@ TEST_P(Local, DeliversAllBeforeTheEndOfACloseOrAHalfClose) {
   EXPECT_EQ(channel.close_reason(), Errc::end_of_stream);
 }
 
-TEST_P(Local, ServesTheLastRequestsOfAPeerThatHasClosed) {
-  const Channel listener = listen_local(server([this](Pipeline& p) {
-    p.add_last<OnBytes>([this](Context& ctx, Bytes data) {
-      received += data.view();
-      ctx.write_and_flush(std::move(data));
-    });
-  }));
-  const Channel channel = connect(listener);
-  for (const char* request : {"a", "b", "c"}) channel.write(Bytes::from_static(request));
+TEST_P(Local, DeliversAllBeforeTheEndOfAClose) {
+  const std::string sent = pattern(3 << 20);
+  const Channel channel = connect(listen_local(server(collect())));
+  for (std::size_t at = 0; at < sent.size(); at += 1024)
+    channel.write(Bytes::copy_of(sent.substr(at, 1024)));
   channel.close();
   await(children[0].close_future());
-  EXPECT_EQ(received, "abc");
+  EXPECT_TRUE(received == sent);
   EXPECT_EQ(children[0].close_reason(), Errc::end_of_stream);
+}
+
+TEST_P(Local, ServesTheLastRequestsOfAPeerThatHasClosed) {
+  for (const bool pauses : {false, true}) {
+    const Channel listener = listen_local(server([this, pauses](Pipeline& p) {
+      p.add_last<FixedLengthDecoder>(FixedLengthDecoder::Options{.length = 1});
+      p.add_last<OnBytes>([this, pauses](Context& ctx, Bytes data) {
+        received += data.view();
+        ctx.write(std::move(data));
+        if (pauses) ctx.loop().schedule(1ms, [pause = ctx.pause_reading()] {});
+      });
+    }));
+    const Channel channel = connect(listener);
+    channel.write(Bytes::from_static("abc"));
+    channel.close();
+    await(children.back().close_future());
+    EXPECT_EQ(std::exchange(received, {}), "abc");
+    EXPECT_EQ(children.back().close_reason(), Errc::end_of_stream);
+  }
+}
+
+TEST_P(Local, CountsMessagesWithoutASizeAsProgress) {
+  const Channel channel = connect(listen_local(
+      server([](Pipeline& p) { p.add_last<DropAnything>(); }).child_options({.auto_read = false})));
+  for (int i = 0; i < 10'000; ++i) channel.write(i);
+  settle();
+  const std::uint64_t stuck_at = channel.output_progress();
+  EXPECT_FALSE(channel.is_writable());
+  children[0].set_auto_read(true);
+  until([&] { return channel.is_writable(); });
+  EXPECT_GT(channel.output_progress(), stuck_at);
+}
+
+TEST_P(Local, LetsNoShortSlicePinItsBlock) {
+  Bytes kept;
+  const Channel channel = connect(listen_local(server([&](Pipeline& p) {
+    p.add_last<OnBytes>([&](Context&, Bytes data) { kept = std::move(data); });
+  })));
+  channel.write(Bytes::copy_of(std::string(64 << 10, 'x')).slice(0, 16));
+  until([&] { return !kept.empty(); });
+  EXPECT_EQ(kept, std::string(16, 'x'));
+  EXPECT_LT(kept.footprint(), 1024U);
 }
 
 TEST_P(Local, TellsAnAbortFromAnEndAndFailsWritesToAClosedPeer) {

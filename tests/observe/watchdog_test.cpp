@@ -77,6 +77,37 @@ TEST_P(Stalls, AreNotSeenInLoopsThatSleepBusyWaitOrAreMerelyBusy) {
   }
 }
 
+TEST_P(Stalls, AreNotSeenInALoopThatWorksThroughLocalMessages) {
+  struct Worker : InboundHandler<int> {
+    explicit Worker(std::atomic<int>& tally) : done(tally) {}
+    void channel_read(Context& /*ctx*/, int /*job*/) override {
+      std::this_thread::sleep_for(20ms);
+      ++done;
+    }
+    std::atomic<int>& done;
+  };
+  constexpr int jobs = 40;
+  std::atomic<int> done = 0;
+  const Watched watched(500ms, loop_options());
+  const Channel server = ServerBootstrap{}
+                             .group(watched.loop())
+                             .child_handler([&](Pipeline& p) { p.add_last<Worker>(done); })
+                             .bind(Address::local(""))
+                             .get();
+  const Channel client = Bootstrap{}
+                             .group(watched.loop())
+                             .handler([](Pipeline&) {})
+                             .connect(server.local_address())
+                             .get();
+  client.write(0);
+  await([&] { return done == 1; });
+  watched.loop().execute([client] {
+    for (int job = 0; job < jobs; ++job) client.write(job);
+  });
+  await([&] { return done == jobs + 1; });
+  EXPECT_EQ(watched.loop().stats().stalls, 0U);
+}
+
 // For the sanitizers: handlers and channels are freed just as the watchdog looks at them.
 TEST_P(Stalls, ComeInPairsWhileTheirCulpritsComeAndGo) {
   Watched watched(1ms, loop_options());

@@ -89,7 +89,10 @@ struct Activity {
 
   /// Counts a step, unless this is inside a handler or a callback.
   void note_progress() noexcept {
-    if (handler.load(std::memory_order_relaxed) || callback()) return;
+    if (!handler.load(std::memory_order_relaxed) && !callback()) count_step();
+  }
+
+  void count_step() noexcept {
     steps.store(steps.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 

@@ -25,8 +25,8 @@ class DrivenChannel;
 ///       void close(const Result<void>&) override {}
 ///     };
 ///
-///     Channel channel = open_channel(loop, std::make_shared<Loopback>(), {.initializer =
-///     fill}).value();
+///     auto driver = std::make_shared<Loopback>();
+///     Channel channel = open_channel(loop, driver, {.initializer = fill}).value();
 ///
 /// Its channel keeps it until the close. A throw from a virtual function aborts the channel. The
 /// public functions may be called at any time, also from the virtual ones, and do nothing before
