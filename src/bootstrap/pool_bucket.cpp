@@ -24,6 +24,7 @@ TimePoint limit_after(TimePoint start, Duration limit) noexcept {
 
 struct PoolBucket::Waiter {
   Promise<Lease> promise;
+  std::uint64_t number;
   Timer deadline = {};
   std::list<std::shared_ptr<Waiter>>::iterator place = {};
 };
@@ -55,15 +56,17 @@ void PoolBucket::enqueue(Promise<Lease> promise) {
     promise.try_set(failure(acquire_error(key_, full)));
     return;
   }
-  const auto waiter = std::make_shared<Waiter>(std::move(promise));
+  const auto waiter = std::make_shared<Waiter>(std::move(promise), ++waiters_so_far_);
   waiter->place = waiters_.insert(waiters_.end(), waiter);
   shard_.counters().waiters.add(1);
-  waiter->deadline =
-      Timer(shard_.loop(), [this, &late = *waiter] { fail(late, time_out_error()); });
+  waiter->deadline = Timer(shard_.loop(), [this, &late = *waiter] {
+    const Error error = acquire_error(key_, time_out_error());
+    dismiss_unserved(late).try_set(failure(error));
+  });
   if (options_.acquire_timeout > Duration::zero()) waiter->deadline.arm(options_.acquire_timeout);
   // A waiter that is still there when its future is done was cancelled.
   waiter->promise.future().add_listener([this, weak = std::weak_ptr(waiter)](const Result<Lease>&) {
-    if (const auto cancelled = weak.lock()) dismiss(*cancelled);
+    if (const auto cancelled = weak.lock()) dismiss_unserved(*cancelled);
   });
 }
 
@@ -120,6 +123,7 @@ void PoolBucket::advance() {
     if (steps == steps_per_advance) return wake();
   }
   while (!waiters_.empty() && !shard_.serves_waiters()) fail(*waiters_.front(), shard_.refusal());
+  shard_.trim_idle();
   if (!waiters_.empty()) return;
   failed_checks_ = 0;
   while (!in(passed).empty()) rest(*in(passed).front(), idle, shard_.loop().now());
@@ -151,7 +155,9 @@ bool PoolBucket::serve() {
 }
 
 void PoolBucket::wind_down() {
-  while (!in(connecting).empty()) remove(*in(connecting).front());
+  for (const PoolStage stage : {connecting, overdue}) {
+    while (!in(stage).empty()) remove(*in(stage).front());
+  }
   for (const PoolStage stage : {idle, checking}) {
     while (!in(stage).empty()) retire(*in(stage).front());
   }
@@ -168,6 +174,7 @@ void PoolBucket::start_connect() {
   member->timer = Timer(shard_.loop(), [this, &late = *member] { expire(late); });
   member->place = in(connecting).insert(in(connecting).end(), member);
   member->bucket = this;
+  member->last_waiter = waiters_so_far_;
   shard_.note_entry(*member);
 
   const PoolSettings& settings = shard_.settings();
@@ -186,7 +193,10 @@ void PoolBucket::finish_connect(PoolMember& member, Result<Channel> channel) {
   if (channel && !channel->is_open()) channel = failure(*channel->close_reason());
   if (!channel) {
     remove(member);
-    if (is_short()) fail(*waiters_.front(), channel.error());
+    // One that came later gets an attempt of its own.
+    if (is_short() && waiters_.front()->number <= member.last_waiter) {
+      fail(*waiters_.front(), channel.error());
+    }
     return;
   }
   shard_.counters().opened.add(1);
@@ -253,11 +263,12 @@ void PoolBucket::rest(PoolMember& member, PoolStage stage, TimePoint now) {
   if (end != TimePoint::max()) member.timer.arm_at(end);
   if (stage == passed || !waiters_.empty() || !shard_.takes_acquires()) wake();
   member.start_watching();
-  shard_.trim_idle();
+  // Otherwise `advance` does, after the waiters have taken theirs.
+  if (waiters_.empty()) shard_.trim_idle();
 }
 
 Lease PoolBucket::lend(PoolMember& member) {
-  const bool reused = member.stage != connecting;
+  const bool reused = member.stage != connecting && member.stage != overdue;
   if (reused) shard_.counters().reused.add(1);
   move(member, leased);
   member.stop_watching();
@@ -284,17 +295,23 @@ Promise<Lease> PoolBucket::dismiss(Waiter& waiter) {
   return promise;
 }
 
+Promise<Lease> PoolBucket::dismiss_unserved(Waiter& waiter) {
+  if (count(connecting) >= waiters_.size()) move(*in(connecting).front(), overdue);
+  return dismiss(waiter);
+}
+
 void PoolBucket::fail(Waiter& waiter, const Error& error) {
   dismiss(waiter).try_set(failure(acquire_error(key_, error)));
 }
 
 Error PoolBucket::time_out_error() const {
-  return {Errc::acquire_timeout,
-          "no connection in time: option acquire_timeout is " + describe(options_.acquire_timeout) +
-              "; of max_connections (" + std::to_string(options_.max_connections) + "), " +
-              std::to_string(count(leased)) + " leased, " + std::to_string(count(connecting)) +
-              " connecting, " + std::to_string(count(checking)) + " checking, " +
-              std::to_string(count(closing)) + " closing"};
+  return {Errc::acquire_timeout, "no connection in time: option acquire_timeout is " +
+                                     describe(options_.acquire_timeout) + "; of max_connections (" +
+                                     std::to_string(options_.max_connections) + "), " +
+                                     std::to_string(count(leased)) + " leased, " +
+                                     std::to_string(count(connecting) + count(overdue)) +
+                                     " connecting, " + std::to_string(count(checking)) +
+                                     " checking, " + std::to_string(count(closing)) + " closing"};
 }
 
 bool PoolBucket::needs_check(const PoolMember& member, TimePoint now) const noexcept {

@@ -74,6 +74,8 @@ class PoolBucket {
 
   /// Takes a waiter out of the queue, and gives its promise.
   Promise<Lease> dismiss(Waiter& waiter);
+  /// The same, for one that has timed out or was cancelled.
+  Promise<Lease> dismiss_unserved(Waiter& waiter);
   void fail(Waiter& waiter, const Error& error);
   [[nodiscard]] Error time_out_error() const;
 
@@ -91,6 +93,7 @@ class PoolBucket {
   /// By stage, the latest to enter it last.
   std::array<Members, pool_stage_count> members_;
   std::list<std::shared_ptr<Waiter>> waiters_;
+  std::uint64_t waiters_so_far_ = 0;
   /// Failed checks that a new connection is to make up for. The other idle members are older still,
   /// and a waiter should not sit through a time-out for each.
   std::size_t failed_checks_ = 0;

@@ -11,9 +11,18 @@ namespace seine::detail {
 
 class PoolBucket;
 
-/// Where a member is. One that has `passed` its health check is about to be leased.
-enum class PoolStage : std::uint8_t { connecting, idle, checking, passed, leased, closing };
-constexpr std::size_t pool_stage_count = 6;
+enum class PoolStage : std::uint8_t {
+  connecting,
+  /// Still connecting, after a waiter gave up on it. It may hang, so no other counts on it.
+  overdue,
+  idle,
+  checking,
+  /// It has passed its health check, and is about to be leased.
+  passed,
+  leased,
+  closing,
+};
+constexpr std::size_t pool_stage_count = 7;
 
 /// One connection of a pool, from the start of its connect step until it has closed. Loop-only, but
 /// for `channel` and `input`, which its lease uses.
@@ -63,6 +72,8 @@ class PoolMember : public std::enable_shared_from_this<PoolMember> {
   TimePoint idle_since;
   TimePoint retire_at = TimePoint::max();
   std::optional<Future<Channel>> connect;
+  /// The number of the last waiter that came before its connect began.
+  std::uint64_t last_waiter = 0;
   std::optional<Future<void>> check;
 
  private:

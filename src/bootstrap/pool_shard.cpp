@@ -23,7 +23,7 @@ void PoolShard::add_counts_to(PoolCounts& total) const noexcept {
   };
   total.keys += counters_.keys.get();
   total.waiters += counters_.waiters.get();
-  total.connecting += in(PoolStage::connecting);
+  total.connecting += in(PoolStage::connecting) + in(PoolStage::overdue);
   total.idle += in(PoolStage::idle);
   total.checking += in(PoolStage::checking) + in(PoolStage::passed);
   total.leased += in(PoolStage::leased);

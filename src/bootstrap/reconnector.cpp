@@ -88,6 +88,7 @@ class ReconnectorCore final : public LoopResident,
     }
     connect_.reset();
     if (!channel) return retry(channel.error(), false);
+    if (!channel->is_open()) return retry(*channel->close_reason(), false);
     connected_at_ = loop_.now();
     Promise<Channel> awaited = make_next();
     {
@@ -127,7 +128,8 @@ class ReconnectorCore final : public LoopResident,
       attempts_ = 0;
     }
     const bool used_up = options_.max_attempts > 0 && attempts_ >= options_.max_attempts;
-    if (!used_up && error != Errc::invalid_option) {
+    const bool is_mistake = error == Errc::invalid_option || error == Errc::illegal_state;
+    if (!used_up && !is_mistake) {
       failed.retry_in = backoff_.next();
       timer_.arm(*failed.retry_in);
     }

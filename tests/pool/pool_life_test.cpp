@@ -76,6 +76,28 @@ TEST_F(PoolTime, GivesUpAConnectStepAndAbortsItsLateChannel) {
   EXPECT_FALSE(second.is_done());
 }
 
+TEST_F(PoolTime, DoesNotCountOnAConnectThatAWaiterGaveUpOn) {
+  const ConnectionPool pool = make_pool({.acquire_timeout = 1s}, false);
+  expect_done_after(1s, acquire(pool));
+  acquire(pool).cancel();
+  const Future<Lease> patient = acquire(pool);
+  ASSERT_EQ(steps.size(), 3U);
+  EXPECT_EQ(pool.counts().connecting, 3U);
+  steps[0].set(embedded.channel());
+  EXPECT_FALSE(patient.get().is_reused()) << "it still serves whoever waits";
+}
+
+TEST_F(PoolTime, FailsNoWaiterForAStepThatBeganBeforeIt) {
+  const ConnectionPool pool = make_pool({.max_connections = 1, .connect_timeout = 2s}, false);
+  acquire(pool).cancel();
+  embedded.advance(1999ms);
+  const Future<Lease> late = acquire(pool);
+  embedded.advance(1ms);
+  ASSERT_EQ(steps.size(), 2U);
+  expect_done_after(2s, late);
+  EXPECT_EQ(error_in(late), Errc::connect_timeout);
+}
+
 TEST_F(PoolTime, ClosesAnIdleConnectionAndForgetsItsKey) {
   const ConnectionPool pool = make_pool({.idle_timeout = 10s});
   use_once(pool);

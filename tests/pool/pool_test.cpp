@@ -352,6 +352,18 @@ TEST_P(Pool, ClosesTheLongestIdleOfAnyKeyPastMaxIdle) {
   EXPECT_TRUE(clients[0].is_open() && !clients[1].is_open() && clients[2].is_open());
 }
 
+TEST_P(Pool, ClosesNothingPastMaxIdleThatAWaiterCanUse) {
+  const ConnectionPool pool = make_pool({.max_connections = 5, .max_idle = 1});
+  std::vector<Lease> leases;
+  while (leases.size() < 5) leases.push_back(await(pool.acquire(key)));
+  const std::array waiters{pool.acquire(key), pool.acquire(key), pool.acquire(key)};
+  for (Lease& lease : leases) lease.release();
+  for (const Future<Lease>& waiter : waiters) leases.push_back(await(waiter));
+  until([&] { return pool.counts().closing == 0; });
+  EXPECT_EQ(pool.counts(),
+            (PoolCounts{.keys = 1, .idle = 1, .leased = 3, .opened = 5, .reused = 3}));
+}
+
 TEST_P(Pool, ChecksHealthWithARequestOfItsOwn) {
   std::optional<Promise<void>> pong;
   const ConnectionPool pool = make_pool({.health_check = [&](const Channel& channel) {

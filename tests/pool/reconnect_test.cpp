@@ -134,6 +134,23 @@ TEST_F(ReconnectTime, GoesOnWhenACallbackOrTheStepThrows) {
   EXPECT_THAT(log.lines(), ElementsAre(HasSubstr("callback"), HasSubstr("callback")));
 }
 
+TEST_F(ReconnectTime, TakesAClosedChannelForAFailedAttempt) {
+  embedded.channel().abort();
+  const Reconnector link = start({.max_attempts = 2}, 1);
+  embedded.advance(1h);
+  EXPECT_THAT(events, ElementsAre("try 1 at 0", "try 2 at 1"));
+  EXPECT_EQ(failures.at(0).error, Errc::aborted);
+}
+
+TEST_F(ReconnectTime, GivesUpOnABootstrapWithoutAHandler) {
+  const LogCapture log;
+  const Reconnector link(embedded.loop(), Bootstrap{}, loopback(1));
+  embedded.advance(1s);
+  ASSERT_TRUE(link.stopped_future().is_done());
+  EXPECT_THAT(error_in(link.stopped_future()).message(), HasSubstr("no handler is set"));
+  EXPECT_THAT(log.lines(), ElementsAre(HasSubstr("giving up")));
+}
+
 TEST_F(ReconnectTime, NamesAnInvalidOption) {
   const std::pair<const char*, ReconnectOptions> cases[] = {
       {"initial_delay", {.backoff = {.initial_delay = {}}}},

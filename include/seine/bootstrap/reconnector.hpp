@@ -47,11 +47,11 @@ struct ReconnectOptions {
 /// Keeps one connection up: whenever an attempt fails or the connection closes, it waits for a
 /// `Backoff` and connects again.
 ///
-///     Reconnector feed(loops, Bootstrap{}.handler(add_subscriber), upstream, {.max_attempts =
-///     20}); if (std::optional<Channel> channel = feed.channel()) channel->write(update);
+///     Reconnector feed(loops, Bootstrap{}.handler(add_subscriber), upstream);
+///     if (std::optional<Channel> channel = feed.channel()) channel->write(update);
 ///
-/// It starts at once, and stays on one loop. It does not retry after `Errc::invalid_option`.
-/// A counted handle: dropping the last one stops it. Any thread.
+/// It starts at once, and stays on one loop. It does not retry after `Errc::invalid_option` or
+/// `Errc::illegal_state`. A counted handle: dropping the last one stops it. Any thread.
 class Reconnector {
  public:
   /// The connect step, under the rules of `ConnectionPool::Connector`.
