@@ -40,6 +40,12 @@ Duration ttl_of(const ares_addrinfo& found) {
   return std::chrono::seconds(ttl);
 }
 
+bool has_ipv4(const ares_addrinfo& found) {
+  const auto* node = found.nodes;
+  while (node && node->ai_family != AF_INET) node = node->ai_next;
+  return node != nullptr;
+}
+
 const char* noun_for(Families families) {
   if (families == Families::both) return "address";
   return families == Families::ipv4 ? "IPv4 address" : "IPv6 address";
@@ -74,10 +80,11 @@ void Query::start() {
 
 void Query::give_up(Error error) {
   ::ares_cancel(channel_.get());
+  if (ipv6_only_) reply_ = std::move(ipv6_only_);
   if (!reply_ || reply_->status != ARES_SUCCESS) {
     return finish({.addresses = failure(std::move(error))});
   }
-  reply_->had_timeouts = true;
+  reply_->may_be_partial = true;
   finish(answer_from(*reply_));
 }
 
@@ -91,8 +98,8 @@ void Query::ask_next_family() {
 }
 
 void Query::on_reply(void* query, int status, int timeouts, ares_addrinfo* found) noexcept {
-  static_cast<Query*>(query)->reply_ =
-      Reply{.status = status, .had_timeouts = timeouts > 0, .found = {found, &::ares_freeaddrinfo}};
+  static_cast<Query*>(query)->reply_ = Reply{
+      .status = status, .may_be_partial = timeouts > 0, .found = {found, &::ares_freeaddrinfo}};
 }
 
 void Query::on_socket_state(void* query, ares_socket_t socket, int read, int write) noexcept {
@@ -122,6 +129,14 @@ void Query::process(ares_socket_t socket, Readiness ready) {
 }
 
 void Query::proceed() {
+  if (!ipv6_only_ && reply_ && may_hide_ipv4_failure(*reply_)) {
+    ipv6_only_ = std::move(reply_);
+    ask_next_family();
+  }
+  if (ipv6_only_ && reply_) {
+    ipv6_only_->may_be_partial = reply_->status != ARES_ENODATA && reply_->status != ARES_ENOTFOUND;
+    return finish(answer_from(*ipv6_only_));
+  }
   while (reply_ && reply_->status == ARES_ENODATA && !families_.empty()) ask_next_family();
   if (reply_) return finish(answer_from(*reply_));
   if (watch_error_) return finish({.addresses = failure(*watch_error_)});
@@ -132,6 +147,13 @@ void Query::proceed() {
     retry_timer_.arm(std::chrono::seconds(left->tv_sec) + std::chrono::microseconds(left->tv_usec) +
                      1ms);
   }
+}
+
+/// Without a TTL it is from the hosts file, or will not be remembered for long anyway.
+bool Query::may_hide_ipv4_failure(const Reply& reply) const {
+  return !families_.empty() && families_.front() == AF_INET && reply.status == ARES_SUCCESS &&
+         !reply.may_be_partial && reply.found && reply.found->nodes && !has_ipv4(*reply.found) &&
+         ttl_of(*reply.found) > Duration::zero();
 }
 
 void Query::finish(const Answer& answer) {
@@ -147,14 +169,12 @@ Answer Query::answer_from(const Reply& reply) const {
             .lifetime = error == Errc::unknown_host ? options.negative_ttl : Duration()};
   }
   Addresses addresses;
-  bool has_ipv4 = false;
   for (const auto* node = reply.found->nodes; node; node = node->ai_next) {
     addresses.push_back(address_of(*node));
-    has_ipv4 |= node->ai_family == AF_INET;
   }
   Duration lifetime = std::clamp(ttl_of(*reply.found), options.min_ttl, options.max_ttl);
   // A lost reply must not leave a machine without IPv6 cut off from the host for a whole TTL.
-  if (reply.had_timeouts && !has_ipv4 && options.families == Families::both) {
+  if (reply.may_be_partial && !has_ipv4(*reply.found) && options.families == Families::both) {
     lifetime = std::min(lifetime, options.negative_ttl);
   }
   return {.addresses = std::move(addresses), .lifetime = lifetime};

@@ -37,7 +37,8 @@ class Query {
   /// What `ares_getaddrinfo` gave.
   struct Reply {
     int status = ARES_SUCCESS;
-    bool had_timeouts = false;
+    /// One family may be missing only because its servers failed.
+    bool may_be_partial = false;
     std::unique_ptr<ares_addrinfo, decltype(&::ares_freeaddrinfo)> found{nullptr,
                                                                          &::ares_freeaddrinfo};
   };
@@ -51,6 +52,7 @@ class Query {
   void proceed();
   void finish(const Answer& answer);
 
+  [[nodiscard]] bool may_hide_ipv4_failure(const Reply& reply) const;
   [[nodiscard]] Answer answer_from(const Reply& reply) const;
   [[nodiscard]] Error error_from(int status) const;
 
@@ -61,6 +63,8 @@ class Query {
   /// The values of `ai_family` to go on with while the name seems to have no address.
   std::span<const int> families_;
   std::optional<Reply> reply_;
+  /// Waits while IPv4 alone is asked for, which tells how long it may be remembered.
+  std::optional<Reply> ipv6_only_;
   std::optional<Error> watch_error_;
   int socket_error_ = 0;
   std::map<ares_socket_t, Watch> watches_;

@@ -76,6 +76,9 @@ TEST_P(DnsClock, RemembersAnAnswerForItsTtlWithinTheBounds) {
   dns.names["top-bit.test"] = {.addresses = {"127.0.0.1"}, .ttl = 0x80000001};
   dns.names["longest.test"] = {.addresses = {"127.0.0.1"}, .ttl = 0x7fffffff};
   dns.names["empty.test"] = {};
+  dns.names["ipv6.test"] = {.addresses = {"::1"}};
+  dns.names["half.test"] = {.addresses = {"::1"},
+                            .code_for_ipv4 = NameServer::Code::server_failure};
   dns.names["failing.test"] = {.code_for_ipv4 = NameServer::Code::server_failure};
   struct Case {
     std::string name;
@@ -91,6 +94,8 @@ TEST_P(DnsClock, RemembersAnAnswerForItsTtlWithinTheBounds) {
                                             {"zero.test", {.min_ttl = 3s}, 3s},
                                             {"a.test", {.max_ttl = 9s}, 9s},
                                             {"a.test", {.cache_size = 0}, 0s},
+                                            {"ipv6.test", {}, 60s},
+                                            {"half.test", {}, 5s},
                                             {"gone.test", {}, 5s},
                                             {"empty.test", {.negative_ttl = 8s}, 8s},
                                             {"gone.test", {.negative_ttl = 0s}, 0s},

@@ -111,6 +111,12 @@ TEST_P(Resolve, SearchesTheDomainsInOrder) {
   expect_failure(names.resolve(loop(), "a."), Errc::unknown_host, "resolve a.: ");
 }
 
+TEST_P(Resolve, SearchesOnPastANameWithoutAddresses) {
+  dns.names["a.corp.test"] = {};
+  const dns::Resolver names = resolver({.search_domains = {"corp.test", "test"}});
+  EXPECT_THAT(hosts(names.resolve(loop(), "a")), ElementsAre("127.0.0.1"));
+}
+
 TEST_P(Resolve, TellsAnUnknownHostFromAFailingServer) {
   struct Case {
     NameServer::Name name;
