@@ -20,6 +20,12 @@ std::vector<Address> alternate_families(const std::vector<Address>& addresses) {
   return ordered;
 }
 
+/// What a machine without IPv6, or without IPv4, says of every such address.
+bool is_missing_family(const Error& error) {
+  return error == std::errc::network_unreachable || error == std::errc::address_not_available ||
+         error == std::errc::address_family_not_supported;
+}
+
 }  // namespace
 
 ChannelSetup ChannelSetup::adopting(Descriptor socket) const {
@@ -149,9 +155,12 @@ Completion Launch::attempt_done() {
 void Launch::connect_from(const std::optional<Address>& local, Pipeline& pipeline,
                           const Address& remote) {
   if (!local) return pipeline.connect(remote, attempt_done());
-  pipeline.bind(*local, [channel = pipeline.channel(), remote,
-                         done = attempt_done()](const Result<void>& bound) mutable {
-    if (bound) return channel.pipeline().connect(remote, std::move(done));
+  pipeline.bind(*local, [this, remote, done = attempt_done()](const Result<void>& bound) mutable {
+    // A connect that a handler has vetoed leaves its socket bound, for the next attempt.
+    const bool is_left_over =
+        !bound && bound.error() == Errc::illegal_state && has_bound_ && in_flight_ == 1;
+    has_bound_ |= bound.has_value();
+    if (bound || is_left_over) return channel_->pipeline().connect(remote, std::move(done));
     done.finish(bound);
   });
 }
@@ -161,6 +170,9 @@ void Launch::finish_attempt(const Result<void>& outcome) {
   if (succeeded_) return;
   const bool connected = channel_->is_active();
   const bool goes_on = !outcome && !connected && should_try_next(outcome.error());
+  if (!outcome && (!cause_ || !goes_on || !is_missing_family(outcome.error()))) {
+    cause_ = outcome.error();
+  }
   if (outcome) {
     succeeded_ = true;
     cancel_race_timer();
@@ -173,7 +185,7 @@ void Launch::finish_attempt(const Result<void>& outcome) {
       return give_up(with_target(Errc::loop_shut_down));
     }
     const std::string& name = target().host_name();
-    give_up(name.empty() ? outcome.error() : outcome.error().with_context(name));
+    give_up(name.empty() ? *cause_ : cause_->with_context(name));
   }
 }
 

@@ -82,6 +82,9 @@ class Launch : public std::enable_shared_from_this<Launch> {
   std::size_t tried_ = 0;
   std::size_t in_flight_ = 0;
   std::optional<Future<void>> race_timer_;
+  /// The most telling error so far.
+  std::optional<Error> cause_;
+  bool has_bound_ = false;
   bool next_is_posted_ = false;
   bool succeeded_ = false;
 };

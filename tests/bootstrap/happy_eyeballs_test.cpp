@@ -9,6 +9,7 @@ class HappyEyeballs : public BootstrapTest {
     explicit Attempts(HappyEyeballs& fixture) : test(fixture) {}
     void connect(Context& ctx, const Address& remote, Completion&& done) override {
       test.tried.push_back(remote);
+      if (remote == test.vetoed) return ctx.complete(std::move(done), failure(Errc::rejected));
       ctx.connect(remote, [this, done = std::move(done)](const Result<void>& outcome) mutable {
         if (outcome && test.holds_success) {
           test.held = std::move(done);
@@ -27,6 +28,7 @@ class HappyEyeballs : public BootstrapTest {
   }
 
   std::vector<Address> tried;
+  Address vetoed;
   bool holds_success = false;
   Completion held;
   FullListener slow;
@@ -78,6 +80,27 @@ TEST_P(HappyEyeballs, AlternatesTheFamilies) {
   EXPECT_EQ(error, std::errc::network_down);
   EXPECT_THAT(tried,
               ElementsAre(loopback6(1), loopback(4), loopback6(2), loopback(5), loopback6(3)));
+}
+
+TEST_P(HappyEyeballs, GoesOnFromItsLocalAddressAfterAVeto) {
+  vetoed = slow.address();
+  const Address local = Address::parse("127.0.0.2", 0).value();
+  const Channel channel =
+      await(racer({vetoed, good.address()}).local_address(local).connect("db.test", 1));
+  EXPECT_EQ(channel.remote_address(), good.address());
+  EXPECT_EQ(channel.local_address().host(), local.host());
+}
+
+TEST_P(HappyEyeballs, DoesNotHideARefusalBehindAMissingFamily) {
+  const auto no_ipv6 = [](int, const Address& address) -> Result<void> {
+    if (address == loopback6(1)) return failure(std::errc::network_unreachable);
+    return {};
+  };
+  EXPECT_EQ(
+      failure_of(
+          racer({refusing.address(), loopback6(1)}, 1h).socket_hook(no_ipv6).connect("db.test", 1)),
+      std::errc::connection_refused);
+  EXPECT_EQ(tried.size(), 2U);
 }
 
 TEST_P(HappyEyeballs, FailsOnceTheLastAttemptHas) {
