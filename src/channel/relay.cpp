@@ -77,8 +77,10 @@ class RelaySide final : public InboundHandler<Bytes> {
     junction_->sides[index_] = this;
     pause_ = ctx.pause_reading();
     hold_ = ctx.hold_open();
+    ChannelOptions options = channel_.core().options();
+    options.auto_read = options.auto_flush = options.socket.reset_on_close = true;
     // Only a socket that is already dying refuses this.
-    (void)set_reset_on_close(true);
+    (void)channel_.core().configure(options);
     if (channel_.is_active()) report_active();
   }
 
@@ -166,14 +168,14 @@ class RelaySide final : public InboundHandler<Bytes> {
   void close_if_finished() {
     // Before it has started, the other side has yet to hear of the end.
     if (!input_ended_ || !output_ended_ || !other_ || ctx_->is_closing()) return;
-    if (!set_reset_on_close(false)) return reset_soon();
+    if (!stop_resetting_on_close()) return reset_soon();
     ended_cleanly_ = true;
     ctx_->close();
   }
 
-  Result<void> set_reset_on_close(bool on) {
+  Result<void> stop_resetting_on_close() {
     ChannelOptions options = options_as_set();
-    options.socket.reset_on_close = on;
+    options.socket.reset_on_close = false;
     return channel_.core().configure(options);
   }
 

@@ -151,6 +151,17 @@ TEST_F(EmbeddedRelay, KeepsWhatComesBeforeTheOtherSide) {
   EXPECT_EQ(right.channel().close_reason(), Errc::closed_channel);
 }
 
+TEST_F(EmbeddedRelay, ReadsAndFlushesWhateverTheOptionsWere) {
+  right.channel().configure(
+      [](ChannelOptions& options) { options.auto_read = options.auto_flush = false; });
+  attach(right.pipeline());
+  left.write_inbound(Bytes::from_static("ping"));
+  right.write_inbound(Bytes::from_static("pong"));
+  exchange();
+  EXPECT_EQ(right.read_outbound_bytes(), "ping");
+  EXPECT_EQ(left.read_outbound_bytes(), "pong");
+}
+
 TEST_F(EmbeddedRelay, RefusesTheSameSideTwiceAThirdOrAClosedOne) {
   EXPECT_EQ(error_of([&] { attach(left.pipeline()); }), Errc::illegal_state);
   EmbeddedChannel closed;
