@@ -124,8 +124,12 @@ void ProxyProtocolEncoder::close(Context& ctx, Completion&& done) {
 
 void ProxyProtocolEncoder::send(Context& ctx) {
   if (ctx.is_removed()) return;
-  ctx.pipeline().remove(ctx);
-  ctx.write(std::move(header_));
+  if (ctx.channel().is_active()) ctx.pipeline().remove(ctx);
+  if (std::exchange(written_, true)) return;
+  Completion done;
+  // A flush before the connect drops what is queued, and the channel may live on.
+  done.tap([this](const Result<void>& outcome) { written_ = outcome.has_value(); });
+  ctx.write(header_, std::move(done));
 }
 
 void ProxyProtocolEncoder::send_if_connected(Context& ctx) {

@@ -336,6 +336,9 @@ TEST_P(ProxyOnSocket, HeaderGoesFirstWhateverTheClientDoesAndWhen) {
   using Action = std::function<void(const Channel&)>;
   const Action nothing = [](const Channel&) {};
   const Action write = [](const Channel& channel) { channel.write(bytes_of("hi")); };
+  const Action flush = [](const Channel& channel) {
+    channel.pipeline().write_and_flush(bytes_of("lost"), [](const Result<void>&) {});
+  };
   const Action close = [](const Channel& channel) { channel.close(); };
   const Action shut_down = [](const Channel& channel) { channel.shutdown_output(); };
   PeerListener upstream;
@@ -343,6 +346,7 @@ TEST_P(ProxyOnSocket, HeaderGoesFirstWhateverTheClientDoesAndWhen) {
        std::vector<std::tuple<Action, Action, std::string>>{{nothing, nothing, ""},
                                                             {write, nothing, "hi"},
                                                             {nothing, write, "hi"},
+                                                            {flush, write, "hi"},
                                                             {nothing, close, ""},
                                                             {nothing, shut_down, ""}}) {
     const Future<Channel> connected = client([act = before](Pipeline& p) {

@@ -170,6 +170,7 @@ class ProxyProtocolEncoder final : public OutboundHandler<Message> {
   void send_if_connected(Context& ctx);
 
   Bytes header_;
+  bool written_ = false;
 };
 
 }  // namespace seine
