@@ -137,6 +137,8 @@ Error Error::from_current_exception() {
     throw;
   } catch (const Exception& exception) {
     return exception.error();
+  } catch (const std::bad_expected_access<Error>& exception) {
+    return exception.error();
   } catch (const std::system_error& exception) {
     error.code_ = exception.code();
     details.text = exception.what();

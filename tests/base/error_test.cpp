@@ -46,6 +46,12 @@ TEST(Error, KeepsItsCause) {
   EXPECT_FALSE(inner.cause());
 }
 
+TEST(Error, KeepsTheCauseThatAResultsValueThrows) {
+  const Error error = caught(std::bad_expected_access<Error>({Errc::rejected, "not today"}));
+  EXPECT_EQ(error, Errc::rejected);
+  EXPECT_EQ(error.message(), "not today");
+}
+
 TEST(Error, CapturesAnExceptionAndRaisesItAgain) {
   const Error error = caught(std::out_of_range("too far")).with_context("look");
   EXPECT_EQ(error, Errc::exception);

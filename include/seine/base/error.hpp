@@ -81,7 +81,8 @@ class Error {
   /// An error that was brought about by `cause`.
   Error(std::error_code code, Error cause);
 
-  /// The exception being handled. A `seine::Exception` gives back the error that it carries.
+  /// The exception being handled. A `seine::Exception`, or the throw of `Result::value`, gives
+  /// back the error that it carries.
   static Error from_current_exception();
 
   /// The same error with `context` and a colon before its message.
