@@ -164,6 +164,10 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   [[nodiscard]] bool has_output_ended() const noexcept { return output_ended_; }
 
+  void break_output() noexcept { output_broken_ = true; }
+  [[nodiscard]] bool is_output_broken() const noexcept { return output_broken_ || failed; }
+  [[nodiscard]] bool is_input_broken() const noexcept { return input_broken_; }
+
   /// The option `stop_reading_above`, or its default for this channel.
   [[nodiscard]] std::size_t stop_reading_mark() const noexcept;
 
@@ -368,6 +372,10 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool waits_for_children_ = false;
   bool reported_writable_ = true;
   bool over_cap_ = false;
+  /// A handler has let go of held bytes, and the next write is taken to be those.
+  bool passes_held_on_ = false;
+  bool input_broken_ = false;
+  bool output_broken_ = false;
   bool aborting_ = false;
   bool close_reason_logged_ = false;
   bool raising_unobserved_ = false;

@@ -84,11 +84,12 @@ void ChannelCore::end_hold() {
 
 void ChannelCore::end_input(const Error& reason) {
   input_ended_ = true;
+  input_broken_ = reason != Errc::end_of_stream;
   update_reading();
   if (closing) return;
   close_reason_ = reason;
   pipeline_.fire_channel_read_complete();
-  if (reason != Errc::end_of_stream) pipeline_.fire_exception_caught(reason);
+  if (input_broken_) pipeline_.fire_exception_caught(reason);
   if (closing) return;
 
   const bool half_open = options().allow_half_closure;

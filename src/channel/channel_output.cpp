@@ -23,7 +23,7 @@ void ChannelState::mark_unflushed() {
 
 void ChannelState::finish_writes() noexcept {
   auto& core = static_cast<ChannelCore&>(*this);
-  writes_need_finishing = false;
+  writes_need_finishing = core.passes_held_on_ = false;
   if (core.rare_) core.complete_failed_parts();
   core.check_high_mark();
   if (std::exchange(core.output_deferred_, false)) core.resume_output();
@@ -106,9 +106,13 @@ std::size_t ChannelCore::pending_bytes() noexcept {
 }
 
 Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count) {
-  if (count == held) return {};
   const bool grows = count > held;
-  if (grows && !closing && exceeds_cap(count - held)) {
+  // Also without a change: what it holds may be a source, of which it is about to write a part.
+  if (count < held || (count == held && write_depth == 0)) {
+    passes_held_on_ = !writable.load(std::memory_order_relaxed);
+  }
+  if (count == held) return {};
+  if (grows && !closing && refuses(count - held)) {
     Completion observed = [](const Result<void>&) {};
     return failure(overflow(observed));
   }
@@ -134,8 +138,12 @@ bool ChannelCore::exceeds_cap(std::size_t size, std::size_t ahead) noexcept {
 }
 
 bool ChannelCore::refuses(std::size_t size) noexcept {
-  // On a channel that stays open, the parts of one message must share one verdict.
-  return write_depth > 0 && !closes_on_overflow() ? over_cap_ : exceeds_cap(size);
+  if (closes_on_overflow()) return exceeds_cap(size);
+  // On a channel that stays open, a message gets one verdict: for all its parts, and not another
+  // when a handler that held it passes it on.
+  if (write_depth == 0) return !std::exchange(passes_held_on_, false) && exceeds_cap(size);
+  writes_need_finishing |= passes_held_on_;
+  return over_cap_ && !passes_held_on_;
 }
 
 Error ChannelCore::overflow(Completion& done) {

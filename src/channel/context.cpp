@@ -78,6 +78,21 @@ OpenHold Context::hold_open() {
   return core().hold_open();
 }
 
+void Context::break_output() {
+  check_thread("break_output");
+  core().break_output();
+}
+
+bool Context::is_output_broken() const {
+  check_thread("is_output_broken");
+  return core().is_output_broken();
+}
+
+bool Context::is_input_broken() const {
+  check_thread("is_input_broken");
+  return core().is_input_broken();
+}
+
 void Context::complete(Completion&& done, const Result<void>& outcome) {
   check_thread("complete");
   core().complete(done, outcome);

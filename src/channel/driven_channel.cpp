@@ -149,7 +149,8 @@ void DrivenChannel::fail_pending(const Error& error) noexcept {
   held_.clear();
   if (std::shared_ptr<ChannelDriver> driver = std::move(driver_)) {
     const Error reason = close_reason().value_or(error);
-    const bool is_clean = drained_ && !failed && (!end_ || *end_ == Errc::end_of_stream);
+    const bool is_clean =
+        drained_ && !is_output_broken() && (!end_ || *end_ == Errc::end_of_stream);
     run_logged("a channel driver",
                [&] { driver->close(is_clean ? Result<void>() : failure(reason)); });
     // One of its own functions may be running.

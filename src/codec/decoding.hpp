@@ -23,7 +23,7 @@ inline Error current_decoder_error() {
 /// At the end of the input: whether the peer ended it, and not a failure or a close on this side.
 inline bool peer_finished(const Context& ctx) {
   const std::optional<Error> reason = ctx.channel().close_reason();
-  return reason ? *reason == Errc::end_of_stream : !ctx.is_closing();
+  return reason ? *reason == Errc::end_of_stream : !ctx.is_closing() && !ctx.is_input_broken();
 }
 
 /// A count for `skip_some` that no stream reaches.

@@ -133,8 +133,7 @@ void CompressHandler::note_loss(const Error& error) {
 }
 
 void CompressHandler::finish_output(Context& ctx) {
-  // After a failure, the peer must not take what it got for the whole.
-  if (!ctx.has_failed()) pass_on(ctx, Flush::finish);
+  if (!ctx.is_output_broken()) pass_on(ctx, Flush::finish);
 }
 
 void CompressHandler::channel_inactive(Context& ctx) {
@@ -143,6 +142,8 @@ void CompressHandler::channel_inactive(Context& ctx) {
   ctx.fire_channel_inactive();
 }
 
-void CompressHandler::handler_removed(Context& ctx) { pass_on(ctx, Flush::finish); }
+void CompressHandler::handler_removed(Context& ctx) {
+  pass_on(ctx, ctx.is_output_broken() ? Flush::sync : Flush::finish);
+}
 
 }  // namespace seine::compress

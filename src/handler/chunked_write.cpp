@@ -66,13 +66,9 @@ bool ChunkedWriteHandler::release_front(Context& ctx) {
 }
 
 bool ChunkedWriteHandler::has_room(Context& ctx) const {
-  if (ctx.is_writable()) return true;
-  if (in_flight() > 0) return false;
-  // It may never turn writable by itself: what waits here can keep it above the low mark, and its
-  // output may have ended. Then one chunk goes at a time.
-  const Channel channel = ctx.channel();
-  return held_bytes() >= channel.options().low_water_mark ||
-         held_bytes() == channel.pending_bytes();
+  // It may never turn writable by itself: what any handler holds can keep it above the low mark,
+  // and its output may have ended. So one chunk may always be on its way.
+  return ctx.is_writable() || in_flight() == 0;
 }
 
 Result<Chunk> ChunkedWriteHandler::pull() {

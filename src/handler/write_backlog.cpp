@@ -129,6 +129,8 @@ void WriteBacklog::pass_last(Message rest) {
 void WriteBacklog::pass_all() {
   flushed_ = held_.size();
   while (flushed_ > 0 && !ctx_->is_closing()) pass_front();
+  // The next `pump` lets go of the channel.
+  if (open_) turn_.arm({});
 }
 
 void WriteBacklog::send(Message piece, Completion done, bool is_part) {
@@ -156,6 +158,7 @@ std::deque<WriteBacklog::Held> WriteBacklog::take_all() {
 
 void WriteBacklog::fail(const Error& error) {
   failure_ = error;
+  ctx_->break_output();
   std::deque<Held> lost = take_all();
   // Before a completion can close the channel, so that this is the reason if no handler takes it.
   ctx_->fire_exception_caught(error);

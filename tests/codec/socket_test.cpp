@@ -188,6 +188,21 @@ TEST_P(FramesOnSocket, DecoderThatMakesNoProgressFailsItsChannel) {
 }
 
 // Pitfall: encoder error
+TEST_P(FramesOnSocket, AResetDoesNotCompleteAnUnterminatedLine) {
+  const auto lines = [this](Pipeline& p) {
+    p.add_last<LineDecoder>(LineDecoder::Options{.allow_unterminated = true});
+    add_probe(p, journal, "A").keep("read").keep("error");
+  };
+  ProbedServer server(loop_options(), lines, {.allow_half_closure = true});
+  Peer peer = server.connect();
+  peer.send("whole\ncut");
+  drive_until(server.loop, [&] { return journal.take().contains("whole"); });
+  peer.reset();
+  std::string seen;
+  drive_until(server.loop, [&] { return (seen += journal.take()).contains("error"); });
+  EXPECT_THAT(seen, ::testing::Not(::testing::HasSubstr("cut")));
+}
+
 TEST_P(FramesOnSocket, EncoderErrorThatNobodyWaitsForFailsTheChannel) {
   ProbedServer server(loop_options(), echo({.max_length = 2}));
   Peer peer = server.connect();

@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include <seine/compress/handlers.hpp>
+#include <seine/handler/chunked_write.hpp>
 #include <seine/testing/embedded_channel.hpp>
 
 #include "compress/reference.hpp"
@@ -183,10 +184,26 @@ TEST(CompressHandler, KeepsARefusedWriteOutOfTheStream) {
                          .close_on_overflow = false});
   rig.write(prose(900));
   rig.write(prose(900));
-  rig.write(prose(900), "third");
+  rig.write(prose(900));
+  rig.write(prose(900), "fourth");
   EXPECT_THAT(rig.journal.take(), HasSubstr("max_pending_bytes"));
   rig.pipeline().close();
-  EXPECT_EQ(unpack(Format::gzip, rig.wire()), prose(900) + prose(900));
+  EXPECT_EQ(unpack(Format::gzip, rig.wire()), prose(900) + prose(900) + prose(900));
+}
+
+TEST(CompressHandler, LeavesTheStreamUnfinishedAfterASourceFailsWhoeverTakesTheError) {
+  Journal journal{{"error"}};
+  EmbeddedChannel channel([&](Pipeline& p) {
+    p.add_last<CompressHandler>();
+    p.add_last<ChunkedWriteHandler>();
+    add_probe(p, journal, "A").keep("error");
+  });
+  channel.write_outbound(ChunkedSource([first = true](std::size_t) mutable -> Result<Chunk> {
+    if (std::exchange(first, false)) return Chunk(bytes_of("half"));
+    return failure(Errc::file_truncated);
+  }));
+  EXPECT_FALSE(channel.channel().is_open());
+  expect_unfinished(Format::gzip, std::string(channel.read_outbound_bytes().view()), "half");
 }
 
 TEST(CompressHandler, SendsNothingAfterAPartWasLost) {

@@ -109,11 +109,11 @@ TEST_F(Chunked, PullsOnlyWhileWritableAndSucceedsWhenAllIsSent) {
   EXPECT_EQ(journal.take(), "source ok");
 }
 
-TEST_F(Chunked, WaitsForAnEarlierWriteThatFillsTheChannel) {
+TEST_F(Chunked, PullsOnceBehindAnEarlierWriteThatFillsTheChannel) {
   channel.block_outbound(true);
   pipeline.write(bytes_of(std::string(9000, '.')));
   write(source(), "source");
-  EXPECT_EQ(pulls, 0);
+  EXPECT_EQ(pulls, 1);
   channel.block_outbound(false);
   EXPECT_EQ(journal.take(), "source ok");
 }
@@ -302,10 +302,19 @@ TEST_F(ChunkedUnfinished, WhatWaitsBehindIsCapped) {
     options.max_pending_bytes = 10'000;
     options.close_on_overflow = false;
   });
-  for (int i = 0; i < 3; ++i) write(stream_of("s"), std::to_string(i));
-  EXPECT_THAT(journal.take(), ::testing::MatchesRegex("2 too many.* max_pending_bytes is 10000"));
+  for (int i = 0; i < 4; ++i) write(stream_of("s"), std::to_string(i));
+  EXPECT_THAT(journal.take(), ::testing::MatchesRegex("3 too many.* max_pending_bytes is 10000"));
   channel.block_outbound(false);
-  EXPECT_EQ(sent(), content + "tailss");
+  EXPECT_EQ(sent(), content + "tailsss");
+}
+
+TEST_F(Chunked, GoesOnWhileAnotherHandlerKeepsTheChannelUnwritable) {
+  struct Holder : Handler {
+    void handler_added(Context& ctx) override { EXPECT_TRUE(ctx.set_held_bytes(10'000)); }
+  };
+  pipeline.add_last<Holder>();
+  write(source(), "source");
+  EXPECT_EQ(sent(), content);
 }
 
 TEST_F(Chunked, ASourceMayWriteAbortOrRemoveTheHandler) {

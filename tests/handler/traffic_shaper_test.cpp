@@ -429,5 +429,38 @@ TEST_P(ShaperSockets, SendsAFileInSlicesBeforeItCloses) {
   await(closed);
 }
 
+TEST(TrafficShaper, HoldsAllOfAFrameOrNoneAndRefusesNoneLater) {
+  Link link({.limits = {.write = slow}}, {.low_water_mark = 500,
+                                          .high_water_mark = 1000,
+                                          .max_pending_bytes = 1000,
+                                          .close_on_overflow = false});
+  link.pipeline.add_last<LineEncoder>();
+  const std::string line(300, 'x');
+  std::string accepted;
+  for (int i = 0; i < 8; ++i) {
+    link.write(bytes_of(line), "line");
+    if (link.journal.take().empty()) accepted += line + '\n';
+  }
+  EXPECT_LT(accepted.size(), 8 * line.size());
+  link.sent_after(1min);
+  EXPECT_EQ(link.sent, accepted);
+}
+
+TEST(TrafficShaper, LetsGoOfTheChannelAfterATrailerThatWasOverTheRate) {
+  struct Trailer : Handler {
+    void finish_output(Context& ctx) override { ctx.write(bytes_of(std::string(500, 't'))); }
+  };
+  Link link({.limits = {.write = slow}}, {.low_water_mark = 50, .high_water_mark = 100});
+  link.pipeline.add_last<Trailer>();
+  link.channel.block_outbound(true);
+  link.fill(110, 110);
+  link.sent_after(1s);
+  link.pipeline.shutdown_output();
+  link.channel.block_outbound(false);
+  EXPECT_EQ(link.sent_after(1s), 610);
+  link.channel.end_inbound();
+  EXPECT_EQ(link.channel.channel().close_reason(), Errc::end_of_stream);
+}
+
 }  // namespace
 }  // namespace seine::test

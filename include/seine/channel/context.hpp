@@ -57,8 +57,19 @@ class Context : public Invoker {
 
   /// Says how many written bytes this handler is holding back, so that they count against the water
   /// marks and `max_pending_bytes`. Past that cap it gives the error, and closes the channel as a
-  /// write would; the handler then fails the write.
+  /// write would; the handler then fails the write. Call it before passing held writes on.
   Result<void> set_held_bytes(std::size_t count);
+
+  /// Says that the output has a gap or ends early. Call it before raising the error, since whoever
+  /// takes that may close.
+  void break_output();
+
+  /// Whether a handler has said so, or the channel has failed. `finish_output` must then write
+  /// nothing that would let the peer take what it got for the whole.
+  [[nodiscard]] bool is_output_broken() const;
+
+  /// Whether the input has ended in an error, such as a reset.
+  [[nodiscard]] bool is_input_broken() const;
 
   /// `callback`, made to do nothing once the handler is removed. Call it on the loop.
   template <class F>

@@ -50,7 +50,6 @@ class WriteBacklog {
   }
 
   [[nodiscard]] bool is_holding() const noexcept { return !held_.empty(); }
-  [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
 
   /// What was passed on from here and is not yet sent, with its overhead.
   [[nodiscard]] std::uint64_t in_flight() const noexcept { return released_ - settled_; }
