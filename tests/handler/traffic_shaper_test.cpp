@@ -432,10 +432,10 @@ TEST_P(ShaperSockets, SendsAFileInSlicesBeforeItCloses) {
 TEST(TrafficShaper, HoldsAllOfAFrameOrNoneAndRefusesNoneLater) {
   Link link({.limits = {.write = slow}}, {.low_water_mark = 500,
                                           .high_water_mark = 1000,
-                                          .max_pending_bytes = 1000,
+                                          .max_pending_bytes = 12'000,
                                           .close_on_overflow = false});
   link.pipeline.add_last<LineEncoder>();
-  const std::string line(300, 'x');
+  const std::string line(5000, 'x');
   std::string accepted;
   for (int i = 0; i < 8; ++i) {
     link.write(bytes_of(line), "line");
@@ -453,11 +453,12 @@ TEST(TrafficShaper, LetsGoOfTheChannelAfterATrailerThatWasOverTheRate) {
   Link link({.limits = {.write = slow}}, {.low_water_mark = 50, .high_water_mark = 100});
   link.pipeline.add_last<Trailer>();
   link.channel.block_outbound(true);
-  link.fill(110, 110);
+  link.fill(100, 100);
+  link.fill(20, 20);
   link.sent_after(1s);
   link.pipeline.shutdown_output();
   link.channel.block_outbound(false);
-  EXPECT_EQ(link.sent_after(1s), 610);
+  EXPECT_EQ(link.sent_after(1s), 620);
   link.channel.end_inbound();
   EXPECT_EQ(link.channel.channel().close_reason(), Errc::end_of_stream);
 }
