@@ -316,7 +316,7 @@ void ChannelCore::close_when_released() {
 }
 
 void ChannelCore::loop_closing() noexcept {
-  // Behind the writes that other threads made before they asked for the shutdown.
+  // Behind the writes that are still on their way from other threads.
   run_in_order([](ChannelCore& core, bool /*on_loop*/) {
     core.waits_for_children_ = core.has_children();
     if (!core.waits_for_children_)

@@ -200,7 +200,7 @@ Result<void> GroupState::broadcast(Message message, Message (*copy)(const Messag
   const std::shared_ptr<GroupFlow> own_flow = flow;
   const std::optional<Channel> sender = options.sender;
   // Once for all, or a short slice would pin its block while it waits, and be copied for each.
-  if (auto* bytes = message.get_if<Bytes>()) bytes->compact();
+  message.compact();
 
   auto shared = std::allocate_shared<Broadcast>(PoolAllocator<Broadcast>());
   shared->reserved = message.payload_size() + broadcast_overhead;

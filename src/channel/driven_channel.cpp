@@ -53,7 +53,8 @@ void DrivenChannel::receive(Message message) {
                              std::to_string(options().max_pending_bytes)});
   }
   held_size_ += size + entry_overhead;
-  held_.push_back(compacted(std::move(message)));
+  message.compact();
+  held_.push_back(std::move(message));
   update_reading();
 }
 

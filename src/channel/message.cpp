@@ -11,6 +11,10 @@ Message& Message::operator=(Message&& other) noexcept {
   return *this;
 }
 
+void Message::compact() {
+  if (auto* bytes = get_if<Bytes>()) bytes->compact();
+}
+
 std::string Message::type_name() const {
   return type_ ? detail::type_name(type_->info) : "(empty)";
 }

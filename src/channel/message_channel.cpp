@@ -13,16 +13,14 @@ void MessageChannel::write(MessageRef message, Completion& done) {
     overflow(done);
     return;
   }
-  queue_.push_back({.message = compacted(Message(message)), .done = std::move(done)});
+  Message owned(message);
+  // A short slice would pin a large block, which no limit counts.
+  owned.compact();
+  queue_.push_back({.message = std::move(owned), .done = std::move(done)});
   queued_bytes_ += size;
   if (largest_ > 0) largest_ = std::max(largest_, size);
   mark_unflushed();
   check_high_mark();
-}
-
-Message MessageChannel::compacted(Message message) {
-  if (auto* bytes = message.get_if<Bytes>()) bytes->compact();
-  return message;
 }
 
 std::size_t MessageChannel::largest_queued() noexcept {

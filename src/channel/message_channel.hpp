@@ -35,9 +35,6 @@ class MessageChannel : public ChannelCore {
 
   [[nodiscard]] bool is_sending() const noexcept { return sending_; }
 
-  /// Keeps a short slice that is to wait from pinning a large block, which no limit counts.
-  static Message compacted(Message message);
-
  private:
   struct Write {
     Message message;

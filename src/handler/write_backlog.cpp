@@ -46,7 +46,7 @@ void WriteBacklog::detach() {
 
 bool WriteBacklog::hold(Message message, Completion&& done, std::size_t overhead) {
   // Kept for a while, so it must not pin a larger block than it counts for.
-  if (auto* bytes = message.get_if<Bytes>()) bytes->compact();
+  message.compact();
   const std::size_t weight = message.payload_size() + overhead;
   const bool refused = ctx_->is_closing() || output_shut_ || failure_ || !endings_.empty();
   const Result<void> room =

@@ -115,13 +115,15 @@ TEST_P(Local, DeliversAllBeforeTheEndOfAClose) {
 }
 
 TEST_P(Local, ServesTheLastRequestsOfAPeerThatHasClosed) {
-  for (const bool pauses : {false, true}) {
-    const Channel listener = listen_local(server([this, pauses](Pipeline& p) {
+  enum class Then { nothing, flush, pause };
+  for (const Then then : {Then::nothing, Then::flush, Then::pause}) {
+    const Channel listener = listen_local(server([this, then](Pipeline& p) {
       p.add_last<FixedLengthDecoder>(FixedLengthDecoder::Options{.length = 1});
-      p.add_last<OnBytes>([this, pauses](Context& ctx, Bytes data) {
+      p.add_last<OnBytes>([this, then](Context& ctx, Bytes data) {
         received += data.view();
         ctx.write(std::move(data));
-        if (pauses) ctx.loop().schedule(1ms, [pause = ctx.pause_reading()] {});
+        if (then == Then::flush) ctx.flush();
+        if (then == Then::pause) ctx.loop().schedule(1ms, [pause = ctx.pause_reading()] {});
       });
     }));
     const Channel channel = connect(listener);

@@ -187,7 +187,6 @@ TEST_P(FramesOnSocket, DecoderThatMakesNoProgressFailsItsChannel) {
   EXPECT_EQ(server.close_reason(), Errc::decoder_error);
 }
 
-// Pitfall: encoder error
 TEST_P(FramesOnSocket, AResetDoesNotCompleteAnUnterminatedLine) {
   const auto lines = [this](Pipeline& p) {
     p.add_last<LineDecoder>(LineDecoder::Options{.allow_unterminated = true});
@@ -203,6 +202,7 @@ TEST_P(FramesOnSocket, AResetDoesNotCompleteAnUnterminatedLine) {
   EXPECT_THAT(seen, ::testing::Not(::testing::HasSubstr("cut")));
 }
 
+// Pitfall: encoder error
 TEST_P(FramesOnSocket, EncoderErrorThatNobodyWaitsForFailsTheChannel) {
   ProbedServer server(loop_options(), echo({.max_length = 2}));
   Peer peer = server.connect();

@@ -129,6 +129,9 @@ class Message {
     return type_ ? type_->payload_size(const_cast<Message*>(this)->value()) : 0;
   }
 
+  /// `Bytes::compact`, if it holds `Bytes`. Call it before keeping a message for long.
+  void compact();
+
   /// The name of the value's type, for logs.
   [[nodiscard]] std::string type_name() const;
 
