@@ -6,6 +6,7 @@
 #include "seine/base/endpoint.hpp"
 #include "seine/base/error.hpp"
 #include "seine/base/log.hpp"
+#include "seine/base/text.hpp"
 #include "seine/bootstrap/backoff.hpp"
 #include "seine/bootstrap/bootstrap.hpp"
 #include "seine/bootstrap/connection_pool.hpp"

@@ -15,7 +15,7 @@ namespace {
 using detail::parse_decimal;
 
 std::unexpected<Error> invalid(std::string_view text, std::string_view problem) {
-  return failure({Errc::invalid_address, detail::quote(text) + " " + std::string(problem)});
+  return failure({Errc::invalid_address, quote(text) + " " + std::string(problem)});
 }
 
 }  // namespace

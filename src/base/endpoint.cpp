@@ -40,7 +40,7 @@ Result<Endpoint> Endpoint::parse(std::string_view host, std::uint16_t port) {
   if (const Result<Address> address = Address::parse(host, port)) return *address;
   host = detail::trim(host);
   if (const Result<void> valid = check_host_name(host); !valid) {
-    return failure(valid.error().with_context(detail::quote(host)));
+    return failure(valid.error().with_context(quote(host)));
   }
   Endpoint endpoint;
   endpoint.host_name_ = detail::to_lower(host);

@@ -68,17 +68,6 @@ std::string escape(std::string_view text) {
   return escaped;
 }
 
-std::string quote(std::string_view text) {
-  constexpr std::size_t limit = 80;
-  return '"' + escape(text.substr(0, limit)) + (text.size() > limit ? "...\"" : "\"");
-}
-
-std::string describe(Duration span) {
-  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(span).count();
-  if (milliseconds % 1000 == 0) return std::to_string(milliseconds / 1000) + " s";
-  return std::to_string(milliseconds) + " ms";
-}
-
 std::string demangle(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> demangled(
       abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), &std::free);
@@ -100,3 +89,18 @@ std::string type_name(const std::type_info& type) {
 }
 
 }  // namespace seine::detail
+
+namespace seine {
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t limit = 80;
+  return '"' + detail::escape(text.substr(0, limit)) + (text.size() > limit ? "...\"" : "\"");
+}
+
+std::string describe(Duration span) {
+  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(span).count();
+  if (milliseconds % 1000 == 0) return std::to_string(milliseconds / 1000) + " s";
+  return std::to_string(milliseconds) + " ms";
+}
+
+}  // namespace seine

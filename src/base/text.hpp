@@ -6,7 +6,7 @@
 #include <string_view>
 #include <typeinfo>
 
-#include "seine/base/time.hpp"
+#include "seine/base/text.hpp"
 
 namespace seine::detail {
 
@@ -19,9 +19,6 @@ std::string to_lower(std::string_view text);
 /// `text` with its control characters, and bytes that are not UTF-8, written as `\xNN`.
 std::string escape(std::string_view text);
 
-/// Users' text for an error message: escaped, shortened and in quotes.
-std::string quote(std::string_view text);
-
 /// All of `text` as a number, if it is one that fits.
 template <class T>
 std::optional<T> parse_decimal(std::string_view text) {
@@ -30,9 +27,6 @@ std::optional<T> parse_decimal(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), last, value);
   return error == std::errc{} && end == last ? std::optional(value) : std::nullopt;
 }
-
-/// A duration for an error message, such as `250 ms`.
-std::string describe(Duration span);
 
 /// The full name of a type or a function, from the compiler's form of it.
 std::string demangle(const char* symbol);

@@ -29,7 +29,7 @@ Result<Transport> parse_transport(std::string_view name) {
     known.append(known.empty() ? "" : ", ").append(to_string(transport));
   }
   return failure({Errc::transport_unavailable,
-                  "transport " + detail::quote(name) + " is not available; use one of " + known});
+                  "transport " + quote(name) + " is not available; use one of " + known});
 }
 
 }  // namespace seine

@@ -23,8 +23,8 @@ std::optional<std::string> take_variable(const char* name) {
 template <class T>
 Result<T> parse_number(const char* name, const std::string& text) {
   if (const std::optional<T> number = detail::parse_decimal<T>(detail::trim(text))) return *number;
-  return failure({Errc::invalid_argument, std::string(name) + " is " + detail::quote(text) +
-                                              ", which is not a valid number"});
+  return failure({Errc::invalid_argument,
+                  std::string(name) + " is " + quote(text) + ", which is not a valid number"});
 }
 
 }  // namespace

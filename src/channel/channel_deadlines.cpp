@@ -21,7 +21,7 @@ void ChannelCore::limit_drain(Duration timeout) {
   state.drain = EssentialTimer(event_loop(), [this, timeout] {
     abort(error_of("close", {Errc::close_timeout,
                              std::to_string(unsent_bytes()) + " bytes were still unsent after " +
-                                 detail::describe(timeout) + "; see option close_timeout"}));
+                                 seine::describe(timeout) + "; see option close_timeout"}));
   });
   state.drain.arm_at(deadline);
 }

@@ -93,6 +93,19 @@ bool Context::is_input_broken() const {
   return core().is_input_broken();
 }
 
+bool Context::has_peer_finished() const {
+  check_thread("has_peer_finished");
+  const std::optional<Error> reason = core().close_reason();
+  return reason ? *reason == Errc::end_of_stream : !is_closing() && !is_input_broken();
+}
+
+bool Context::was_closed_by_this_side() const {
+  check_thread("was_closed_by_this_side");
+  const std::optional<Error> reason = core().close_reason();
+  return reason == Errc::closed_channel || reason == Errc::aborted ||
+         reason == Errc::loop_shut_down;
+}
+
 void Context::complete(Completion&& done, const Result<void>& outcome) {
   check_thread("complete");
   core().complete(done, outcome);

@@ -11,7 +11,7 @@ namespace seine {
 Result<FileRegion> FileRegion::open(const std::string& path) {
   Result<Descriptor> file = io::open_file(path);
   Result<FileRegion> region = file ? of(std::move(*file)) : failure(file.error());
-  return region ? region : failure(region.error().with_context("open " + detail::quote(path)));
+  return region ? region : failure(region.error().with_context("open " + quote(path)));
 }
 
 Result<FileRegion> FileRegion::of(Descriptor file) {

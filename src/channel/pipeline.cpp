@@ -40,8 +40,7 @@ void Pipeline::insert(std::unique_ptr<Context, Destroy> added, Place place, Cont
   if (!name.empty()) {
     const Context* namesake = find_named(name);
     if (namesake && !(place == Place::instead && namesake == other)) {
-      Error(Errc::invalid_argument,
-            "the pipeline already has a handler named " + detail::quote(name))
+      Error(Errc::invalid_argument, "the pipeline already has a handler named " + quote(name))
           .raise();
     }
     added->extras().name = name;
@@ -215,7 +214,7 @@ Context& Pipeline::context(std::string_view name) const {
   check_thread("context");
   if (Context* ctx = find_named(name)) return *ctx;
   Error(Errc::invalid_argument,
-        "no handler is named " + detail::quote(name) + " in the pipeline " + to_string())
+        "no handler is named " + quote(name) + " in the pipeline " + to_string())
       .raise();
 }
 

@@ -18,7 +18,7 @@ class StreamChannel::Attempt final : private io::SocketEvents {
     if (timeout == Duration::zero()) return;
     deadline_ = EssentialTimer(channel.event_loop(), [this, timeout] {
       end(failure({Errc::connect_timeout,
-                   "timed out: option connect_timeout is " + detail::describe(timeout)}));
+                   "timed out: option connect_timeout is " + seine::describe(timeout)}));
     });
     deadline_.arm(timeout);
   }

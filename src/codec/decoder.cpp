@@ -13,12 +13,6 @@ namespace {
   detail::raise_at(ctx, detail::current_decoder_error());
 }
 
-bool closed_by_this_side(const Channel& channel) {
-  const std::optional<Error> reason = channel.close_reason();
-  return reason == Errc::closed_channel || reason == Errc::aborted ||
-         reason == Errc::loop_shut_down;
-}
-
 }  // namespace
 
 Decoder::Decoder(std::size_t max_unread) : max_unread_(max_unread) {
@@ -71,21 +65,25 @@ void Decoder::run(Context& ctx) {
 void Decoder::decode_unread(Context& ctx) {
   const SliceBatch batch(unread_);
   held_by_pause_ = false;
-  while (!unread_.empty() && !ctx.is_removed() && !ctx.has_failed()) {
+  while ((!unread_.empty() || call_due_) && !ctx.is_removed() && !ctx.has_failed()) {
     if (ctx.is_reading_paused()) {
       held_by_pause_ = true;
       return;
     }
     const std::size_t before = unread_.size();
+    const bool was_due = std::exchange(call_due_, false);
     emitted_ = false;
     if (before < max_unread_) {
       decode(ctx, unread_);
     } else {
-      decode_within_limit(ctx);
+      decode_within_limit(ctx, was_due);
     }
     burst_emitted_ |= emitted_;
-    if (unread_.size() == before) {
+    if (call_due_) continue;
+    if (unread_.size() == before && !was_due) {
       if (emitted_ && !ctx.is_removed()) Error(Errc::no_progress).raise();
+      // It may have paused in order to get the same bytes later.
+      held_by_pause_ = ctx.is_reading_paused();
       return;
     }
     if (single_decode_ && emitted_ && !end_pending_) return;
@@ -93,7 +91,7 @@ void Decoder::decode_unread(Context& ctx) {
 }
 
 /// Hides the excess, so that the verdict is the same however the input was split.
-void Decoder::decode_within_limit(Context& ctx) {
+void Decoder::decode_within_limit(Context& ctx, bool was_due) {
   Bytes window = unread_.slice(0, max_unread_);
   try {
     decode(ctx, window);
@@ -103,6 +101,7 @@ void Decoder::decode_within_limit(Context& ctx) {
     throw;
   }
   if (window.size() < max_unread_) return unread_.skip(max_unread_ - window.size());
+  if (was_due || call_due_ || ctx.is_reading_paused() || ctx.is_removed()) return;
   unread_.skip(max_unread_);
   if (emitted_) Error(Errc::no_progress).raise();
   ctx.fire_exception_caught({Errc::frame_too_long, "frame too long: option max_unread is " +
@@ -178,7 +177,7 @@ void Decoder::pass_held_events(Context& ctx) {
 }
 
 void Decoder::decode_last(Context& ctx, Bytes& input) {
-  if (input.empty() || closed_by_this_side(ctx.channel())) return;
+  if (input.empty() || ctx.was_closed_by_this_side()) return;
   ctx.fire_exception_caught({Errc::truncated_frame, "the stream ended inside a frame, with " +
                                                         std::to_string(input.size()) +
                                                         " bytes of it unread"});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 
 #include "seine/channel/context.hpp"
 
@@ -18,12 +17,6 @@ inline Error current_decoder_error() {
 [[gnu::cold]] inline void raise_at(Context& ctx, const Error& error) {
   if (ctx.is_removed()) return ctx.fire_exception_caught(error);
   ctx.guard([&] { error.raise(); })();
-}
-
-/// At the end of the input: whether the peer ended it, and not a failure or a close on this side.
-inline bool peer_finished(const Context& ctx) {
-  const std::optional<Error> reason = ctx.channel().close_reason();
-  return reason ? *reason == Errc::end_of_stream : !ctx.is_closing() && !ctx.is_input_broken();
 }
 
 /// A count for `skip_some` that no stream reaches.

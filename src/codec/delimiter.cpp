@@ -69,7 +69,7 @@ void DelimiterDecoder::decode(Context& ctx, Bytes& input) {
 }
 
 void DelimiterDecoder::decode_last(Context& ctx, Bytes& input) {
-  if (detail::peer_finished(ctx)) {
+  if (ctx.has_peer_finished()) {
     // No longer delimiter can come now, so those that waited for one count.
     for (std::size_t before = 0; before != input.size();) {
       before = input.size();

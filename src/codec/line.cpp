@@ -33,7 +33,7 @@ void LineDecoder::decode(Context& ctx, Bytes& input) {
 }
 
 void LineDecoder::decode_last(Context& ctx, Bytes& input) {
-  if (input.empty() || !options_.allow_unterminated || !detail::peer_finished(ctx)) {
+  if (input.empty() || !options_.allow_unterminated || !ctx.has_peer_finished()) {
     return Decoder::decode_last(ctx, input);
   }
   if (input.size() > options_.max_length) return refuse(ctx);

@@ -45,7 +45,7 @@ void ProxyProtocolDecoder::expire(Context& ctx) {
       deadline_after(ctx.channel().reading_since().value_or(now), options_.timeout);
   if (due > now) return deadline_.arm_at(due);
   refuse(ctx, {Errc::read_timeout, "no whole PROXY header arrived within option timeout, " +
-                                       detail::describe(options_.timeout) +
+                                       describe(options_.timeout) +
                                        "; is the proxy configured to send one?"});
 }
 
@@ -76,7 +76,7 @@ void ProxyProtocolDecoder::read_header(Context& ctx, Bytes& input) {
 void ProxyProtocolDecoder::decode_last(Context& ctx, Bytes& input) {
   if (state_ != State::reading) return;
   deadline_.cancel();
-  if (!detail::peer_finished(ctx)) return;
+  if (!ctx.has_peer_finished()) return;
   if (!input.empty()) {
     refuse(ctx, {Errc::truncated_frame, "the stream ended inside the PROXY header, after " +
                                             std::to_string(input.size()) + " bytes"});

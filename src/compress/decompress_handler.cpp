@@ -25,12 +25,6 @@ Result<Bytes> next_piece(Decompressor& decompressor, Bytes& input) try {
   return failure(Error::from_current_exception());
 }
 
-bool closed_by_this_side(const Channel& channel) {
-  const std::optional<Error> reason = channel.close_reason();
-  return reason == Errc::closed_channel || reason == Errc::aborted ||
-         reason == Errc::loop_shut_down;
-}
-
 }  // namespace
 
 DecompressHandler::DecompressHandler(const DecompressOptions& options)
@@ -117,7 +111,7 @@ void DecompressHandler::user_event_triggered(Context& ctx, Message event) {
 
 void DecompressHandler::channel_inactive(Context& ctx) {
   // What a pause still holds back is dropped, and says nothing of how the stream would have ended.
-  if (output_due_ || closed_by_this_side(ctx.channel())) discard_input();
+  if (output_due_ || ctx.was_closed_by_this_side()) discard_input();
   end_input(ctx);
   ctx.fire_channel_inactive();
 }

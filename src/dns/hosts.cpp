@@ -38,8 +38,8 @@ Hosts::Hosts(const std::string& path, Families families) {
   const int cause = errno;
   // A small container may have no hosts file.
   if (file.eof() || path == ResolverOptions{}.hosts_file) return;
-  Error(Errc::invalid_option, "option hosts_file: cannot read " + seine::detail::quote(path) +
-                                  ": " + Error(static_cast<std::errc>(cause)).message())
+  Error(Errc::invalid_option, "option hosts_file: cannot read " + seine::quote(path) + ": " +
+                                  Error(static_cast<std::errc>(cause)).message())
       .raise();
 }
 

@@ -93,9 +93,8 @@ void LoopResolver::start_waiting() {
 }
 
 void LoopResolver::time_out(Lookup& lookup) {
-  const Error error(Errc::resolve_failed,
-                    "no name server answered: option total_timeout is " +
-                        seine::detail::describe(settings_->options.total_timeout));
+  const Error error(Errc::resolve_failed, "no name server answered: option total_timeout is " +
+                                              seine::describe(settings_->options.total_timeout));
   lookup.query ? lookup.query->give_up(error) : finish(lookup, {.addresses = failure(error)});
 }
 

@@ -197,7 +197,7 @@ Error Query::error_from(int status) const {
               "a label is longer than 63 characters, or the name with its search domain than 253"};
     case ARES_ETIMEOUT:
       return failed("no name server answered: option timeout is " +
-                    seine::detail::describe(options.timeout) + " and option attempts is " +
+                    seine::describe(options.timeout) + " and option attempts is " +
                     std::to_string(options.attempts));
     case ARES_ECONNREFUSED:
       if (socket_error_ != 0) {

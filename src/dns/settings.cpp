@@ -7,7 +7,6 @@ namespace seine::dns::detail {
 namespace {
 
 using namespace std::chrono_literals;
-using seine::detail::quote;
 
 constexpr std::uint16_t dns_port = 53;
 

@@ -36,7 +36,7 @@ Result<IpRule> IpRule::parse(std::string_view text) {
   const std::string verb = detail::to_lower(line.substr(0, line.find_first_of(" \t")));
   if (verb != "allow" && verb != "deny") {
     return failure({Errc::invalid_argument,
-                    "rule " + detail::quote(line) + " must start with allow or deny, and a space"});
+                    "rule " + quote(line) + " must start with allow or deny, and a space"});
   }
   const Result<Subnet> subnet = Subnet::parse(detail::trim(line.substr(verb.size())));
   if (!subnet) return failure(subnet.error());

@@ -51,8 +51,7 @@ std::optional<unsigned> parse_netmask(std::string_view text) {
 
 Result<Subnet> Subnet::parse(std::string_view text) {
   const auto invalid = [text](std::string_view problem) {
-    return failure(
-        {Errc::invalid_address, "subnet " + detail::quote(text) + ' ' + std::string(problem)});
+    return failure({Errc::invalid_address, "subnet " + quote(text) + ' ' + std::string(problem)});
   };
   // Ignoring the zone would make the subnet wider than was meant.
   if (text.contains('%')) return invalid("cannot have a zone");

@@ -10,8 +10,8 @@ void ReadTimeoutHandler::start(Context& ctx) {
 
 void ReadTimeoutHandler::time_out(Context& ctx) {
   timer_.stop();
-  ctx.fire_exception_caught({Errc::read_timeout, "read timed out: nothing arrived for " +
-                                                     detail::describe(timer_.period())});
+  ctx.fire_exception_caught(
+      {Errc::read_timeout, "read timed out: nothing arrived for " + describe(timer_.period())});
   if (!ctx.is_closing()) ctx.close();
 }
 
@@ -41,8 +41,8 @@ void WriteTimeoutHandler::expire(Context& ctx) {
   const Unfinished& oldest = *ring_.next;
   if (&oldest == &ring_ || !ctx.channel().is_open()) return;
   if (oldest.deadline > ctx.loop().now()) return timer_.arm_at(oldest.deadline);
-  ctx.fire_exception_caught({Errc::write_timeout, "write timed out: still unfinished after " +
-                                                      detail::describe(period_)});
+  ctx.fire_exception_caught(
+      {Errc::write_timeout, "write timed out: still unfinished after " + describe(period_)});
   // A close would wait for the very write that is stuck.
   ctx.abort();
 }

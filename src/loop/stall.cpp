@@ -59,7 +59,7 @@ Stall name_culprit(const Sighting& sighting) {
 
 std::string Stall::to_string() const {
   std::string text = "loop " + loop + (recovered ? " runs again after " : " has been stuck for ") +
-                     detail::describe(duration) + " in ";
+                     describe(duration) + " in ";
   if (!handler.empty()) {
     const Address& address = remote_address == Address() ? local_address : remote_address;
     text += "handler " + handler + " of " +

@@ -76,15 +76,15 @@ std::string describe(const DecoderOutput* output) {
   if (!output) return "nothing";
   const Message& value = output->value;
   if (output->kind == Kind::error) {
-    return "the error " + detail::quote(value.get_if<Error>()->message());
+    return "the error " + quote(value.get_if<Error>()->message());
   }
   if (output->kind == Kind::event) return "an event of type " + value.type_name();
-  if (const auto* bytes = value.get_if<Bytes>()) return detail::quote(bytes->view());
+  if (const auto* bytes = value.get_if<Bytes>()) return quote(bytes->view());
   return "a message of type " + value.type_name();
 }
 
 std::string describe(const std::optional<Error>& close_reason) {
-  return close_reason ? "closed with " + detail::quote(close_reason->message()) : "left open";
+  return close_reason ? "closed with " + quote(close_reason->message()) : "left open";
 }
 
 std::optional<bool> compare(const Message& left, const Message& right, Comparers comparers) {
@@ -129,7 +129,7 @@ std::string contrast(const DecoderOutput* got, const DecoderOutput* expected) {
     // A quotation is short, and must not end before the difference.
     const std::size_t offset = common_prefix(got->value, expected->value);
     const auto rest = [offset](const DecoderOutput* output) {
-      return detail::quote(output->value.get_if<Bytes>()->view().substr(offset));
+      return quote(output->value.get_if<Bytes>()->view().substr(offset));
     };
     if (offset > 40) {
       return contrast(rest(got) + " from byte " + std::to_string(offset), rest(expected));
@@ -205,8 +205,7 @@ Result<Decoded> detail::verify_decoder(const Initializer& initializer, std::stri
   for (const Feeding& feeding : plan_feedings(input.size(), options)) {
     const DecoderRun run = run_decoder(initializer, input, feeding, options);
     if (const auto difference = first_difference(run, whole, comparers)) {
-      return failure(
-          {Errc::decoder_error, seine::describe(feeding, input.size()) + ": " + *difference});
+      return failure({Errc::decoder_error, describe(feeding, input.size()) + ": " + *difference});
     }
   }
   return sort_by_kind(std::move(whole));

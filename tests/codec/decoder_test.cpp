@@ -11,6 +11,7 @@ using ::testing::StartsWith;
 
 /// Emits two bytes at a time. It throws on `!!`, once that is consumed.
 struct Pairs : Decoder {
+  using Decoder::decode_again;
   using Decoder::Decoder;
   using Decoder::emit;
 
@@ -359,6 +360,35 @@ TEST_F(Decoding, ErrorsThatAreTakenCannotPileUpInput) {
   feed(std::string(100, '!'));
   pipeline.remove<Pairs>();
   EXPECT_EQ(channel.read_inbound<Bytes>(), "!!");
+}
+
+TEST_F(Decoding, SecondMessageOfTheSameBytesWaitsForAPause) {
+  bool owes_end = false;
+  decoder.script = [&](Context& ctx, Bytes& input) {
+    if (std::exchange(owes_end, false)) return decoder.emit(ctx, bytes_of("end"));
+    decoder.emit(ctx, input.take(2));
+    owes_end = true;
+    decoder.decode_again();
+    pause = ctx.pause_reading();
+  };
+  feed("ab");
+  EXPECT_EQ(channel.read_inbound<Bytes>(), "ab");
+  EXPECT_FALSE(channel.read_inbound());
+  pause.reset();
+  settle();
+  EXPECT_EQ(channel.read_inbound<Bytes>(), "end");
+  EXPECT_FALSE(channel.read_inbound());
+}
+
+TEST_F(Decoding, DecoderThatPausesGetsTheSameBytesAfterwardsEvenAtItsLimit) {
+  Pairs& limited = limit_to(2);
+  limited.script = [&](Context& ctx, Bytes& /*input*/) { pause = ctx.pause_reading(); };
+  feed("abcd");
+  limited.script = {};
+  pause.reset();
+  settle();
+  EXPECT_EQ(channel.read_inbound<Bytes>(), "ab");
+  EXPECT_EQ(channel.read_inbound<Bytes>(), "cd");
 }
 
 TEST_F(Decoding, LargeFrameInSmallPiecesIsCopiedALinearNumberOfBytes) {

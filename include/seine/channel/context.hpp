@@ -71,6 +71,13 @@ class Context : public Invoker {
   /// Whether the input has ended in an error, such as a reset.
   [[nodiscard]] bool is_input_broken() const;
 
+  /// At the end of the input: whether the peer ended it, and not a failure or a close on this side.
+  [[nodiscard]] bool has_peer_finished() const;
+
+  /// Whether `close`, `abort` or the loop's shutdown has closed the channel. Input that then stops
+  /// short is not the peer's fault.
+  [[nodiscard]] bool was_closed_by_this_side() const;
+
   /// `callback`, made to do nothing once the handler is removed. Call it on the loop.
   template <class F>
   auto guard(F callback) {

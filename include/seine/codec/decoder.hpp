@@ -43,7 +43,7 @@ class Decoder : public InboundHandler<Bytes> {
 
  protected:
   /// Consumes one message from the front of `input` and emits it, or consumes nothing to wait for
-  /// more. `input` is never empty.
+  /// more. `input` is empty only after `decode_again`.
   virtual void decode(Context& ctx, Bytes& input) = 0;
 
   /// Called once at the end of the input, with what `decode` left, even if that is nothing. By
@@ -61,11 +61,15 @@ class Decoder : public InboundHandler<Bytes> {
     ctx.fire_channel_read(std::forward<T>(message));
   }
 
+  /// Has `decode` called once more, as soon as reading is not paused, even if no input is left.
+  /// That call may emit without consuming. It is for bytes that stand for several messages.
+  void decode_again() noexcept { call_due_ = true; }
+
  private:
   void append(Bytes data);
   void run(Context& ctx);
   void decode_unread(Context& ctx);
-  void decode_within_limit(Context& ctx);
+  void decode_within_limit(Context& ctx, bool was_due);
   void end_input(Context& ctx);
   void finish_removal(Context& ctx);
   void pass_held_events(Context& ctx);
@@ -76,6 +80,7 @@ class Decoder : public InboundHandler<Bytes> {
   std::size_t max_unread_;
   bool single_decode_ = false;
   bool decoding_ = false;
+  bool call_due_ = false;
   /// By the current call of `decode`, and since the burst began.
   bool emitted_ = false;
   bool burst_emitted_ = false;
@@ -86,6 +91,22 @@ class Decoder : public InboundHandler<Bytes> {
   /// The events that end the input, while they wait behind messages that a pause holds back.
   bool shutdown_held_ = false;
   bool read_complete_held_ = false;
+};
+
+/// A `Decoder` that also has `void write(Context&, T message, Completion&& done)` for each `T` of
+/// `Out`, for a protocol whose two directions share state.
+///
+///     struct SessionCodec : Codec<Reply> {
+///       void decode(Context& ctx, Bytes& input) override;
+///       void write(Context& ctx, Reply reply, Completion&& done) override;
+///     };
+///
+/// Loop-only.
+template <class... Out>
+class Codec : public Decoder, public detail::Writes<Out>... {
+ public:
+  using OutboundTypes = Types<Out...>;
+  using Decoder::Decoder;
 };
 
 }  // namespace seine

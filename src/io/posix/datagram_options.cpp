@@ -26,7 +26,7 @@ Result<unsigned> interface_index(std::string_view text) {
     return found;
   }
   return failure({std::make_error_code(std::errc::no_such_device),
-                  "there is no network interface " + detail::quote(text)});
+                  "there is no network interface " + quote(text)});
 }
 
 /// Sets options until one fails. Those of IPv4 also go to an IPv6 socket, which may serve both.
