@@ -43,5 +43,4 @@ function(seine_add_library name)
   target_precompile_headers(${target} PRIVATE
     <algorithm> <array> <mutex> <span> <thread> <unordered_map> <vector>
     <seine/channel/pipeline.hpp>)
-  seine_use_internals(${target})
 endfunction()

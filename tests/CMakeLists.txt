@@ -54,6 +54,10 @@ if(TARGET tests_examples)
     SEINE_ALLOCATION_COUNTER="$<TARGET_FILE:count_allocations>")
 endif()
 
+if(TARGET tests_tls)
+  target_link_libraries(tests_tls PRIVATE PkgConfig::seine_tls)
+endif()
+
 find_package(spdlog CONFIG REQUIRED)
 target_link_libraries(tests_observe PRIVATE spdlog::spdlog)
 

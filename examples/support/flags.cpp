@@ -26,6 +26,19 @@ CLI::Option* add_endpoint(CLI::App& app, Endpoint& endpoint, const std::string& 
       ->check(CLI::Range(0, 65535));
 }
 
+void add_own_flags(CLI::App& app, const std::vector<OwnFlag>& own_flags) {
+  for (const OwnFlag& flag : own_flags) {
+    const auto read = [&flag](const std::string& value) {
+      try {
+        flag.read(value);
+      } catch (const std::exception& error) {
+        throw CLI::ValidationError(flag.name, error.what());
+      }
+    };
+    app.add_option_function<std::string>(flag.name, read, flag.help)->required(flag.required);
+  }
+}
+
 void parse(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(argc, argv);
@@ -48,16 +61,7 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& descrip
       ->check(CLI::Range(1, 1024));
   app.add_option("--transport", transport, "auto, io_uring or epoll")->capture_default_str();
   app.add_flag("--busy-wait", busy_wait, "Spin in place of sleeping");
-  for (const OwnFlag& flag : own_flags) {
-    const auto read = [&flag](const std::string& value) {
-      try {
-        flag.read(value);
-      } catch (const std::exception& error) {
-        throw CLI::ValidationError(flag.name, error.what());
-      }
-    };
-    app.add_option_function<std::string>(flag.name, read, flag.help)->required();
-  }
+  add_own_flags(app, own_flags);
   parse(app, argc, argv);
 
   const seine::Result<seine::Transport> parsed = seine::parse_transport(transport);
@@ -73,6 +77,13 @@ Endpoint parse_client_flags(int argc, char** argv, const std::string& descriptio
   add_endpoint(app, endpoint, "The server's port")->required();
   parse(app, argc, argv);
   return endpoint;
+}
+
+void parse_own_flags(int argc, char** argv, const std::string& description,
+                     const std::vector<OwnFlag>& own_flags) {
+  CLI::App app(description);
+  add_own_flags(app, own_flags);
+  parse(app, argc, argv);
 }
 
 int report_failure(const char* program, const std::exception& error) {

@@ -21,17 +21,21 @@ struct ServerFlags {
   seine::LoopOptions loop;
 };
 
-/// A flag that one program requires. `read` gets its value, and throws if that is bad.
+/// A flag of one program, or without dashes its argument. `read` gets the value, and throws if that
+/// is bad.
 struct OwnFlag {
   std::string name;
   std::string help;
   std::function<void(const std::string&)> read;
+  bool required = true;
 };
 
 /// Each exits after `--help`, and throws on a bad flag.
 ServerFlags parse_server_flags(int argc, char** argv, const std::string& description,
                                const std::vector<OwnFlag>& own_flags = {});
 Endpoint parse_client_flags(int argc, char** argv, const std::string& description);
+void parse_own_flags(int argc, char** argv, const std::string& description,
+                     const std::vector<OwnFlag>& own_flags);
 
 /// Prints why the program failed, as one line, and gives its exit status.
 int report_failure(const char* program, const std::exception& error);

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "seine/http/headers.hpp"
+
+/// A message passes through a pipeline as a head, any number of `Bytes` and an `End`. Or it passes
+/// whole, as a `Request` or a `Response`. All are plain values that any thread may own.
+namespace seine::http {
+
+enum class Version : std::uint8_t { http_1_0, http_1_1 };
+
+struct RequestHead {
+  Text method = Bytes::from_static("GET");
+  /// As it is on the wire, such as `/search?q=a%20b`.
+  Text target = Bytes::from_static("/");
+  Headers headers = {};
+  Version version = Version::http_1_1;
+
+  /// The target up to its query, still percent-encoded. Of `http://host/a?b`, it is `/a`.
+  [[nodiscard]] std::string_view path() const noexcept;
+
+  /// What follows the `?`, or nothing.
+  [[nodiscard]] std::string_view query() const noexcept;
+
+  /// The host and the port that it is for: from the target if that has them, or else from `Host`.
+  [[nodiscard]] std::string_view authority() const noexcept;
+
+  bool operator==(const RequestHead&) const = default;
+};
+
+/// One with a status of 1xx, besides 101, is interim: it has no `End`, and another head follows.
+struct ResponseHead {
+  int status = 200;
+  Headers headers = {};
+  /// If it is empty, `reason_phrase(status)` is sent.
+  Text reason = {};
+  /// What the peer spoke. A server always answers in HTTP/1.1.
+  Version version = Version::http_1_1;
+
+  bool operator==(const ResponseHead&) const = default;
+};
+
+/// Follows the last piece of a body, or the head if there is no body.
+struct End {
+  Headers trailers = {};
+
+  bool operator==(const End&) const = default;
+};
+
+template <class Head>
+struct Whole {
+  Head head = {};
+  Bytes body = {};
+  Headers trailers = {};
+
+  /// What it counts against a channel's limits.
+  [[nodiscard]] std::size_t size() const noexcept {
+    return head.headers.to_wire().size() + body.size();
+  }
+
+  bool operator==(const Whole&) const = default;
+};
+
+using Request = Whole<RequestHead>;
+using Response = Whole<ResponseHead>;
+
+/// User event, on a client: an interim response, such as 100 Continue or 103 Early Hints.
+struct InterimResponse {
+  ResponseHead head;
+
+  bool operator==(const InterimResponse&) const = default;
+};
+
+/// The usual words for a status, such as `Not Found`, or none.
+std::string_view reason_phrase(int status) noexcept;
+
+/// A response whose body is one line of plain text: the status, its phrase, and any `detail`.
+///
+///     ctx.write(status_response(404));
+Response status_response(int status, std::string_view detail = {});
+
+}  // namespace seine::http

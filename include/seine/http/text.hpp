@@ -1,0 +1,62 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "seine/buffer/bytes.hpp"
+
+namespace seine::http {
+
+/// Immutable text. What was parsed shares the memory of the input, and anything else is copied.
+///
+///     if (head.method == "GET") head.target = "/index.html";
+///
+/// Copies may be used on different threads.
+class Text {
+ public:
+  Text() noexcept = default;
+  Text(Bytes bytes) noexcept : bytes_(std::move(bytes)) {}
+  Text(std::string_view text) : bytes_(Bytes::copy_of(text)) {}
+  Text(const std::string& text) : Text(std::string_view(text)) {}
+  Text(const char* text) : Text(std::string_view(text)) {}
+
+  [[nodiscard]] std::string_view view() const noexcept { return bytes_.view(); }
+  operator std::string_view() const noexcept { return view(); }
+
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+  [[nodiscard]] bool empty() const noexcept { return bytes_.empty(); }
+
+  template <std::convertible_to<std::string_view> Other>
+  bool operator==(const Other& other) const noexcept {
+    return view() == std::string_view(other);
+  }
+  bool operator==(const Text& other) const noexcept = default;
+
+ private:
+  Bytes bytes_;
+};
+
+/// Whether two texts differ at most in the case of ASCII letters.
+constexpr bool equals_ignoring_case(std::string_view left, std::string_view right) noexcept {
+  if (left.size() != right.size()) return false;
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    if (lower(left[i]) != lower(right[i])) return false;
+  }
+  return true;
+}
+
+/// Whether `text` is a token of RFC 9110, as a method or a field's name must be.
+bool is_token(std::string_view text) noexcept;
+
+/// `text` without the spaces and tabs around it.
+constexpr std::string_view trim(std::string_view text) noexcept {
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
+  return text;
+}
+
+}  // namespace seine::http

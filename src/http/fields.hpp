@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "seine/http/headers.hpp"
+
+namespace seine::http::detail {
+
+/// The fields that the codecs act on, as bits.
+enum Known : std::uint32_t {
+  other = 0,
+  host = 1,
+  date = 2,
+  expect = 4,
+  upgrade = 8,
+  connection = 16,
+  content_length = 32,
+  transfer_encoding = 64,
+};
+
+/// Whether `name` is `lower` in any case. It has that size, and no control character, which this
+/// would take for a dash.
+inline bool is_named(std::string_view name, std::string_view lower) noexcept {
+  int difference = 0;
+  for (std::size_t i = 0; i < lower.size(); ++i) difference |= (name[i] | 0x20) ^ lower[i];
+  return difference == 0;
+}
+
+inline Known classify(std::string_view name) noexcept {
+  switch (name.size()) {
+    case 4:
+      return is_named(name, "host") ? host : is_named(name, "date") ? date : other;
+    case 6:
+      return is_named(name, "expect") ? expect : other;
+    case 7:
+      return is_named(name, "upgrade") ? upgrade : other;
+    case 10:
+      return is_named(name, "connection") ? connection : other;
+    case 14:
+      return is_named(name, "content-length") ? content_length : other;
+    case 17:
+      return is_named(name, "transfer-encoding") ? transfer_encoding : other;
+    default:
+      return other;
+  }
+}
+
+struct HeadersAccess {
+  /// `lines` have been checked, and `known` has the bits of their names.
+  static Headers adopt(Bytes lines, std::uint32_t known) noexcept {
+    Headers headers;
+    headers.lines_ = std::move(lines);
+    headers.known_ = known;
+    return headers;
+  }
+
+  static std::uint32_t known(const Headers& headers) noexcept {
+    return headers.empty() ? 0 : headers.known_;
+  }
+};
+
+/// Calls `use` with each element of a comma-separated list that is not empty.
+template <class F>
+void for_each_element(std::string_view list, F use) {
+  while (!list.empty()) {
+    std::size_t end = 0;
+    for (bool quoted = false; end < list.size() && (quoted || list[end] != ','); ++end) {
+      if (list[end] == '"') quoted = !quoted;
+      if (list[end] == '\\' && quoted) ++end;
+    }
+    if (const std::string_view element = trim(list.substr(0, end)); !element.empty()) use(element);
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+}
+
+}  // namespace seine::http::detail

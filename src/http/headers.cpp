@@ -1,0 +1,156 @@
+#include "seine/http/headers.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "fields.hpp"
+#include "scan.hpp"
+#include "seine/base/error.hpp"
+#include "seine/base/text.hpp"
+#include "seine/buffer/buffer.hpp"
+
+namespace seine::http {
+namespace {
+
+/// The colon, the space and the CRLF.
+constexpr std::size_t line_overhead = 4;
+
+[[noreturn, gnu::cold]] void refuse(const Field& field) {
+  // Not the value, which may be a secret.
+  Error(Errc::invalid_argument,
+        is_token(field.name)
+            ? "the value of the HTTP field " + quote(field.name) + " has a control character"
+            : "the HTTP field name " + quote(field.name) + " is not a token")
+      .raise();
+}
+
+void check(const Field& field) {
+  if (!is_token(field.name) || detail::find_control(field.value) < field.value.size()) {
+    refuse(field);
+  }
+}
+
+void append(Buffer& lines, const Field& field) {
+  lines.write(field.name).write(": ").write(field.value).write("\r\n");
+}
+
+/// Takes the first line off `lines`, with its CRLF.
+std::string_view take_line(std::string_view& lines) noexcept {
+  const std::string_view line = lines.substr(0, lines.find('\n') + 1);
+  lines.remove_prefix(line.size());
+  return line;
+}
+
+/// The value in `line`, if the line is of that name.
+std::optional<std::string_view> value_in(std::string_view line, std::string_view name) noexcept {
+  if (line.size() <= name.size() || line[name.size()] != ':' ||
+      !equals_ignoring_case(line.substr(0, name.size()), name) || name.contains(':')) {
+    return std::nullopt;
+  }
+  return trim(line.substr(name.size() + 1, line.size() - name.size() - 3));
+}
+
+template <class F>
+void for_each_value(std::string_view lines, std::string_view name, F use) {
+  while (!lines.empty()) {
+    if (const auto value = value_in(take_line(lines), name)) use(*value);
+  }
+}
+
+}  // namespace
+
+bool is_token(std::string_view text) noexcept {
+  return !text.empty() && detail::span_of(text, detail::token_characters) == text.size();
+}
+
+Field Headers::Iterator::operator*() const noexcept {
+  const std::size_t colon = rest_.find(':');
+  return {.name = rest_.substr(0, colon),
+          .value = trim(rest_.substr(colon + 1, rest_.find('\r', colon) - colon - 1))};
+}
+
+Headers::Iterator& Headers::Iterator::operator++() noexcept {
+  take_line(rest_);
+  return *this;
+}
+
+Headers::Headers(std::initializer_list<Field> fields) {
+  std::size_t size = 0;
+  for (const Field& field : fields) size += field.name.size() + field.value.size() + line_overhead;
+  Buffer lines(size);
+  for (const Field& field : fields) {
+    check(field);
+    append(lines, field);
+    known_ |= detail::classify(field.name);
+  }
+  lines_ = lines.freeze();
+}
+
+std::optional<std::string_view> Headers::get(std::string_view name) const noexcept {
+  if ((detail::classify(name) & ~known_) != 0) return std::nullopt;
+  for (std::string_view lines = lines_.view(); !lines.empty();) {
+    if (const auto value = value_in(take_line(lines), name)) return value;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string_view> Headers::get_all(std::string_view name) const {
+  std::vector<std::string_view> values;
+  for_each_value(lines_.view(), name, [&](std::string_view value) { values.push_back(value); });
+  return values;
+}
+
+std::vector<std::string_view> Headers::get_list(std::string_view name) const {
+  std::vector<std::string_view> elements;
+  for_each_value(lines_.view(), name, [&](std::string_view value) {
+    detail::for_each_element(value, [&](std::string_view element) { elements.push_back(element); });
+  });
+  return elements;
+}
+
+bool Headers::has_token(std::string_view name, std::string_view token) const noexcept {
+  if ((detail::classify(name) & ~known_) != 0) return false;
+  bool found = false;
+  for_each_value(lines_.view(), name, [&](std::string_view value) {
+    detail::for_each_element(
+        value, [&](std::string_view element) { found |= equals_ignoring_case(element, token); });
+  });
+  return found;
+}
+
+Headers& Headers::add(std::string_view name, std::string_view value) {
+  const Field field{.name = name, .value = value};
+  check(field);
+  known_ |= detail::classify(name);
+  // First on its own, since the field may be a view of the memory that is about to move.
+  Buffer line(name.size() + value.size() + line_overhead);
+  append(line, field);
+  lines_ =
+      empty() ? line.freeze() : Buffer(std::move(lines_), line.size()).write(line.view()).freeze();
+  return *this;
+}
+
+Headers& Headers::set(std::string_view name, std::string_view value) {
+  // The old lines stay until the end, since the field may be a view of them.
+  Headers changed = *this;
+  return *this = std::move(changed.remove(name).add(name, value));
+}
+
+Headers& Headers::remove(std::string_view name) {
+  if (!contains(name)) return *this;
+  Buffer kept(lines_.size());
+  for (std::string_view lines = lines_.view(); !lines.empty();) {
+    if (const std::string_view line = take_line(lines); !value_in(line, name)) kept.write(line);
+  }
+  known_ &= ~std::uint32_t{detail::classify(name)};
+  lines_ = kept.freeze();
+  return *this;
+}
+
+bool Headers::operator==(const Headers& other) const noexcept {
+  return std::ranges::equal(*this, other, [](const Field& left, const Field& right) {
+    return equals_ignoring_case(left.name, right.name) && left.value == right.value;
+  });
+}
+
+}  // namespace seine::http

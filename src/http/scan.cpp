@@ -1,0 +1,79 @@
+#include "scan.hpp"
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace seine::http::detail {
+namespace {
+
+constexpr bool is_control(char c) noexcept {
+  return (static_cast<unsigned char>(c) < 0x20 && c != '\t') || c == 0x7f;
+}
+
+/// Whether any of eight bytes is below 0x20, which a tab is too, or is 0x7f.
+bool may_have_control(const char* bytes) noexcept {
+  constexpr std::uint64_t ones = 0x0101010101010101;
+  std::uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  return (((word - ones * 0x20) | ((word ^ (ones * 0x7f)) - ones)) & ~word & (ones * 0x80)) != 0;
+}
+
+#ifdef __x86_64__
+
+/// A bit for each control character among 32.
+[[gnu::target("avx2")]] std::uint32_t controls_at(const char* bytes) noexcept {
+  const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes));
+  const __m256i low = _mm256_cmpeq_epi8(_mm256_min_epu8(block, _mm256_set1_epi8(0x1f)), block);
+  const __m256i tabs = _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\t'));
+  const __m256i deletes = _mm256_cmpeq_epi8(block, _mm256_set1_epi8(0x7f));
+  return static_cast<std::uint32_t>(
+      _mm256_movemask_epi8(_mm256_or_si256(_mm256_andnot_si256(tabs, low), deletes)));
+}
+
+[[gnu::target("avx2")]] std::size_t find_control_with_avx2(std::string_view text,
+                                                           std::size_t from) noexcept {
+  constexpr std::size_t width = 32;
+  if (text.size() < width) return find_control_portably(text, from);
+  const std::size_t last = text.size() - width;
+  for (; from <= last; from += width) {
+    if (const std::uint32_t found = controls_at(text.data() + from)) {
+      return from + static_cast<std::size_t>(std::countr_zero(found));
+    }
+  }
+  // The last block overlaps what has been seen, so nothing past the end is read.
+  const std::uint64_t found = std::uint64_t{controls_at(text.data() + last)} >> (from - last);
+  return found != 0 ? from + static_cast<std::size_t>(std::countr_zero(found)) : text.size();
+}
+
+#endif
+
+}  // namespace
+
+std::size_t find_control_portably(std::string_view text, std::size_t from) noexcept {
+  while (from < text.size()) {
+    if (text.size() - from >= 8 && !may_have_control(text.data() + from)) {
+      from += 8;
+    } else if (is_control(text[from])) {
+      break;
+    } else {
+      ++from;
+    }
+  }
+  return from;
+}
+
+FindControl fastest_find_control() noexcept {
+#ifdef __x86_64__
+  // It may run before the constructor that would do this.
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2")) return &find_control_with_avx2;
+#endif
+  return &find_control_portably;
+}
+
+}  // namespace seine::http::detail

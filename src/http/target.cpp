@@ -1,0 +1,52 @@
+#include "target.hpp"
+
+#include <algorithm>
+
+#include "scan.hpp"
+
+namespace seine::http::detail {
+namespace {
+
+constexpr CharacterSet scheme_characters = alphanumerics_and("+-.");
+constexpr CharacterSet host_characters = alphanumerics_and("-._~%!$&'()*+,;=");
+constexpr CharacterSet literal_characters = alphanumerics_and("-._~%:");
+
+/// The size of a leading `scheme://`, or zero.
+std::size_t scheme_size(std::string_view target) noexcept {
+  const std::size_t size = span_of(target, scheme_characters);
+  return size > 0 && target.substr(size).starts_with("://") ? size + 3 : 0;
+}
+
+}  // namespace
+
+TargetParts split_target(std::string_view target) noexcept {
+  if (target.starts_with('/') || target == "*") return {.authority = {}, .rest = target};
+  target.remove_prefix(scheme_size(target));
+  const std::size_t end = std::min(target.find_first_of("/?"), target.size());
+  return {.authority = target.substr(0, end), .rest = target.substr(end)};
+}
+
+bool is_authority(std::string_view text) noexcept {
+  if (text.starts_with('[')) {
+    text.remove_prefix(1 + span_of(text.substr(1), literal_characters));
+    if (!text.starts_with(']')) return false;
+    text.remove_prefix(1);
+  } else {
+    text.remove_prefix(span_of(text, host_characters));
+  }
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  return text.empty() || (text.front() == ':' && std::ranges::all_of(text.substr(1), is_digit));
+}
+
+bool fits_method(std::string_view target, std::string_view method) noexcept {
+  if (method == "CONNECT") {
+    const std::size_t colon = target.rfind(':');
+    return is_authority(target) && colon > 0 && colon < target.size() - 1 && !target.ends_with(']');
+  }
+  if (target.starts_with('/')) return true;
+  if (target == "*") return method == "OPTIONS";
+  const std::string_view authority = split_target(target).authority;
+  return scheme_size(target) > 0 && !authority.empty() && is_authority(authority);
+}
+
+}  // namespace seine::http::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+namespace seine::http::detail {
+
+struct TargetParts {
+  std::string_view authority;
+  /// The path and the query, or `*`.
+  std::string_view rest;
+};
+
+TargetParts split_target(std::string_view target) noexcept;
+
+/// Whether `text` is a host with an optional port, as the value of `Host` must be. It may be empty.
+bool is_authority(std::string_view text) noexcept;
+
+/// Whether `target` has a form that `method` allows. It has no space and no control character.
+bool fits_method(std::string_view target, std::string_view method) noexcept;
+
+}  // namespace seine::http::detail
