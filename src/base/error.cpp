@@ -86,6 +86,14 @@ const char* text_of(Errc code) {
       return "no connection became free in time";
     case Errc::slow_member:
       return "the member does not keep up with its group";
+    case Errc::truncated_stream:
+      return "the stream was cut short";
+    case Errc::handshake_failed:
+      return "the handshake failed";
+    case Errc::handshake_timeout:
+      return "the handshake timed out";
+    case Errc::tls_error:
+      return "TLS error";
   }
   return "unknown error";
 }

@@ -20,7 +20,7 @@ constexpr unsigned max_nested_failures = 8;
 /// What any server sees all day, and nobody can act on.
 bool is_routine(const Error& error) {
   return error == std::errc::connection_reset || error == std::errc::broken_pipe ||
-         error == Errc::closed_channel;
+         error == Errc::closed_channel || error == Errc::truncated_stream;
 }
 
 }  // namespace

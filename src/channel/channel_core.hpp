@@ -138,6 +138,9 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   virtual void take_unhandled(MessageRef message);
 
+  /// Acts on the end of the input, the first time.
+  void finish_input(const Error& reason);
+
   // Flow control and settings.
 
   void set_auto_read(bool on);
@@ -167,6 +170,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   void break_output() noexcept { output_broken_ = true; }
   [[nodiscard]] bool is_output_broken() const noexcept { return output_broken_ || failed; }
   [[nodiscard]] bool is_input_broken() const noexcept { return input_broken_; }
+
+  /// Whether the end of the peer's stream began the close, even if the last writes then failed.
+  [[nodiscard]] bool closes_for_end_of_stream() const noexcept { return closes_for_end_; }
 
   /// The option `stop_reading_above`, or its default for this channel.
   [[nodiscard]] std::size_t stop_reading_mark() const noexcept;
@@ -240,7 +246,8 @@ class ChannelCore : public ChannelState, public LoopMember {
   void set_addresses(const Address& local, const Address& remote);
 
   [[nodiscard]] bool wants_input() const noexcept {
-    return read_requested_ && !input_ended_ && pauses.load(std::memory_order_relaxed) == 0;
+    return read_requested_ && !input_ended_ && !transport_ended_ &&
+           pauses.load(std::memory_order_relaxed) == 0;
   }
 
   /// Passes one message up, and says whether the burst may go on.
@@ -306,7 +313,8 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool accepted_ = false;
   /// It serves many peers, so `close_on_overflow` would let one close it for all.
   bool survives_overflow_ = false;
-  bool input_ended_ = false;
+  /// A handler can end the input before the transport does, or after.
+  bool transport_ended_ = false;
   /// Writes are refused, though the queue may not have drained yet.
   bool output_closing_ = false;
   bool output_ended_ = false;
@@ -374,7 +382,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool over_cap_ = false;
   /// A handler has let go of held bytes, and the next write is taken to be those.
   bool passes_held_on_ = false;
+  bool input_ended_ = false;
   bool input_broken_ = false;
+  bool closes_for_end_ = false;
   bool output_broken_ = false;
   bool aborting_ = false;
   bool close_reason_logged_ = false;

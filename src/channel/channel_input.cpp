@@ -83,7 +83,15 @@ void ChannelCore::end_hold() {
 }
 
 void ChannelCore::end_input(const Error& reason) {
-  input_ended_ = true;
+  transport_ended_ = true;
+  update_reading();
+  if (closing) return finish_input(reason);
+  pipeline_.fire_channel_input_ended(reason == Errc::end_of_stream ? Result<void>()
+                                                                   : failure(reason));
+}
+
+void ChannelCore::finish_input(const Error& reason) {
+  if (std::exchange(input_ended_, true)) return;
   input_broken_ = reason != Errc::end_of_stream;
   update_reading();
   if (closing) return;
@@ -109,7 +117,9 @@ void ChannelCore::close_if_finished() {
   if (!is_finished()) return;
   // Writes that are on their way are part of the reply.
   run_in_order([](ChannelCore& core, bool /*on_loop*/) {
-    if (core.is_finished()) core.close_for(Error(core.close_reason_), core.options().close_timeout);
+    if (!core.is_finished()) return;
+    core.closes_for_end_ = !core.input_broken_;
+    core.close_for(Error(core.close_reason_), core.options().close_timeout);
   });
 }
 

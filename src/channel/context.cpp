@@ -95,6 +95,7 @@ bool Context::is_input_broken() const {
 
 bool Context::has_peer_finished() const {
   check_thread("has_peer_finished");
+  if (core().closes_for_end_of_stream()) return true;
   const std::optional<Error> reason = core().close_reason();
   return reason ? *reason == Errc::end_of_stream : !is_closing() && !is_input_broken();
 }

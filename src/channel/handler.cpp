@@ -12,6 +12,10 @@ void Handler::channel_read_complete(Context& ctx) { ctx.fire_channel_read_comple
 
 void Handler::channel_reading_resumed(Context& ctx) { ctx.fire_channel_reading_resumed(); }
 
+void Handler::channel_input_ended(Context& ctx, const Result<void>& outcome) {
+  ctx.fire_channel_input_ended(outcome);
+}
+
 void Handler::channel_writability_changed(Context& ctx) { ctx.fire_channel_writability_changed(); }
 
 void Handler::user_event_triggered(Context& ctx, Message event) {

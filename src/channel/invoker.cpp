@@ -122,6 +122,13 @@ void Invoker::fire_channel_reading_resumed() {
              &Handler::channel_reading_resumed);
 }
 
+void Invoker::fire_channel_input_ended(const Result<void>& outcome) {
+  const bool taken = pass_event(
+      "fire_channel_input_ended", Event::input_ended,
+      [&](Handler& handler, Context& ctx) { handler.channel_input_ended(ctx, outcome); });
+  if (!taken) core().finish_input(outcome ? Error(Errc::end_of_stream) : outcome.error());
+}
+
 void Invoker::fire_channel_writability_changed() {
   pass_event("fire_channel_writability_changed", Event::writability_changed,
              &Handler::channel_writability_changed);

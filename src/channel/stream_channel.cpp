@@ -42,7 +42,7 @@ Result<PeerCredentials> StreamChannel::peer_credentials() const {
 void StreamChannel::update_reading() {
   if (!socket_ || !was_active()) return;
   // While it drains, input is discarded: the peer may not read until it has written.
-  socket_->set_reading(closing ? !input_ended_ : wants_input());
+  socket_->set_reading(closing ? !transport_ended_ : wants_input());
 }
 
 bool StreamChannel::on_received(Bytes data) {
@@ -83,7 +83,7 @@ void StreamChannel::close_transport(bool graceful) noexcept {
   if (was_active()) loop().counters().connection_closed();
   ByteQueue unsent = queue().discard();
   if (!socket_) return;
-  if (graceful && was_active() && !input_ended_) {
+  if (graceful && was_active() && !transport_ended_) {
     return linger(event_loop(), std::move(socket_), options());
   }
   socket_.release()->close(std::move(unsent));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "codec/decoding.hpp"
+#include "seine/base/text.hpp"
 #include "seine/channel/events.hpp"
 
 namespace seine {
@@ -57,6 +58,7 @@ void Decoder::run(Context& ctx) {
   } while (backlogged || !reentered_.empty());
   decoding_ = false;
 
+  if (at_boundary_) enforce_boundary(ctx);
   if (unread_.empty() || ctx.has_failed()) unread_ = {};
   if (ctx.is_removed()) return finish_removal(ctx);
   if (end_pending_ && !held_by_pause_) end_input(ctx);
@@ -65,7 +67,8 @@ void Decoder::run(Context& ctx) {
 void Decoder::decode_unread(Context& ctx) {
   const SliceBatch batch(unread_);
   held_by_pause_ = false;
-  while ((!unread_.empty() || call_due_) && !ctx.is_removed() && !ctx.has_failed()) {
+  while ((!unread_.empty() || call_due_) && !at_boundary_ && !ctx.is_removed() &&
+         !ctx.has_failed()) {
     if (ctx.is_reading_paused()) {
       held_by_pause_ = true;
       return;
@@ -135,8 +138,21 @@ void Decoder::user_event_triggered(Context& ctx, Message event) {
   } else if (event.is<InputShutdownReadComplete>() && shutdown_held_) {
     read_complete_held_ = true;
   } else {
+    if (event.is<InputBoundary>()) enforce_boundary(ctx);
     ctx.fire_user_event_triggered(std::move(event));
   }
+}
+
+void Decoder::enforce_boundary(Context& ctx) {
+  at_boundary_ = decoding_;
+  if (decoding_ || unread_.empty()) return;
+  const Bytes early = std::exchange(unread_, {});
+  call_due_ = false;
+  ctx.fire_exception_caught(
+      {Errc::malformed_input,
+       "the peer did not wait for the switch of protocols, and sent " + quote(early.view())});
+  // What the subclass remembers of those bytes no longer fits its input.
+  if (!ctx.is_closing()) ctx.close();
 }
 
 void Decoder::channel_inactive(Context& ctx) {

@@ -51,6 +51,10 @@ enum class Errc {
   resolve_failed,         ///< No name server gave an answer.
   acquire_timeout,        ///< A pool had no connection to give in time.
   slow_member,            ///< A member of a `ChannelGroup` did not keep up.
+  truncated_stream,       ///< The peer left without the mark that ends its stream, as TLS has one.
+  handshake_failed,       ///< A protocol's handshake failed; the text says why.
+  handshake_timeout,      ///< A protocol's handshake did not end in time.
+  tls_error,              ///< A TLS connection failed after its handshake.
 };
 
 /// Makes `Errc` convert to `std::error_code`.

@@ -17,6 +17,11 @@ struct InputShutdown {};
 /// User event: follows `InputShutdown` when half-closure is allowed. All input has been passed on.
 struct InputShutdownReadComplete {};
 
+/// User event: no input from before now may be taken for part of what follows, as when TLS starts
+/// on a connection in use. A `Decoder` with unread bytes drops them, raises `Errc::malformed_input`
+/// and closes the channel.
+struct InputBoundary {};
+
 /// User event: this side has finished sending.
 struct OutputShutdown {};
 

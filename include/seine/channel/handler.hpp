@@ -44,6 +44,11 @@ class Handler {
   virtual void channel_read_complete(Context& ctx);
   /// The last `ReadPause` has gone. A handler that held messages back passes them on now.
   virtual void channel_reading_resumed(Context& ctx);
+  /// The transport has no more input, since the peer has finished or reading has failed. This is
+  /// for a handler that carries a stream with an end of its own, as TLS does: it may put the event
+  /// off, change its outcome, or fire it earlier. The channel acts on the first that reaches the
+  /// tail. Other handlers wait for what follows from that: `InputShutdown` or `channel_inactive`.
+  virtual void channel_input_ended(Context& ctx, const Result<void>& outcome);
   virtual void channel_writability_changed(Context& ctx);
   virtual void user_event_triggered(Context& ctx, Message event);
   /// An error that reaches the tail is logged, and closes a connection.

@@ -67,6 +67,7 @@ constexpr std::uint32_t overridden_events() {
     unless(requires { { &H::channel_active } -> OfHandler; }, Event::active) |
     unless(requires { { &H::channel_read_complete } -> OfHandler; }, Event::read_complete) |
     unless(requires { { &H::channel_reading_resumed } -> OfHandler; }, Event::reading_resumed) |
+    unless(requires { { &H::channel_input_ended } -> OfHandler; }, Event::input_ended) |
     unless(requires { { &H::channel_writability_changed } -> OfHandler; }, Event::writability_changed) |
     unless(requires { { &H::user_event_triggered } -> OfHandler; }, Event::user_event) |
     unless(requires { { &H::exception_caught } -> OfHandler; }, Event::exception) |

@@ -22,6 +22,7 @@ enum class Event : std::uint8_t {
   channel_read,
   read_complete,
   reading_resumed,
+  input_ended,
   writability_changed,
   user_event,
   exception,
@@ -87,6 +88,7 @@ class Invoker {
   void fire_channel_active();
   void fire_channel_read_complete();
   void fire_channel_reading_resumed();
+  void fire_channel_input_ended(const Result<void>& outcome = {});
   void fire_channel_writability_changed();
   void fire_user_event_triggered(Message event);
   void fire_exception_caught(const Error& error);

@@ -70,6 +70,7 @@ class Decoder : public InboundHandler<Bytes> {
   void run(Context& ctx);
   void decode_unread(Context& ctx);
   void decode_within_limit(Context& ctx, bool was_due);
+  void enforce_boundary(Context& ctx);
   void end_input(Context& ctx);
   void finish_removal(Context& ctx);
   void pass_held_events(Context& ctx);
@@ -81,6 +82,8 @@ class Decoder : public InboundHandler<Bytes> {
   bool single_decode_ = false;
   bool decoding_ = false;
   bool call_due_ = false;
+  /// An `InputBoundary` came from inside `decode`.
+  bool at_boundary_ = false;
   /// By the current call of `decode`, and since the burst began.
   bool emitted_ = false;
   bool burst_emitted_ = false;
