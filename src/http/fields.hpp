@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -61,6 +63,18 @@ struct HeadersAccess {
     return headers.empty() ? 0 : headers.known_;
   }
 };
+
+/// The value of a `Content-Length`, if it is digits alone and fits.
+inline std::optional<std::uint64_t> parse_length(std::string_view text) noexcept {
+  std::uint64_t length = 0;
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, length);
+  return error == std::errc{} && end == last ? std::optional(length) : std::nullopt;
+}
+
+/// The names that frame or route a message, and so are no trailers.
+constexpr std::uint32_t head_only =
+    host | expect | upgrade | connection | content_length | transfer_encoding;
 
 /// Calls `use` with each element of a comma-separated list that is not empty.
 template <class F>

@@ -15,6 +15,12 @@ TargetParts split_target(std::string_view target) noexcept;
 /// Whether `text` is a host with an optional port, as the value of `Host` must be. It may be empty.
 bool is_authority(std::string_view text) noexcept;
 
+inline bool has_blank(std::string_view text) noexcept {
+  bool found = false;
+  for (const char c : text) found |= c == ' ' || c == '\t';
+  return found;
+}
+
 /// Whether `target` has a form that `method` allows. It has no space and no control character.
 bool fits_method(std::string_view target, std::string_view method) noexcept;
 

@@ -1,0 +1,240 @@
+// Lines, start lines and fields, by RFC 9112.
+
+#include <algorithm>
+
+#include "bad_message.hpp"
+#include "fields.hpp"
+#include "scan.hpp"
+#include "target.hpp"
+
+namespace seine::http::detail {
+namespace {
+
+constexpr std::size_t crlf = 2;
+constexpr std::size_t version_size = std::string_view("HTTP/1.1").size();
+constexpr std::size_t status_end = std::string_view("HTTP/1.1 200").size();
+constexpr std::uint8_t max_empty_lines = 4;
+
+bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
+
+[[noreturn, gnu::cold]] void refuse_control(std::string_view text, std::size_t at) {
+  if (text[at] == '\n') malformed("a line ends with LF alone, not with CRLF");
+  if (text[at] == '\r') malformed("a CR has no LF after it");
+  if (at == 0 && text[at] == '\x16') malformed("this looks like TLS, not like plain HTTP");
+  malformed("a line has a control character", text.substr(at, 1));
+}
+
+[[noreturn, gnu::cold]] void refuse_field(std::string_view line) {
+  if (line.front() == ' ' || line.front() == '\t') malformed("a field line is folded or indented");
+  const std::size_t colon = line.find(':');
+  if (colon == std::string_view::npos) malformed("a field line has no colon");
+  malformed("a field's name is not a token", line.substr(0, colon));
+}
+
+void require_range(const char* option, std::size_t value, std::size_t least) {
+  // So that a head always fits what a `Decoder` holds.
+  constexpr std::size_t most = std::size_t{4} << 20;
+  if (value >= least && value <= most) return;
+  Error(Errc::invalid_option, std::string("option ") + option + " must be from " +
+                                  std::to_string(least) + " to " + std::to_string(most))
+      .raise();
+}
+
+}  // namespace
+
+Reader::Reader(const Limits& limits) : limits_(limits) {
+  require_range("max_start_line", limits.max_start_line, 16);
+  require_range("max_header_bytes", limits.max_header_bytes, 16);
+  require_range("max_header_count", limits.max_header_count, 1);
+  require_range("max_chunk_extension_bytes", limits.max_chunk_extension_bytes, 0);
+}
+
+/// The next line without its CRLF, which must end within the first `limit` bytes of `text`.
+std::optional<std::string_view> Reader::next_line(std::string_view text, std::size_t limit,
+                                                  Part part) {
+  // Nothing past the limit is looked at, so the verdict is the same however the input was split.
+  const std::string_view window(text.data(), std::min(text.size(), limit));
+  const std::size_t at = find_control(window, scanned_);
+  if (at + 1 < window.size() && window[at] == '\r' && window[at + 1] == '\n') [[likely]] {
+    const std::string_view line(window.data() + line_start_, at - line_start_);
+    line_start_ = scanned_ = at + crlf;
+    return line;
+  }
+  if (at < window.size() && (window[at] != '\r' || at + 1 < window.size())) {
+    refuse_control(window, at);
+  }
+  if (window.size() == limit) refuse_length(part);
+  scanned_ = at;
+  return std::nullopt;
+}
+
+void Reader::refuse_length(Part part) const {
+  if (part == Part::start_line) {
+    too_large(414, "the first line is too long", "max_start_line", limits_.max_start_line);
+  }
+  if (part == Part::fields) {
+    too_large(431, "the fields are too large", "max_header_bytes", limits_.max_header_bytes);
+  }
+  too_large(413, "the chunk extensions are too large", "max_chunk_extension_bytes",
+            limits_.max_chunk_extension_bytes);
+}
+
+void Reader::skip_empty_lines(Bytes& input) {
+  while (input.view().starts_with("\r\n")) {
+    if (++empty_lines_ > max_empty_lines) malformed("too many empty lines before a message");
+    input.skip(crlf);
+  }
+}
+
+std::optional<std::string_view> Reader::read_start_line(Bytes& input) {
+  skip_empty_lines(input);
+  const auto line = next_line(input.view(), limits_.max_start_line, Part::start_line);
+  if (!line) return std::nullopt;
+  facts_ = {};
+  empty_lines_ = 0;
+  fields_start_ = line_start_;
+  return line;
+}
+
+void Reader::parse_version(std::string_view text) {
+  if (text == "HTTP/1.1") [[likely]] {
+    return;
+  }
+  if (!text.starts_with("HTTP/") || !is_digit(text[5]) || text[6] != '.' || !is_digit(text[7])) {
+    malformed("the version is not HTTP's", text);
+  }
+  if (text[5] != '1') malformed("the version is not supported", text, 505);
+  if (text[7] == '0') facts_.version = Version::http_1_0;
+}
+
+void Reader::parse_request_line(std::string_view line) {
+  first_word_ = span_of(line, token_characters);
+  if (first_word_ == 0 || line.size() < first_word_ + version_size + 3 ||
+      line[first_word_] != ' ' || line[line.size() - version_size - 1] != ' ') {
+    malformed("the request line is not a method, a target and a version", line);
+  }
+  parse_version(line.substr(line.size() - version_size));
+  const std::string_view target =
+      line.substr(first_word_ + 1, line.size() - first_word_ - version_size - 2);
+  if (has_blank(target) || !fits_method(target, line.substr(0, first_word_))) {
+    malformed("the target is not valid for its method", target);
+  }
+}
+
+void Reader::parse_status_line(std::string_view line) {
+  // Servers leave out the reason, and some the space before it.
+  const std::optional<std::uint64_t> status =
+      line.size() < status_end ? std::nullopt : parse_length(line.substr(version_size + 1, 3));
+  if (!status || *status < 100 || line[version_size] != ' ' ||
+      (line.size() > status_end && line[status_end] != ' ')) {
+    malformed("the status line is not a version and a status", line);
+  }
+  parse_version(line.substr(0, version_size));
+  first_word_ = *status;
+}
+
+/// Says whether it has reached the empty line.
+bool Reader::read_fields(std::string_view text) {
+  const std::size_t limit = fields_start_ + limits_.max_header_bytes + crlf;
+  while (const std::optional<std::string_view> line = next_line(text, limit, Part::fields)) {
+    if (line->empty()) return true;
+    if (++field_count_ > limits_.max_header_count) {
+      too_large(431, "there are too many fields", "max_header_count", limits_.max_header_count);
+    }
+    const std::size_t colon = span_of(*line, token_characters);
+    if (colon == 0 || colon == line->size() || (*line)[colon] != ':') refuse_field(*line);
+    const Known name = classify(line->substr(0, colon));
+    if (name != other && step_ == Step::head) note_field(name, trim(line->substr(colon + 1)));
+  }
+  return false;
+}
+
+void Reader::note_field(std::uint32_t name, std::string_view value) {
+  const bool is_repeated = (facts_.known & name) != 0;
+  facts_.known |= name;
+  if (name == host) {
+    facts_.has_bad_host |= is_repeated || !is_authority(value);
+  } else if (name == connection) {
+    for_each_element(value, [this](std::string_view option) {
+      facts_.says_close |= equals_ignoring_case(option, "close");
+      facts_.says_keep_alive |= equals_ignoring_case(option, "keep-alive");
+    });
+  } else if (name == content_length) {
+    if (is_repeated) malformed("Content-Length is given twice");
+    const std::optional<std::uint64_t> length = parse_length(value);
+    if (!length) malformed("Content-Length is not a decimal number that fits", value);
+    facts_.content_length = *length;
+  } else if (name == transfer_encoding) {
+    const std::size_t comma = value.rfind(',');
+    if (facts_.ends_chunked) malformed("chunked is not the last transfer coding");
+    facts_.ends_chunked = equals_ignoring_case(trim(value.substr(comma + 1)), "chunked");
+    if (comma == std::string_view::npos && !is_repeated) return;
+    facts_.has_other_coding = true;
+    for_each_element(value.substr(0, comma + 1), [](std::string_view coding) {
+      if (equals_ignoring_case(coding, "chunked")) {
+        malformed("chunked is not the last transfer coding");
+      }
+    });
+  } else if (name == expect) {
+    for_each_element(value, [this](std::string_view wish) {
+      (equals_ignoring_case(wish, "100-continue") ? facts_.expects_continue
+                                                  : facts_.expects_other) = true;
+    });
+  }
+}
+
+/// Consumes all that has been scanned.
+Headers Reader::take_fields(Bytes& input) {
+  const std::size_t size = line_start_ - crlf - fields_start_;
+  Bytes lines = size > 0 ? input.slice(fields_start_, size) : Bytes();
+  input.skip(line_start_);
+  scanned_ = line_start_ = fields_start_ = field_count_ = 0;
+  return HeadersAccess::adopt(std::move(lines), step_ == Step::head ? facts_.known : ~0U);
+}
+
+std::optional<RequestHead> Reader::read_request(Bytes& input) {
+  if (fields_start_ == 0) {
+    const std::optional<std::string_view> line = read_start_line(input);
+    if (!line) return std::nullopt;
+    parse_request_line(*line);
+  }
+  if (!read_fields(input.view())) return std::nullopt;
+
+  const bool is_old = facts_.version == Version::http_1_0;
+  if (facts_.has_bad_host) malformed("Host is given twice, or is not a host and a port");
+  if ((facts_.known & host) == 0 && !is_old) malformed("Host is missing");
+  if (facts_.expects_other && !is_old) malformed("only 100-continue can be expected", 417);
+  if (((facts_.known & transfer_encoding) != 0 || facts_.content_length > 0) &&
+      input.view().starts_with("CONNECT ")) {
+    malformed("CONNECT has a body");
+  }
+
+  const std::size_t target_end = fields_start_ - crlf - version_size - 1;
+  std::optional<RequestHead> head =
+      RequestHead{.method = input.slice(0, first_word_),
+                  .target = input.slice(first_word_ + 1, target_end - first_word_ - 1),
+                  .headers = take_fields(input),
+                  .version = facts_.version};
+  begin_body(Step::end);
+  return head;
+}
+
+std::optional<ResponseHead> Reader::read_response(Bytes& input) {
+  reads_responses_ = true;
+  if (fields_start_ == 0) {
+    const std::optional<std::string_view> line = read_start_line(input);
+    if (!line) return std::nullopt;
+    parse_status_line(*line);
+  }
+  if (!read_fields(input.view())) return std::nullopt;
+
+  const std::size_t line_end = fields_start_ - crlf;
+  const std::size_t reason_start = std::min(status_end + 1, line_end);
+  Text reason = input.slice(reason_start, line_end - reason_start);
+  return ResponseHead{.status = static_cast<int>(first_word_),
+                      .headers = take_fields(input),
+                      .reason = std::move(reason),
+                      .version = facts_.version};
+}
+
+}  // namespace seine::http::detail

@@ -1,0 +1,147 @@
+// How a server takes requests, one exchange after another.
+
+#include "seine/http/server_codec.hpp"
+
+#include "fields.hpp"
+#include "seine/channel/events.hpp"
+#include "seine/channel/pipeline.hpp"
+
+namespace seine::http {
+
+ServerCodec::ServerCodec(const ServerOptions& options)
+    : options_(options), reader_(options.limits) {}
+
+void ServerCodec::decode(Context& ctx, Bytes& input) try {
+  if (finished_) return input.skip(input.size());
+  if (reader_.is_in_body()) return decode_body(ctx, input);
+  if (reply_ != Reply::none) {
+    // So no more than one read of pipelined requests is ever held.
+    pause_ = ctx.pause_reading();
+  } else if (exchange_.switches) {
+    ctx.pipeline().remove(ctx);
+  } else if (ctx.is_closing()) {
+    input.skip(input.size());
+  } else {
+    decode_head(ctx, input);
+  }
+} catch (const detail::BadMessage& bad) {
+  input.skip(input.size());
+  refuse(ctx, bad.status, bad.error);
+}
+
+void ServerCodec::decode_head(Context& ctx, Bytes& input) {
+  // A head's time counts from its first byte.
+  progressed_ |= !reader_.is_in_head();
+  std::optional<RequestHead> head = reader_.read_request(input);
+  if (!head) return;
+  const detail::Facts& facts = reader_.facts();
+  const bool is_old = facts.version == Version::http_1_0;
+  exchange_ = {.is_head = head->method == "HEAD",
+               .is_connect = head->method == "CONNECT",
+               .is_old = is_old,
+               .may_upgrade = (facts.known & detail::upgrade) != 0 && !is_old,
+               .continue_due = facts.expects_continue && !is_old && !reader_.is_at_end(),
+               .closes = facts.closes() || draining_};
+  reply_ = Reply::awaited;
+  decode_again();
+  emit(ctx, std::move(*head));
+}
+
+void ServerCodec::decode_body(Context& ctx, Bytes& input) {
+  progressed_ = true;
+  if (!reader_.is_at_end()) {
+    if (exchange_.continue_due && options_.auto_continue && !ctx.is_closing()) send_continue(ctx);
+    if (Bytes piece = reader_.read_body(input); !piece.empty()) {
+      exchange_.continue_due = false;
+      if (reader_.is_at_end()) decode_again();
+      return emit(ctx, std::move(piece));
+    }
+    if (!reader_.is_at_end()) return;
+  }
+  exchange_.continue_due = false;
+  emit(ctx, reader_.take_end());
+  if (std::exchange(drain_held_, false)) {
+    hold_if_busy(ctx);
+    ctx.fire_user_event_triggered(Draining{});
+  }
+  advance(ctx);
+}
+
+/// Goes on to what follows the exchange, if that is over.
+void ServerCodec::advance(Context& ctx) {
+  if (reply_ != Reply::none || finished_ || ctx.is_removed()) return;
+  if (reader_.is_in_body() && (reader_.is_at_end() || !exchange_.abandons_request)) return;
+  hold_.reset();
+  if (exchange_.switches) {
+    timer_.cancel();
+    // Otherwise `decode` does it, so that the unread bytes wait for the end of the pause.
+    if (!ctx.is_reading_paused()) ctx.pipeline().remove(ctx);
+  } else if (exchange_.closes) {
+    finished_ = true;
+    ctx.close();
+  } else {
+    exchange_ = {};
+  }
+  pause_.reset();
+}
+
+void ServerCodec::refuse(Context& ctx, int status, const Error& error) {
+  if (!ctx.is_closing()) {
+    if (reply_ == Reply::none && !reader_.is_in_body()) reply_ = Reply::awaited;
+    finished_ = exchange_.closes = true;
+    if (reply_ == Reply::awaited) write(ctx, status_response(status, error.message()), {});
+    ctx.close();
+  }
+  finished_ = true;
+  ctx.fire_exception_caught(error.with_context("HTTP request"));
+}
+
+bool ServerCodec::is_reading_request() const noexcept {
+  return !finished_ && (reader_.is_in_head() || reader_.is_in_body());
+}
+
+/// So that a peer that has finished sending still gets its response.
+void ServerCodec::hold_if_busy(Context& ctx) {
+  if (!hold_ && (reply_ != Reply::none || is_reading_request())) hold_ = ctx.hold_open();
+}
+
+void ServerCodec::channel_read_complete(Context& ctx) {
+  if (std::exchange(progressed_, false)) note_activity(ctx);
+  hold_if_busy(ctx);
+  Decoder::channel_read_complete(ctx);
+}
+
+void ServerCodec::decode_last(Context& ctx, Bytes& /*input*/) {
+  if (!is_reading_request()) return hold_if_busy(ctx);
+  if (ctx.was_closed_by_this_side()) return;
+  refuse(ctx, 400, {Errc::truncated_frame, "the connection ended before the request did"});
+}
+
+void ServerCodec::decoder_removed(Context& ctx) {
+  timer_.cancel();
+  pause_.reset();
+  hold_.reset();
+  if (std::exchange(drain_held_, false) && !ctx.is_closing()) {
+    ctx.fire_user_event_triggered(Draining{});
+  }
+}
+
+void ServerCodec::user_event_triggered(Context& ctx, Message event) {
+  if (!event.is<Draining>()) return Decoder::user_event_triggered(ctx, std::move(event));
+  draining_ = exchange_.closes = true;
+  drain_held_ = is_reading_request();
+  if (drain_held_) return;
+  hold_if_busy(ctx);
+  ctx.fire_user_event_triggered(std::move(event));
+  advance(ctx);
+}
+
+void ServerCodec::finish_output(Context& ctx) {
+  if (reply_ == Reply::in_body) ctx.break_output();
+  if (reply_ == Reply::awaited && ctx.has_failed() && !ctx.is_input_broken()) {
+    finished_ = exchange_.closes = true;
+    write(ctx, status_response(500), {});
+  }
+}
+
+}  // namespace seine::http

@@ -1,0 +1,166 @@
+// How a body is declared and framed on its way out.
+
+#include <array>
+#include <charconv>
+#include <string>
+
+#include "fields.hpp"
+#include "seine/base/text.hpp"
+#include "seine/http/wire.hpp"
+
+namespace seine::http::detail {
+namespace {
+
+/// Up to this size, a body is copied behind what frames it, which costs less than another write.
+constexpr std::size_t max_joined = 768;
+
+[[noreturn]] void refuse(const std::string& why) { Error(Errc::invalid_argument, why).raise(); }
+
+Buffer& write_number(Buffer& out, std::uint64_t number, int base) {
+  std::array<char, 20> digits;
+  const char* const end = std::to_chars(digits.begin(), digits.end(), number, base).ptr;
+  return out.write(std::string_view(digits.data(), end));
+}
+
+/// A completion goes through the queue even without bytes, so that it waits for those before it.
+void write_nothing(Context& ctx, Completion& done) {
+  if (done) ctx.write(Bytes(), std::move(done));
+}
+
+}  // namespace
+
+BodyPlan declared_plan(const Headers& headers, const Bytes* whole) {
+  if ((HeadersAccess::known(headers) & (content_length | transfer_encoding)) == 0) return {};
+  BodyPlan plan;
+  for (const auto [name, value] : headers) {
+    const Known known = classify(name);
+    if (known != content_length && known != transfer_encoding) continue;
+    if (plan.framing != Framing::unstated) {
+      refuse("a head may have only one Content-Length or Transfer-Encoding");
+    }
+    if (known == transfer_encoding) {
+      if (!equals_ignoring_case(value, "chunked")) {
+        refuse("Transfer-Encoding can only be chunked, not " + quote(value));
+      }
+      plan.framing = Framing::chunked;
+      continue;
+    }
+    const std::optional<std::uint64_t> length = parse_length(value);
+    if (!length) refuse("Content-Length is not a decimal number that fits: " + quote(value));
+    if (whole && whole->size() != *length) {
+      refuse("Content-Length is " + std::string(value) + ", but the body has " +
+             std::to_string(whole->size()) + " bytes");
+    }
+    plan = {.framing = Framing::sized, .length = *length};
+  }
+  return plan;
+}
+
+void check_trailers(const Headers& trailers) {
+  if ((HeadersAccess::known(trailers) & head_only) == 0) return;
+  for (const Field& field : trailers) {
+    if ((classify(field.name) & head_only) != 0) refuse(quote(field.name) + " cannot be a trailer");
+  }
+}
+
+void declare(Buffer& head, const BodyPlan& plan) {
+  if (plan.framing == Framing::sized) {
+    write_number(head.write("Content-Length: "), plan.length, 10).write("\r\n");
+  } else if (plan.framing == Framing::chunked) {
+    head.write("Transfer-Encoding: chunked\r\n");
+  }
+}
+
+std::size_t head_capacity(std::size_t start_line, const Headers& headers, const Bytes* whole) {
+  constexpr std::size_t additions = 128;
+  const std::size_t body = whole && whole->size() <= max_joined ? whole->size() : 0;
+  return start_line + headers.to_wire().size() + additions + body;
+}
+
+template <class Piece>
+Result<void> Writer::write_piece(Context& ctx, Piece piece, std::uint64_t size, Completion& done) {
+  if (size == 0 || plan_.framing == Framing::dropped) {
+    write_nothing(ctx, done);
+    return {};
+  }
+  if (plan_.framing == Framing::sized) {
+    if (size > plan_.length) {
+      return failure(
+          {Errc::invalid_argument, "the body is longer than its head declares, by at least " +
+                                       std::to_string(size - plan_.length) + " bytes"});
+    }
+    plan_.length -= size;
+  }
+  if (plan_.framing != Framing::chunked) {
+    ctx.write(std::move(piece), std::move(done));
+    return {};
+  }
+  Buffer chunk(size <= max_joined ? size + 8 : 20);
+  write_number(chunk, size, 16).write("\r\n");
+  if constexpr (std::is_same_v<Piece, Bytes>) {
+    if (size <= max_joined) {
+      ctx.write(chunk.write(piece).write("\r\n").freeze(), std::move(done));
+      return {};
+    }
+  }
+  ctx.write(chunk.freeze());
+  ctx.write(std::move(piece));
+  ctx.write(Bytes::from_static("\r\n"), std::move(done));
+  return {};
+}
+
+Result<void> Writer::write(Context& ctx, Bytes piece, Completion& done) {
+  const std::size_t size = piece.size();
+  return write_piece(ctx, std::move(piece), size, done);
+}
+
+Result<void> Writer::write(Context& ctx, FileRegion piece, Completion& done) {
+  const std::uint64_t size = piece.length();
+  return write_piece(ctx, std::move(piece), size, done);
+}
+
+Result<void> Writer::end(Context& ctx, const Headers& trailers, Completion& done) {
+  if (plan_.framing == Framing::sized && plan_.length > 0) {
+    return failure({Errc::invalid_argument, "the body is shorter than its head declares, by " +
+                                                std::to_string(plan_.length) + " bytes"});
+  }
+  try {
+    check_trailers(trailers);
+  } catch (const Exception& refusal) {
+    return failure(refusal.error());
+  }
+  if (std::exchange(plan_, {}).framing == Framing::chunked) {
+    Buffer last;
+    ctx.write(last.write("0\r\n").write(trailers.to_wire()).write("\r\n").freeze(),
+              std::move(done));
+  } else {
+    write_nothing(ctx, done);
+  }
+  return {};
+}
+
+void Writer::write_whole(Context& ctx, Buffer head, const BodyPlan& plan, Bytes body,
+                         const Headers& trailers, Completion& done) {
+  if (plan.framing == Framing::chunked) {
+    ctx.write(head.freeze());
+    begin(plan);
+    Completion none;
+    (void)write(ctx, std::move(body), none);
+    (void)end(ctx, trailers, done);
+  } else if (plan.framing == Framing::dropped) {
+    ctx.write(head.freeze(), std::move(done));
+  } else if (body.size() <= max_joined) {
+    ctx.write(head.write(body).freeze(), std::move(done));
+  } else {
+    ctx.write(head.freeze());
+    ctx.write(std::move(body), std::move(done));
+  }
+}
+
+void fail_body(Context& ctx, Completion& done, const Error& error) {
+  ctx.break_output();
+  ctx.complete(std::move(done), failure(error));
+  ctx.close();
+}
+
+}  // namespace seine::http::detail

@@ -1,0 +1,93 @@
+#include <random>
+
+#include <seine/http/date.hpp>
+
+#include "http/exchange.hpp"
+
+namespace seine::test {
+namespace {
+
+using namespace std::string_literals;
+using http::Headers;
+using ::testing::ElementsAre;
+
+TEST(HttpHeaders, NamesMatchInAnyCaseAndOrderIsKept) {
+  Headers headers{{"Accept", "a"}, {"X", " y:z\t"}, {"ACCEPT", "b"}};
+  EXPECT_EQ(headers.get("accept"), "a");
+  EXPECT_EQ(headers.get("x"), "y:z");
+  EXPECT_FALSE(headers.contains("Accep"));
+  EXPECT_FALSE(headers.contains("X:  y"));
+  EXPECT_THAT(headers.get_all("Accept"), ElementsAre("a", "b"));
+  EXPECT_EQ(fields_text(headers.set("accept", "c").add("Host", "h")), " X=y:z accept=c Host=h");
+  EXPECT_EQ(headers.remove("HOST"), (Headers{{"x", "y:z"}, {"Accept", "c"}}));
+  EXPECT_FALSE(headers.contains("host"));
+}
+
+TEST(HttpHeaders, ListsSpanFieldsAndRespectQuotes) {
+  const Headers headers{{"L", R"(a, ,"b,\",c" ,)"}, {"l", "Keep-Alive"}};
+  EXPECT_THAT(headers.get_list("L"), ElementsAre("a", R"("b,\",c")", "Keep-Alive"));
+  EXPECT_TRUE(headers.has_token("L", "keep-alive"));
+  EXPECT_FALSE(headers.has_token("L", "keep"));
+}
+
+TEST(HttpHeaders, NoWayInTakesALineBreakOrANul) {
+  for (const std::string& evil : {"a\rb"s, "a\nb"s, "a\0b"s, std::string(40, 'a') + "\r\nX: y"}) {
+    Headers headers{{"A", "b"}};
+    EXPECT_EQ(error_of([&] { Headers({{"A", evil}}); }), Errc::invalid_argument);
+    EXPECT_EQ(error_of([&] { headers.add("A", evil); }), Errc::invalid_argument);
+    EXPECT_EQ(error_of([&] { headers.set("A", evil); }), Errc::invalid_argument);
+    EXPECT_EQ(error_of([&] { headers.add(evil, "b"); }), Errc::invalid_argument);
+    EXPECT_EQ(headers.to_wire(), "A: b\r\n");
+  }
+  for (const char* name : {"", "A:", "A B"}) {
+    EXPECT_EQ(error_of([&] { Headers({{name, "b"}}); }), Errc::invalid_argument);
+  }
+}
+
+TEST(HttpHeaders, CopyIsUnaffectedAndAFieldMayComeFromTheSameHeaders) {
+  const std::string value(50, 'v');
+  Headers headers{{"A", value}};
+  const Headers copy = headers;
+  for (int i = 0; i < 8; ++i) headers.add("B", *headers.get("A"));
+  headers.set("A", *headers.get("A"));
+  EXPECT_THAT(headers.get_all("B"), ::testing::Each(value));
+  EXPECT_EQ(headers.get("A"), value);
+  EXPECT_EQ(copy.to_wire(), "A: " + value + "\r\n");
+}
+
+TEST(HttpHeaders, TargetSplitsIntoItsParts) {
+  const auto parts = [](const char* target) {
+    const http::RequestHead head{.target = target, .headers = {{"Host", "h"}}};
+    return std::vector<std::string>{std::string(head.authority()), std::string(head.path()),
+                                    std::string(head.query())};
+  };
+  EXPECT_THAT(parts("//a/b?c?d"), ElementsAre("h", "//a/b", "c?d"));
+  EXPECT_THAT(parts("http://a:1?q"), ElementsAre("a:1", "/", "q"));
+  EXPECT_THAT(parts("*"), ElementsAre("h", "*", ""));
+}
+
+TEST(HttpDate, ReadsAllThreeFormsAndWritesTheFirst) {
+  const std::chrono::sys_seconds time{std::chrono::seconds(784111777)};
+  EXPECT_EQ(http::format_date(time), "Sun, 06 Nov 1994 08:49:37 GMT");
+  for (const char* text : {"sun, 06 NOV 1994 08:49:37 gmt ", "Sunday, 06-Nov-94 08:49:37 GMT",
+                           "Sun Nov  6 08:49:37 1994"}) {
+    EXPECT_EQ(http::parse_date(text), time) << text;
+  }
+  for (const char* text :
+       {"", "0", "Sun, 31 Nov 1994 08:49:37 GMT", "Sun, 06 Now 1994 08:49:37 GMT",
+        "Sun, 06 Nov 1994 24:49:37 GMT", "Sun, 06 Nov 1994 08:49:37 CET"}) {
+    EXPECT_FALSE(http::parse_date(text)) << text;
+  }
+  EXPECT_EQ(http::format_date(std::chrono::sys_seconds::max()), "Fri, 31 Dec 9999 23:59:59 GMT");
+}
+
+TEST(HttpDate, RoundTrips) {
+  std::mt19937_64 random(3);
+  for (int i = 0; i < 500; ++i) {
+    const std::chrono::sys_seconds time{std::chrono::seconds(random() % 253402300800)};
+    ASSERT_EQ(http::parse_date(http::format_date(time)), time);
+  }
+}
+
+}  // namespace
+}  // namespace seine::test

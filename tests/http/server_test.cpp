@@ -1,0 +1,390 @@
+// How a server answers, and what becomes of its connection.
+
+#include <seine/http/aggregator.hpp>
+#include <seine/http/date.hpp>
+
+#include "http/exchange.hpp"
+
+namespace seine::test {
+namespace {
+
+using namespace std::chrono_literals;
+using http::End;
+using http::Response;
+using http::ResponseHead;
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+const std::string closing = "Connection: close\r\n";
+const std::string proceed = "HTTP/1.1 100 Continue\r\n\r\n";
+const std::string expecting = post("Expect: 100-Continue\r\nContent-Length: 33\r\n");
+const std::string chunked_ok = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+
+struct HttpServer : ::testing::Test, ServerExchange {};
+
+TEST_F(HttpServer, AddsTheLengthOfAWholeResponseAndKeepsTheConnection) {
+  for (const std::string& body : {std::string(), std::string("hi"), pattern(5000)}) {
+    EXPECT_EQ(feed(get("/")), "<GET /><end>");
+    EXPECT_EQ(send(response_of(body)), ok(body));
+  }
+  feed(get("/"));
+  EXPECT_EQ(send(Response{.head = {.status = 599, .headers = {{"A", "b"}}, .reason = "Odd"}}),
+            "HTTP/1.1 599 Odd\r\nA: b\r\nContent-Length: 0\r\n\r\n");
+  EXPECT_TRUE(is_open());
+}
+
+TEST(HttpServerDate, IsAddedUnlessGiven) {
+  ServerExchange server(http::ServerOptions{});
+  server.feed(get("/") + get("/"));
+  const auto before = std::chrono::system_clock::now() - 2s;
+  const std::string reply = server.send(response_of(""));
+  EXPECT_GT(http::parse_date(reply.substr(reply.find("Date: ") + 6, 29)), before);
+  EXPECT_EQ(server.send(response_of("", {{"date", "x"}})),
+            "HTTP/1.1 200 OK\r\ndate: x\r\nContent-Length: 0\r\n\r\n");
+}
+
+TEST_F(HttpServer, StreamsInChunksUnlessALengthIsDeclared) {
+  feed(get("/") + get("/") + get("/"));
+  EXPECT_EQ(send(ResponseHead{}), chunked_ok);
+  EXPECT_EQ(send(bytes_of("")), "");
+  EXPECT_EQ(send(bytes_of("0123456789")), "a\r\n0123456789\r\n");
+  EXPECT_EQ(send(bytes_of(pattern(4096))), "1000\r\n" + pattern(4096) + "\r\n");
+  EXPECT_EQ(send(End{{{"Sum", "1"}}}), "0\r\nSum: 1\r\n\r\n");
+
+  std::string reply = send(ResponseHead{.headers = {{"Content-Length", "2"}}});
+  reply += send(bytes_of("hi"));
+  EXPECT_EQ(reply + send(End{}), ok("hi"));
+
+  EXPECT_EQ(send(Response{.body = bytes_of("x"), .trailers = {{"T", "1"}}}),
+            chunked_ok + "1\r\nx\r\n0\r\nT: 1\r\n\r\n");
+}
+
+TEST_F(HttpServer, SendsNoBodyWhereNoneMayBe) {
+  const std::string head = "HEAD / HTTP/1.1\r\nHost: h\r\n\r\n";
+  feed(head + head + head + get("/") + get("/") + get("/"));
+  EXPECT_EQ(send(response_of("hi")), "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n");
+  EXPECT_EQ(send(response_of("", {{"Content-Length", "9"}})),
+            "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n");
+  EXPECT_EQ(send(ResponseHead{}), "HTTP/1.1 200 OK\r\n\r\n");
+  EXPECT_EQ(send(bytes_of("hi")), "");
+  EXPECT_EQ(send(End{}), "");
+  EXPECT_EQ(send(Response{{.status = 204, .headers = {{"Content-Length", "2"}}}, bytes_of("hi")}),
+            "HTTP/1.1 204 No Content\r\n\r\n");
+  EXPECT_EQ(send(Response{{.status = 304}, bytes_of("hi")}), "HTTP/1.1 304 Not Modified\r\n\r\n");
+  EXPECT_EQ(send(response_of("hi")), ok("hi"));
+}
+
+TEST_F(HttpServer, InterimResponsesLeaveTheRequestWaiting) {
+  feed(get("/1") + "GET /2 HTTP/1.0\r\n\r\n");
+  EXPECT_EQ(send(ResponseHead{.status = 103, .headers = {{"Link", "<a>"}}}),
+            "HTTP/1.1 103 Early Hints\r\nLink: <a>\r\n\r\n");
+  EXPECT_EQ(read(), "");
+  EXPECT_EQ(send(response_of("1")), ok("1"));
+  EXPECT_EQ(send(ResponseHead{.status = 103}), "");
+  EXPECT_EQ(send(response_of("2")), ok("2", closing));
+}
+
+TEST_F(HttpServer, HandsOnOnePipelinedRequestAtATimeAndReadsNoFurther) {
+  EXPECT_EQ(feed(get("/1") + get("/2") + "bad\r\n"), "<GET /1><end>");
+  EXPECT_TRUE(channel.pipeline().is_reading_paused());
+  EXPECT_EQ(send(response_of("1")), ok("1"));
+  EXPECT_EQ(read(), "<GET /2><end>");
+  EXPECT_THAT(send(response_of("2")), StartsWith(ok("2") + "HTTP/1.1 400 "));
+}
+
+TEST_F(HttpServer, NextRequestAndTheCloseWaitUntilALargeResponseIsSent) {
+  channel.block_outbound(true);
+  feed(get("/1") + get("/2", closing));
+  send(response_of(pattern(100'000)));
+  EXPECT_EQ(read(), "");
+  channel.block_outbound(false);
+  EXPECT_EQ(read(), "<GET /2><end>");
+  sent();
+  channel.block_outbound(true);
+  send(response_of(pattern(100'000)));
+  channel.advance(55s);
+  channel.block_outbound(false);
+  EXPECT_EQ(sent(), ok(pattern(100'000), closing));
+  EXPECT_FALSE(is_open());
+}
+
+TEST_F(HttpServer, ClosesWhenTheResponseAsks) {
+  feed(get("/1") + get("/2"));
+  EXPECT_THAT(send(response_of("", {{"Connection", "x, Close"}})), HasSubstr("x, Close"));
+  EXPECT_FALSE(is_open());
+  EXPECT_EQ(read(), "");
+}
+
+TEST_F(HttpServer, CloseThatTheRequestAskedForWaitsForItsBody) {
+  feed(post(closing + "Content-Length: 2\r\n", "a"));
+  EXPECT_EQ(send(response_of("")), ok("", closing));
+  EXPECT_EQ(feed("b" + get("/")), "b<end>");
+  EXPECT_FALSE(is_open());
+}
+
+TEST_F(HttpServer, OldClientKeepsAliveOnlyIfItAsksAndGetsNoChunks) {
+  const std::string request = "GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n";
+  feed(request + request);
+  EXPECT_EQ(send(response_of("a")), ok("a", "Connection: keep-alive\r\n"));
+  EXPECT_EQ(send(ResponseHead{.headers = {{"Transfer-Encoding", "chunked"}}}),
+            "HTTP/1.1 200 OK\r\n" + closing + "\r\n");
+  EXPECT_EQ(send(bytes_of("raw")), "raw");
+  EXPECT_EQ(send(End{{{"T", "1"}}}), "");
+  EXPECT_FALSE(is_open());
+}
+
+TEST_F(HttpServer, AnswersAPeerThatHasFinishedSending) {
+  feed(get("/1") + get("/2"));
+  channel.end_inbound();
+  EXPECT_EQ(send(response_of("1")), ok("1"));
+  EXPECT_EQ(send(response_of("2")), ok("2"));
+  EXPECT_FALSE(is_open());
+  EXPECT_THAT(errors, ElementsAre());
+}
+
+TEST_F(HttpServer, ContinuesOnceTheHandlerLetsTheBodyCome) {
+  ReadPause pause;
+  app.on_head = [&](Context& ctx) { pause = ctx.pause_reading(); };
+  feed(expecting);
+  EXPECT_EQ(sent(), "");
+  pause.reset();
+  read();
+  EXPECT_EQ(sent(), proceed);
+  EXPECT_EQ(feed(get("/hidden")), get("/hidden") + "<end>");
+  EXPECT_EQ(send(response_of("")), ok(""));
+}
+
+TEST_F(HttpServer, ContinuesBeforeASuccessThatBeginsAtOnce) {
+  app.on_head = [](Context& ctx) { ctx.write(ResponseHead{}); };
+  feed(expecting);
+  EXPECT_EQ(sent(), proceed + chunked_ok);
+}
+
+TEST_F(HttpServer, RefusedExpectationClosesSoThatTheBodyIsNoRequest) {
+  app.on_head = [](Context& ctx) { ctx.write(http::status_response(403)); };
+  EXPECT_EQ(feed(expecting + get("/hidden")), "<POST />");
+  EXPECT_THAT(sent(), ::testing::AllOf(StartsWith("HTTP/1.1 403"), HasSubstr(closing)));
+  EXPECT_FALSE(is_open());
+}
+
+TEST(HttpServerExpect, CanBeLeftToTheHandler) {
+  ServerExchange server({.auto_continue = false});
+  server.feed(expecting);
+  server.channel.advance(10min);
+  EXPECT_EQ(server.sent(), "");
+  EXPECT_EQ(server.send(ResponseHead{.status = 100}), proceed);
+  server.channel.advance(60s);
+  EXPECT_THAT(server.sent(), StartsWith("HTTP/1.1 408"));
+}
+
+TEST_F(HttpServer, BodyOfARequestThatIsAlreadyAnsweredIsNoRequest) {
+  app.on_head = [](Context& ctx) { ctx.write(response_of("")); };
+  feed(post("Content-Length: 33\r\n"));
+  EXPECT_EQ(feed(get("/hidden") + get("/next")), get("/hidden") + "<end><GET /next><end>");
+  EXPECT_EQ(sent(), ok("") + ok(""));
+}
+
+TEST_F(HttpServer, PauseHoldsBackEachPartAndTheEnd) {
+  ReadPause pause;
+  app.on_head = app.on_piece = [&](Context& ctx) { pause = ctx.pause_reading(); };
+  EXPECT_EQ(feed(post("Content-Length: 2\r\n", "hi")), "<POST />");
+  for (const char* part : {"hi", "<end>"}) {
+    pause.reset();
+    EXPECT_EQ(read(), part);
+  }
+}
+
+TEST_F(HttpServer, UpgradeHandsOverTheBytesThatCameWithTheRequest) {
+  const std::string upgrade = get("/", "Connection: upgrade\r\nUpgrade: x\r\n");
+  EXPECT_EQ(feed(upgrade + upgrade + "\x81raw"), "<GET /><end>");
+  EXPECT_EQ(send(response_of("no")), ok("no"));
+  EXPECT_EQ(read(), "<GET /><end>");
+  EXPECT_EQ(send(Response{{.status = 101}}), "HTTP/1.1 101 Switching Protocols\r\n\r\n");
+  EXPECT_EQ(read(), "\x81raw");
+  EXPECT_FALSE(channel.pipeline().find<http::ServerCodec>());
+  channel.advance(1h);
+  EXPECT_EQ(send(bytes_of("back")), "back");
+}
+
+TEST_F(HttpServer, ConnectThatIsAcceptedAtOnceBecomesATunnel) {
+  app.on_head = [](Context& ctx) {
+    ctx.write(response_of(""));
+    ctx.write(bytes_of("hello"));
+  };
+  EXPECT_EQ(feed("CONNECT h:1 HTTP/1.1\r\nHost: h:1\r\n\r\nraw"), "<CONNECT h:1><end>raw");
+  EXPECT_EQ(sent(), "HTTP/1.1 200 OK\r\n\r\nhello");
+  EXPECT_EQ(app.request.authority(), "h:1");
+}
+
+TEST_F(HttpServer, RefusedConnectClosesSoThatTheTunnelsBytesAreNoRequest) {
+  feed("CONNECT h:1 HTTP/1.1\r\nHost: h:1\r\n\r\n" + get("/hidden"));
+  EXPECT_THAT(send(http::status_response(403)), HasSubstr(closing));
+  EXPECT_EQ(read(), "");
+  EXPECT_FALSE(is_open());
+}
+
+TEST_F(HttpServer, RefusesABadHeadAndStillTakesAGoodOne) {
+  EXPECT_EQ(refusal_of(response_of("")), Errc::illegal_state);
+  feed(get("/"));
+  for (Response bad : std::vector<Response>{
+           {{.status = 99}},
+           {{.status = 1000}},
+           {{.reason = "a\r\nX: y"}},
+           response_of("ab", {{"Content-Length", "1"}}),
+           response_of("a", {{"Content-Length", "+1"}}),
+           response_of("a", {{"Content-Length", "1"}, {"Transfer-Encoding", "chunked"}}),
+           response_of("a", {{"Transfer-Encoding", "gzip"}}),
+           {.trailers = {{"Content-Length", "1"}}}}) {
+    EXPECT_EQ(refusal_of(std::move(bad)), Errc::invalid_argument);
+  }
+  EXPECT_EQ(refusal_of(ResponseHead{.status = 101}), Errc::illegal_state);
+  EXPECT_EQ(refusal_of(bytes_of("x")), Errc::illegal_state);
+  EXPECT_EQ(refusal_of(End{}), Errc::illegal_state);
+  EXPECT_EQ(send(response_of("a")), ok("a"));
+}
+
+TEST(HttpServerBody, OtherThanDeclaredFailsAndCloses) {
+  for (const bool is_longer : {true, false}) {
+    ServerExchange server;
+    server.feed(get("/"));
+    server.send(ResponseHead{.headers = {{"Content-Length", "2"}}});
+    const Error error = server.refusal_of(is_longer ? Message(bytes_of("abc")) : Message(End{}));
+    EXPECT_THAT(error.message(), HasSubstr(is_longer ? "longer" : "shorter"));
+    EXPECT_EQ(server.sent(), "");
+    EXPECT_FALSE(server.is_open());
+  }
+}
+
+TEST_F(HttpServer, BadBodyCutsAResponseThatHasBegun) {
+  feed(chunked_post(""));
+  send(ResponseHead{});
+  bool broken = false;
+  probe.on("error", [&](Context& ctx) { broken = ctx.is_output_broken(); });
+  feed("x\r\n");
+  EXPECT_EQ(sent(), "");
+  EXPECT_TRUE(broken);
+  EXPECT_FALSE(is_open());
+}
+
+TEST_F(HttpServer, HandlerThatThrowsGivesA500) {
+  channel.pipeline().remove<Probe>();
+  app.on_end = [](Context&) { throw std::runtime_error("secret"); };
+  EXPECT_THROW(feed(get("/")), std::runtime_error);
+  EXPECT_THAT(sent(), EndsWith(closing + "\r\n500 Internal Server Error\n"));
+}
+
+TEST_F(HttpServer, DrippedHeadTimesOut) {
+  channel.advance(50s);
+  for (const char* drop : {"G", "E", "T"}) {
+    EXPECT_TRUE(is_open());
+    feed(drop);
+    channel.advance(10s);
+  }
+  EXPECT_THAT(sent(), ::testing::AllOf(StartsWith("HTTP/1.1 408"), HasSubstr("head_timeout")));
+  EXPECT_FALSE(is_open());
+}
+
+TEST_F(HttpServer, StalledBodyTimesOutButNotWhileReadingIsPaused) {
+  feed(post("Content-Length: 9\r\n"));
+  channel.advance(59s);
+  feed("a");
+  channel.advance(59s);
+  ReadPause pause = channel.channel().pause_reading();
+  channel.advance(10min);
+  pause.reset();
+  read();
+  channel.advance(59s);
+  EXPECT_TRUE(is_open());
+  channel.advance(1s);
+  EXPECT_THAT(sent(), HasSubstr("body_timeout is 60 s"));
+}
+
+TEST_F(HttpServer, IdleTimeCountsFromTheEndOfTheResponse) {
+  feed(get("/"));
+  channel.advance(10min);
+  send(response_of(""));
+  channel.advance(59s);
+  EXPECT_TRUE(is_open());
+  channel.advance(1s);
+  EXPECT_FALSE(is_open());
+  EXPECT_EQ(sent(), "");
+  EXPECT_THAT(errors, ElementsAre());
+}
+
+TEST_F(HttpServer, PeerThatTakesNothingIsAborted) {
+  feed(get("/"));
+  channel.block_outbound(true);
+  send(ResponseHead{});
+  channel.advance(89s);
+  EXPECT_TRUE(is_open());
+  channel.advance(1s);
+  EXPECT_FALSE(is_open());
+  EXPECT_EQ(errors.at(0), Errc::write_stalled);
+}
+
+TEST_F(HttpServer, SourceWithNothingToGiveIsNoStalledPeer) {
+  channel.pipeline().add_last<ChunkedWriteHandler>();
+  const Promise<void> news(channel.loop());
+  feed(get("/"));
+  send(ResponseHead{});
+  channel.write_outbound(ChunkedSource([&](std::size_t) { return Chunk::not_yet(news.future()); }),
+                         [](const Result<void>&) {});
+  channel.advance(10min);
+  EXPECT_TRUE(is_open());
+}
+
+TEST_F(HttpServer, DrainClosesAnIdleConnection) {
+  channel.channel().drain(1h);
+  read();
+  EXPECT_FALSE(is_open());
+}
+
+TEST_F(HttpServer, DrainLetsTheCurrentExchangeFinish) {
+  feed("POST / HTTP/1.1\r\nHo");
+  channel.channel().drain(1h);
+  feed("st: h\r\nContent-Length: 2\r\n\r\na");
+  EXPECT_EQ(feed("b" + get("/next")), "b<end>");
+  EXPECT_EQ(journal.take(), "app event Draining");
+  EXPECT_EQ(send(response_of("")), ok("", closing));
+  EXPECT_FALSE(is_open());
+  EXPECT_EQ(read(), "");
+}
+
+struct Aggregating : ::testing::Test {
+  EmbeddedChannel channel{[](Pipeline& p) {
+    p.add_last<http::ServerCodec>();
+    p.add_last<http::RequestAggregator>(http::AggregatorOptions{.max_body_size = 4});
+  }};
+
+  std::string reply_to_refused(const std::string& input) {
+    EXPECT_EQ(error_of([&] { channel.write_inbound(bytes_of(input)); }), Errc::frame_too_long);
+    EXPECT_FALSE(channel.read_inbound());
+    EXPECT_FALSE(channel.channel().is_open());
+    return std::string(channel.read_outbound_bytes().view());
+  }
+};
+
+TEST_F(Aggregating, GivesWholeRequestsEvenWithoutAutoRead) {
+  channel.channel().set_auto_read(false);
+  channel.write_inbound(bytes_of(chunked_post("1\r\na\r\n")));
+  channel.write_inbound(bytes_of("3\r\nbcd\r\n0\r\nT: 1\r\n\r\n"));
+  channel.channel().read();
+  channel.run_pending_tasks();
+  const http::Request request = channel.read_inbound<http::Request>().value();
+  EXPECT_EQ(request.head.method, "POST");
+  EXPECT_EQ(request.body, "abcd");
+  EXPECT_EQ(request.trailers.get("t"), "1");
+}
+
+TEST_F(Aggregating, RefusesADeclaredExcessInPlaceOfThe100) {
+  EXPECT_THAT(reply_to_refused(expecting), StartsWith("HTTP/1.1 413 "));
+}
+
+TEST_F(Aggregating, RefusesChunksAsSoonAsTheyPassTheLimit) {
+  EXPECT_THAT(reply_to_refused(chunked_post("3\r\nabc\r\n9\r\nde")), HasSubstr("size is 4"));
+}
+
+}  // namespace
+}  // namespace seine::test
