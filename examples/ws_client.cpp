@@ -1,0 +1,161 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <system_error>
+
+#include <seine/seine.hpp>
+#include <seine/websocket/connect.hpp>
+
+#include "support/flags.hpp"
+
+namespace {
+
+namespace ws = seine::websocket;
+using namespace std::chrono_literals;
+
+[[noreturn]] void throw_errno(const char* action) {
+  seine::Error(std::errc(errno)).with_context(action).raise();
+}
+
+/// A file is always ready, and cannot be watched.
+bool input_can_block() {
+  struct stat status{};
+  if (::fstat(STDIN_FILENO, &status) < 0) throw_errno("read standard input");
+  return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || ::isatty(STDIN_FILENO) == 1;
+}
+
+/// Joins a WebSocket to the lines of standard input and output.
+class Console : public seine::InboundHandler<ws::Text, ws::Binary> {
+ public:
+  Console(bool watch_input, std::optional<seine::Error>& error)
+      : watch_input_(watch_input), error_(error) {}
+
+  void channel_read(seine::Context& /*ctx*/, ws::Text text) override { print(text.data); }
+  void channel_read(seine::Context& /*ctx*/, ws::Binary binary) override { print(binary.data); }
+
+  void user_event_triggered(seine::Context& ctx, seine::Message event) override {
+    if (event.is<ws::Opened>()) {
+      quiet_ = ctx.timer([&ctx] { ctx.close(); });
+      await_input(ctx);
+    } else if (const auto* closed = event.get_if<ws::Closed>()) {
+      closed_ = true;
+      input_.cancel();
+      check(*closed);
+    }
+  }
+
+  void channel_writability_changed(seine::Context& ctx) override {
+    if (stalled_) go_on(ctx);
+  }
+
+  void exception_caught(seine::Context& ctx, const seine::Error& error) override {
+    if (!error_) error_ = error;
+    ctx.abort();
+  }
+
+ private:
+  void check(const ws::Closed& closed) {
+    if (error_ || (closed.is_clean && (closed.code == ws::close_code::normal ||
+                                       closed.code == ws::close_code::none))) {
+      return;
+    }
+    const std::string farewell = "the server closed with code " + std::to_string(closed.code) +
+                                 (closed.reason.empty() ? "" : ": " + seine::quote(closed.reason));
+    error_.emplace(seine::Errc::closed_channel, closed.is_clean ? farewell : closed.reason);
+  }
+
+  // This blocks if the output is slow. The loop serves nobody else, so that is back-pressure.
+  void print(const seine::Bytes& message) {
+    if (!message.empty()) std::fwrite(message.data(), 1, message.size(), stdout);
+    std::fputc('\n', stdout);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw_errno("write standard output");
+    --unanswered_;
+    if (quiet_.is_armed()) close_when_quiet();
+  }
+
+  // Many servers answer a Close frame at once, and drop the replies that they have yet to send.
+  void close_when_quiet() { quiet_.arm(unanswered_ > 0 ? 2s : 100ms); }
+
+  void await_input(seine::Context& ctx) {
+    // As a task, so that replies are read between the pieces of a file.
+    if (!watch_input_) return (void)ctx.schedule({}, [this, &ctx] { send_input(ctx); });
+    input_ = ctx.loop().watch(STDIN_FILENO, {.read = true},
+                              ctx.guard([this, &ctx](seine::Readiness) { send_input(ctx); }));
+  }
+
+  void send_input(seine::Context& ctx) {
+    input_.cancel();
+    constexpr std::size_t piece = 64 << 10;
+    const std::size_t scanned = unsent_.size();
+    const ssize_t count = ::read(STDIN_FILENO, unsent_.prepare(piece).data(), piece);
+    if (count < 0) throw_errno("read standard input");
+    unsent_.commit(static_cast<std::size_t>(count));
+    if (count == 0 && !unsent_.empty()) unsent_.write("\n");
+    at_end_ = count == 0;
+
+    seine::Bytes lines = unsent_.freeze();
+    for (auto end = lines.find('\n', scanned); end; end = lines.find('\n')) {
+      seine::Bytes line = lines.take(*end + 1);
+      line.truncate(line.view().ends_with("\r\n") ? *end - 1 : *end);
+      ++unanswered_;
+      ctx.write(ws::Text{std::move(line)});
+    }
+    unsent_ = seine::Buffer(std::move(lines));
+    go_on(ctx);
+  }
+
+  // Only while the server keeps up, so memory stays bounded.
+  void go_on(seine::Context& ctx) {
+    stalled_ = !ctx.is_writable();
+    if (stalled_ || closed_) return;
+    at_end_ ? close_when_quiet() : await_input(ctx);
+  }
+
+  bool watch_input_;
+  std::optional<seine::Error>& error_;
+  seine::Watch input_;
+  /// The start of a line.
+  seine::Buffer unsent_;
+  std::int64_t unanswered_ = 0;
+  seine::Timer quiet_;
+  bool stalled_ = false;
+  bool at_end_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  std::string url;
+  ws::ConnectOptions options{
+      .websocket = {.connection = {.max_message_size = 16 << 20, .deflate = ws::Deflate{}}}};
+  const auto trust = [&](const std::string& file) {
+    options.tls = seine::tls::ClientContext({.ca_file = file});
+  };
+  examples::parse_own_flags(
+      argc, argv, "Sends each line of standard input as a text message, and prints each message.",
+      {{.name = "URL", .help = "ws://... or wss://...", .read = [&](auto& text) { url = text; }},
+       {.name = "--ca", .help = "Trust this PEM file alone", .read = trust, .required = false}});
+  std::signal(SIGPIPE, SIG_IGN);  // For standard output: Seine's sockets never raise it.
+  const bool watch_input = input_can_block();
+  std::optional<seine::Error> error;
+
+  seine::ManualLoop loop;
+  const auto add_console = [&](seine::Pipeline& p) { p.add_last<Console>(watch_input, error); };
+  const seine::Channel channel = loop.run_until(ws::connect(loop, url, add_console, options));
+  loop.run_until(channel.close_future());
+  // Handlers hear of the close in a task, which this lets run.
+  loop.shutdown_gracefully();
+  loop.run();
+  if (error) error->raise();
+  return 0;
+} catch (const std::exception& error) {
+  return examples::report_failure(argv[0], error);
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "seine/bootstrap/resolver.hpp"
+#include "seine/channel/pipeline.hpp"
+#include "seine/tls/handler.hpp"
+#include "seine/websocket/client.hpp"
+
+namespace seine::websocket {
+
+struct ConnectOptions {
+  ClientOptions websocket = {};
+  /// For `wss`. By default, the server must have a certificate that the system trusts.
+  std::optional<tls::ClientContext> tls = {};
+  ChannelOptions channel = {};
+  /// By default, the system's.
+  Resolver resolver = {};
+};
+
+/// Connects to a `ws` or `wss` URL, and gives the channel once the WebSocket is open.
+///
+///     Channel channel = websocket::connect(loops.next(), "wss://example.com/chat",
+///                                          [](Pipeline& p) { p.add_last<Chat>(); }).get();
+///     channel.write(websocket::Text{Bytes::from_static("hello")});
+///
+/// `initializer` adds the application's handlers, behind those of the protocols. A bad URL or
+/// option, and any error before `Opened`, fails the future and does not reach those handlers.
+/// Cancelling it closes the channel. Any thread.
+[[nodiscard]] Future<Channel> connect(const EventLoop& loop, std::string_view url,
+                                      Initializer initializer, ConnectOptions options = {});
+
+}  // namespace seine::websocket
