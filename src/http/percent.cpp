@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "ascii.hpp"
 #include "scan.hpp"
 #include "seine/base/text.hpp"
 #include "seine/http/url.hpp"
@@ -80,15 +81,13 @@ Result<Query> Query::parse(std::string_view text, const QueryLimits& limits) {
   if (text.size() > limits.max_size) return over_limit("max_size", limits.max_size);
   Query query;
   while (!text.empty()) {
-    const std::string_view pair = text.substr(0, text.find('&'));
-    text.remove_prefix(std::min(pair.size() + 1, text.size()));
+    std::string_view pair = detail::take_part(text, '&');
     if (pair.empty()) continue;
     if (query.parameters_.size() == limits.max_parameters) {
       return over_limit("max_parameters", limits.max_parameters);
     }
-    const std::string_view name = pair.substr(0, pair.find('='));
-    const std::string_view value = pair.substr(std::min(name.size() + 1, pair.size()));
-    query.parameters_.push_back({.name = decode_form(name), .value = decode_form(value)});
+    const std::string_view name = detail::take_part(pair, '=');
+    query.parameters_.push_back({.name = decode_form(name), .value = decode_form(pair)});
   }
   return query;
 }

@@ -5,17 +5,18 @@
 #include <charconv>
 #include <utility>
 
+#include "ascii.hpp"
 #include "percent.hpp"
 #include "scan.hpp"
 #include "seine/base/address.hpp"
 #include "seine/base/text.hpp"
-#include "seine/http/text.hpp"
 
 namespace seine::http {
 namespace {
 
 using detail::complete_encoding;
 using detail::span_of;
+using detail::to_lower;
 
 constexpr auto npos = std::string_view::npos;
 constexpr std::size_t longest_host = 254;
@@ -28,14 +29,6 @@ std::string_view strip(std::string_view text) noexcept {
   constexpr std::string_view space = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
   return text.substr(0, text.find_last_not_of(space) + 1);
-}
-
-std::string to_lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
 }
 
 bool has_control(std::string_view text) noexcept {
