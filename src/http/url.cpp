@@ -179,8 +179,9 @@ Result<Url> Url::resolve(std::string_view reference) const {
 }
 
 std::string Url::authority() const {
+  std::string text = host_;
   // A zone means something on this machine alone.
-  std::string text = host_.contains(':') ? "[" + host_.substr(0, host_.find('%')) + "]" : host_;
+  if (host_.contains(':')) text = std::string("[").append(host_, 0, host_.find('%')).append("]");
   if (port_ != default_port()) text.append(":").append(std::to_string(port_));
   return text;
 }
