@@ -129,7 +129,8 @@ int Engine::write_for_bio(BIO* bio, const char* from, std::size_t size,
 }
 
 int Engine::on_new_session(SSL* ssl, SSL_SESSION* session) noexcept {
-  const Engine& self = *static_cast<Engine*>(BIO_get_data(SSL_get_rbio(ssl)));
+  Engine& self = *static_cast<Engine*>(BIO_get_data(SSL_get_rbio(ssl)));
+  self.got_ticket_ = true;
   try {
     self.client_->sessions.put(self.host_ + ' ' + std::to_string(self.port_), session);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it only costs a resumption
@@ -249,17 +250,28 @@ Result<Engine::Reading> Engine::read(Bytes& data) {
     data = plain.freeze();
     taken_ = 0;
     has_plain_text_ = SSL_pending(ssl_.get()) > 0;
+    release_write_buffer();
     return Reading::data;
   }
   has_plain_text_ = false;
   switch (SSL_get_error(ssl_.get(), 0)) {
     case SSL_ERROR_WANT_READ:
+      release_write_buffer();
       return Reading::starved;
     case SSL_ERROR_ZERO_RETURN:
       return Reading::close_notify;
     default:
       return failure({Errc::tls_error, explain_failure()});
   }
+}
+
+/// Reading a ticket makes OpenSSL allocate its write buffer, which only a write gives back. An
+/// empty one sends nothing. `SSL_free_buffers` is not safe before 3.0.14 (CVE-2024-4741).
+void Engine::release_write_buffer() {
+  if (!got_ticket_ || SSL_in_init(ssl_.get()) != 0 || SSL_get_shutdown(ssl_.get()) != 0) return;
+  got_ticket_ = false;
+  std::size_t count = 0;
+  if (SSL_write_ex(ssl_.get(), "", 0, &count) != 1) ERR_clear_error();
 }
 
 void Engine::reserve_output(std::size_t size) {

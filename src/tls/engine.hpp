@@ -67,6 +67,7 @@ class Engine {
                            std::size_t* count) noexcept;
 
   void attach(SSL_CTX* context);
+  void release_write_buffer();
   [[nodiscard]] std::string_view protocol() const;
   [[nodiscard]] std::string explain_failure() const;
 
@@ -80,6 +81,7 @@ class Engine {
   std::string host_;
   std::uint16_t port_ = 0;
   bool host_is_ip_ = false;
+  bool got_ticket_ = false;
   bool has_received_ = false;
   bool has_plain_text_ = false;
 };
