@@ -60,7 +60,7 @@ class PoolCore {
 
   Future<Lease> acquire(const PoolKey& key) {
     PoolShard* const own = callers_shard();
-    PoolShard& shard = own ? *own : next_shard();
+    PoolShard& shard = own ? *own : shard_of(loops_->next());
     Promise<Lease> promise(shard.loop());
     Future<Lease> future = promise.future();
     if (closed_) {
@@ -101,26 +101,14 @@ class PoolCore {
   }
 
  private:
+  [[nodiscard]] PoolShard& shard_of(const EventLoop& loop) const {
+    return *shards_[static_cast<std::size_t>(&loop - loops_->loops().data())];
+  }
+
   /// Looks through the loops, and not the shards, whose memory other threads keep writing.
-  template <class Predicate>
-  [[nodiscard]] PoolShard* find_shard(Predicate matches) const {
-    const std::span<const EventLoop> loops = loops_->loops();
-    for (std::size_t i = 0; i < loops.size(); ++i) {
-      if (matches(loops[i])) return shards_[i].get();
-    }
-    return nullptr;
-  }
-
-  PoolShard& next_shard() {
-    return *shards_[static_cast<std::size_t>(&loops_->next() - loops_->loops().data())];
-  }
-
   [[nodiscard]] PoolShard* callers_shard() const {
-    if (const std::optional<EventLoop> current = EventLoop::current()) {
-      return find_shard([&](const EventLoop& loop) { return loop == *current; });
-    }
-    // The thread of a `ManualLoop` is in it between turns too.
-    return find_shard([](const EventLoop& loop) { return loop.in_event_loop(); });
+    const EventLoop* const own = loops_->callers();
+    return own ? &shard_of(*own) : nullptr;
   }
 
   const std::shared_ptr<LoopSet> loops_;

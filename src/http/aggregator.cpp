@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "fields.hpp"
+#include "join.hpp"
 
 namespace seine::http {
 
@@ -11,18 +12,12 @@ template <class Head>
 constexpr bool is_request = std::is_same_v<Head, RequestHead>;
 
 template <class Head>
-bool Aggregator<Head>::declares_too_much() const noexcept {
-  const std::optional<std::string_view> length = head_.headers.get("content-length");
-  return length && detail::parse_length(*length) > max_body_size_;
-}
-
-template <class Head>
 void Aggregator<Head>::channel_read(Context& ctx, Head head) {
   head_ = std::move(head);
   body_ = {};
   phase_ = Phase::joining;
   // A reply to HEAD declares a body that never comes, so a response is judged at its first piece.
-  if (is_request<Head> && declares_too_much()) refuse(ctx);
+  if (is_request<Head> && detail::declares_more_than(head_.headers, max_body_size_)) refuse(ctx);
 }
 
 template <class Head>
@@ -30,11 +25,11 @@ void Aggregator<Head>::channel_read(Context& ctx, Bytes piece) {
   if (phase_ == Phase::outside) return ctx.fire_channel_read(std::move(piece));
   if (phase_ == Phase::dropping) return;
   if (piece.size() > max_body_size_ - body_.size() ||
-      (!is_request<Head> && body_.empty() && declares_too_much())) {
+      (!is_request<Head> && body_.empty() &&
+       detail::declares_more_than(head_.headers, max_body_size_))) {
     return refuse(ctx);
   }
-  body_ = body_.empty() ? std::move(piece)
-                        : Buffer(std::move(body_), piece.size()).write(piece).freeze();
+  detail::append(body_, std::move(piece));
 }
 
 template <class Head>

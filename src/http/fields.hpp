@@ -72,6 +72,11 @@ inline std::optional<std::uint64_t> parse_length(std::string_view text) noexcept
   return error == std::errc{} && end == last ? std::optional(length) : std::nullopt;
 }
 
+inline bool declares_more_than(const Headers& headers, std::uint64_t limit) noexcept {
+  const std::optional<std::string_view> length = headers.get("content-length");
+  return length && parse_length(*length) > limit;
+}
+
 /// The names that frame or route a message, and so are no trailers.
 constexpr std::uint32_t head_only =
     host | expect | upgrade | connection | content_length | transfer_encoding;

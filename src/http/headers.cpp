@@ -4,6 +4,7 @@
 #include <string>
 
 #include "fields.hpp"
+#include "join.hpp"
 #include "scan.hpp"
 #include "seine/base/error.hpp"
 #include "seine/base/text.hpp"
@@ -125,8 +126,7 @@ Headers& Headers::add(std::string_view name, std::string_view value) {
   // First on its own, since the field may be a view of the memory that is about to move.
   Buffer line(name.size() + value.size() + line_overhead);
   append(line, field);
-  lines_ =
-      empty() ? line.freeze() : Buffer(std::move(lines_), line.size()).write(line.view()).freeze();
+  detail::append(lines_, line.freeze());
   return *this;
 }
 

@@ -58,6 +58,14 @@ void serve(LoopCore& loop, detail::Watchdog& watchdog, const std::string& name,
 detail::LoopSet::LoopSet(std::vector<EventLoop> loops, Chooser chooser)
     : loops_(std::move(loops)), chooser_(std::move(chooser)) {}
 
+const EventLoop* detail::LoopSet::callers() const {
+  const std::optional<EventLoop> current = EventLoop::current();
+  // The thread of a `ManualLoop` is in it between turns too.
+  const auto found = current ? std::ranges::find(loops_, *current)
+                             : std::ranges::find_if(loops_, &EventLoop::in_event_loop);
+  return found == loops_.end() ? nullptr : &*found;
+}
+
 const EventLoop& detail::LoopSet::next() {
   if (chooser_) return loop_at(loops_, chooser_(loops_));
   const std::size_t size = loops_.size();

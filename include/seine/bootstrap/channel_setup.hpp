@@ -20,6 +20,12 @@ class Loops {
   Loops(const EventLoopGroup& group) noexcept : set_(group.set()) {}
   Loops(const EventLoop& loop) : set_(std::make_shared<detail::LoopSet>(std::vector{loop})) {}
 
+  /// The caller's loop if it is one of these, and else the next in turn. Any thread.
+  [[nodiscard]] const EventLoop& pick() const {
+    const EventLoop* const own = set_->callers();
+    return own ? *own : set_->next();
+  }
+
   /// For Seine's own use.
   [[nodiscard]] const std::shared_ptr<detail::LoopSet>& set() const noexcept { return set_; }
 

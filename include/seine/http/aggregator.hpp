@@ -36,7 +36,6 @@ class Aggregator final : public InboundHandler<Head, Bytes, End> {
  private:
   enum class Phase : std::uint8_t { outside, joining, dropping };
 
-  [[nodiscard]] bool declares_too_much() const noexcept;
   void refuse(Context& ctx);
 
   Head head_;

@@ -49,6 +49,9 @@ class LoopSet {
   [[nodiscard]] std::span<const EventLoop> loops() const noexcept { return loops_; }
   const EventLoop& next();
 
+  /// The caller's loop, or null if that is not one of these.
+  [[nodiscard]] const EventLoop* callers() const;
+
  private:
   std::vector<EventLoop> loops_;
   Chooser chooser_;

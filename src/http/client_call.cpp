@@ -1,0 +1,231 @@
+#include "client_call.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "fields.hpp"
+#include "join.hpp"
+#include "seine/base/text.hpp"
+#include "seine/tls/handler.hpp"
+
+namespace seine::http::detail {
+namespace {
+
+constexpr int max_attempts = 3;
+
+bool is_idempotent(std::string_view method) {
+  constexpr std::array methods{"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"};
+  return std::ranges::find(methods, method) != methods.end();
+}
+
+CallHandler* handler_of(const Channel& channel) { return channel.pipeline().find<CallHandler>(); }
+
+}  // namespace
+
+Call::Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url& url, PoolKey key,
+           Promise<Response> promise)
+    : client_(std::move(client)),
+      request_(std::move(request)),
+      target_(url.target()),
+      key_(std::move(key)),
+      promise_(std::move(promise)) {
+  Headers& headers = request_.headers;
+  if (!headers.contains("host")) {
+    Headers rest = std::exchange(headers, {{"Host", url.authority()}});
+    for (const auto [name, value] : rest) headers.add(name, value);
+  }
+  if (headers.contains("content-length") || headers.contains("transfer-encoding")) return;
+  if (const auto* file = std::get_if<FileRegion>(&request_.body)) {
+    headers.add("Content-Length", std::to_string(file->length()));
+  } else if (std::holds_alternative<ChunkedSource>(request_.body)) {
+    headers.add("Transfer-Encoding", "chunked");
+  }
+}
+
+void Call::start(const EventLoop& loop, TimePoint asked_at) {
+  if (promise_.is_done()) return;
+  promise_.future().add_listener([self = shared_from_this()](const Result<Response>& /*outcome*/) {
+    if (self->deadline_) self->deadline_->cancel();
+    if (self->acquiring_) self->acquiring_->cancel();
+    self->let_go(false);
+  });
+  const Duration timeout = request_.timeout.value_or(client_->connector->options().timeout);
+  if (timeout > Duration::zero()) {
+    const auto expire = [call = weak_from_this(), timeout] {
+      const Error error(std::make_error_code(std::errc::timed_out),
+                        "no whole response in time: option timeout is " + describe(timeout));
+      if (const std::shared_ptr<Call> self = call.lock()) self->fail(error);
+    };
+    deadline_ = loop.schedule(timeout - (loop.now() - asked_at), expire);
+  }
+  acquire();
+}
+
+void Call::acquire() {
+  ++attempts_;
+  if (Lease lease = client_->pool.try_acquire(key_)) return use(std::move(lease));
+  const Future<Lease> acquiring = client_->pool.acquire(key_);
+  acquiring_ = acquiring;
+  acquiring.add_listener([self = shared_from_this()](const Result<Lease>& /*lease*/) {
+    self->use(std::exchange(self->acquiring_, std::nullopt)->result());
+  });
+}
+
+void Call::use(Result<Lease> lease) {
+  if (!lease) return fail(lease.error());
+  if (promise_.is_done()) return;
+  lease_ = std::move(*lease);
+  is_sent_ = false;
+  CallHandler* const handler = handler_of(lease_.channel());
+  if (!handler) return on_connection_error(*lease_.channel().close_reason());
+  handler->attach(shared_from_this());
+}
+
+void Call::write_request(Context& ctx) {
+  const auto outcome = [&](bool is_last) -> Completion {
+    return [self = shared_from_this(), &ctx, attempt = attempts_, is_last](const Result<void>& it) {
+      if (attempt != self->attempts_) return;
+      self->is_sent_ = it && is_last;
+      // Otherwise the connection is about to tell why, or has a response that does.
+      if (!it && !ctx.is_closing()) self->fail(it.error());
+    };
+  };
+  RequestHead head{.method = request_.method, .target = target_, .headers = request_.headers};
+  if (const auto* bytes = std::get_if<Bytes>(&request_.body)) {
+    return ctx.write(Request{.head = std::move(head), .body = *bytes}, outcome(true));
+  }
+  ctx.write(std::move(head), outcome(false));
+  if (const auto* file = std::get_if<FileRegion>(&request_.body)) {
+    ctx.write(*file, outcome(false));
+  } else {
+    ctx.write(std::move(std::get<ChunkedSource>(request_.body)), outcome(false));
+  }
+  ctx.write(End{}, outcome(true));
+}
+
+void Call::on_head(ResponseHead head) {
+  has_head_ = true;
+  response_.head = std::move(head);
+  if (request_.on_head) request_.on_head(response_.head);
+}
+
+void Call::on_piece(Bytes piece, Context& ctx) {
+  if (request_.on_body) return request_.on_body(std::move(piece), ctx.channel());
+  Bytes& body = response_.body;
+  const std::size_t limit = client_->connector->options().max_body_size;
+  if (piece.size() > limit - body.size() ||
+      (body.empty() && declares_more_than(response_.head.headers, limit))) {
+    return fail({Errc::frame_too_long,
+                 "the body is too large: option max_body_size is " + std::to_string(limit)});
+  }
+  append(body, std::move(piece));
+}
+
+void Call::on_end(End end, bool is_reusable) {
+  response_.trailers = std::move(end.trailers);
+  // First, so that a request that follows from this one can have the connection.
+  let_go(is_reusable && is_sent_);
+  promise_.try_set(std::move(response_));
+}
+
+bool Call::may_retry(const Error& error) const {
+  const bool has_gone = error == Errc::end_of_stream || error == Errc::truncated_stream ||
+                        error == std::errc::connection_reset || error == std::errc::broken_pipe;
+  return has_gone && lease_.is_reused() && !has_head_ && attempts_ < max_attempts &&
+         is_idempotent(request_.method) && !std::holds_alternative<ChunkedSource>(request_.body);
+}
+
+void Call::on_connection_error(const Error& error) {
+  if (promise_.is_done() || !may_retry(error)) return fail(error);
+  let_go(false);
+  acquire();
+}
+
+void Call::fail(const Error& error) {
+  // Not the target, whose query may hold a secret.
+  const std::string method(is_token(request_.method) ? request_.method.view() : "request to");
+  promise_.try_set(failure(error.with_context(method + ' ' + key_.endpoint.to_string())));
+}
+
+void Call::let_go(bool is_reusable) {
+  if (!lease_) return;
+  Lease lease = std::move(lease_);
+  if (CallHandler* const handler = handler_of(lease.channel())) handler->detach();
+  if (is_reusable) return lease.release();
+  // A close would first send the rest of the request.
+  if (!is_sent_) lease.channel().abort();
+  lease.discard();
+}
+
+CallHandler::CallHandler(const ClientCodec& codec, Duration stall_timeout,
+                         std::shared_ptr<Promise<void>> secured)
+    : codec_(codec), secured_(std::move(secured)), stall_timeout_(stall_timeout) {}
+
+void CallHandler::handler_added(Context& ctx) {
+  ctx_ = &ctx;
+  stall_timer_ = ctx.timer([this, &ctx] { check_stall(ctx); });
+}
+
+void CallHandler::attach(std::shared_ptr<Call> call) {
+  call_ = call;
+  moved_at_ = ctx_->loop().now();
+  if (stall_timeout_ > Duration::zero()) stall_timer_.arm(stall_timeout_ / 4);
+  call->write_request(*ctx_);
+}
+
+void CallHandler::detach() noexcept {
+  stall_timer_.cancel();
+  call_.reset();
+}
+
+// Each takes its own reference, since the call may detach.
+
+void CallHandler::channel_read(Context& /*ctx*/, ResponseHead head) {
+  if (const std::shared_ptr<Call> call = call_) call->on_head(std::move(head));
+}
+
+void CallHandler::channel_read(Context& ctx, Bytes piece) {
+  if (const std::shared_ptr<Call> call = call_) call->on_piece(std::move(piece), ctx);
+}
+
+void CallHandler::channel_read(Context& ctx, End end) {
+  if (const std::shared_ptr<Call> call = call_) {
+    call->on_end(std::move(end), !ctx.is_closing() && codec_.is_reusable());
+  }
+}
+
+void CallHandler::channel_read_complete(Context& ctx) { moved_at_ = ctx.loop().now(); }
+
+void CallHandler::user_event_triggered(Context& ctx, Message event) {
+  if (secured_ && event.is<tls::HandshakeComplete>()) std::exchange(secured_, {})->try_set();
+  ctx.fire_user_event_triggered(std::move(event));
+}
+
+void CallHandler::exception_caught(Context& ctx, const Error& error) {
+  report(error);
+  if (!ctx.is_closing()) ctx.abort();
+}
+
+void CallHandler::channel_inactive(Context& ctx) {
+  report(ctx.channel().close_reason().value_or(Errc::closed_channel));
+  ctx.fire_channel_inactive();
+}
+
+void CallHandler::report(const Error& error) {
+  if (secured_) std::exchange(secured_, {})->try_set(failure(error));
+  if (const std::shared_ptr<Call> call = std::move(call_)) call->on_connection_error(error);
+}
+
+void CallHandler::check_stall(Context& ctx) {
+  const TimePoint now = ctx.loop().now();
+  const Channel channel = ctx.channel();
+  const std::uint64_t progress = channel.output_progress();
+  if (std::exchange(output_progress_, progress) != progress) moved_at_ = now;
+  if (now - std::max(moved_at_, channel.reading_since().value_or(now)) < stall_timeout_) {
+    return stall_timer_.arm(stall_timeout_ / 4);
+  }
+  exception_caught(ctx, {Errc::read_timeout,
+                         "nothing has moved: option stall_timeout is " + describe(stall_timeout_)});
+}
+
+}  // namespace seine::http::detail
