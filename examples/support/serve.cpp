@@ -7,7 +7,15 @@
 namespace examples {
 
 int serve(int argc, char** argv, const std::string& description,
-          const seine::Initializer& initializer, const std::vector<OwnFlag>& own_flags) try {
+          const seine::Initializer& initializer, const std::vector<OwnFlag>& own_flags) {
+  return serve_with(
+      argc, argv, description, [&](const auto& /*workers*/) { return initializer; }, own_flags);
+}
+
+int serve_with(
+    int argc, char** argv, const std::string& description,
+    const std::function<seine::Initializer(const seine::EventLoopGroup& workers)>& set_up,
+    const std::vector<OwnFlag>& own_flags) try {
   const ServerFlags flags = parse_server_flags(argc, argv, description, own_flags);
   auto activated = seine::take_activated_sockets();
   if (!activated) activated.error().raise();
@@ -19,8 +27,9 @@ int serve(int argc, char** argv, const std::string& description,
         .size = 1, .name = "boss", .loop = {.transport = flags.loop.transport}});
   }
 
-  const auto bootstrap =
-      seine::ServerBootstrap{}.group(boss ? *boss : workers, workers).child_handler(initializer);
+  const auto bootstrap = seine::ServerBootstrap{}
+                             .group(boss ? *boss : workers, workers)
+                             .child_handler(set_up(workers));
   const seine::Channel server = activated->empty()
                                     ? bootstrap.bind(flags.endpoint.host, flags.endpoint.port).get()
                                     : bootstrap.adopt(std::move(activated->front().socket)).get();

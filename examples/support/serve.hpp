@@ -14,6 +14,12 @@ namespace examples {
 int serve(int argc, char** argv, const std::string& description,
           const seine::Initializer& initializer, const std::vector<OwnFlag>& own_flags = {});
 
+/// The same, with an initializer that `set_up` makes once the flags are read. That may throw.
+int serve_with(
+    int argc, char** argv, const std::string& description,
+    const std::function<seine::Initializer(const seine::EventLoopGroup& workers)>& set_up,
+    const std::vector<OwnFlag>& own_flags);
+
 /// For a server of any kind that is bound: says where it listens, waits for SIGINT or SIGTERM,
 /// drains it, and shuts `workers` down.
 void run_until_signal(const seine::Channel& server, seine::EventLoopGroup& workers);

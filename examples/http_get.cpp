@@ -1,0 +1,51 @@
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+
+#include <seine/http/client.hpp>
+#include <seine/seine.hpp>
+
+#include "support/flags.hpp"
+
+namespace {
+
+namespace http = seine::http;
+
+void check_status(const http::ResponseHead& head) {
+  if (head.status < 400) return;
+  throw std::runtime_error("the server answered " + std::to_string(head.status) + ' ' +
+                           std::string(http::reason_phrase(head.status)));
+}
+
+// This blocks if the output is slow. The loop serves nobody else, so that is back-pressure.
+void print(const seine::Bytes& piece, const seine::Channel& /*connection*/) {
+  std::fwrite(piece.data(), 1, piece.size(), stdout);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
+    seine::Error(std::errc(errno)).with_context("write standard output").raise();
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  std::string url;
+  // A download may take any time, as long as it moves.
+  http::ClientOptions options{.timeout = {}, .decompress = false};
+  const auto trust = [&](const std::string& file) {
+    options.tls = seine::tls::ClientContext({.ca_file = file});
+  };
+  examples::parse_own_flags(
+      argc, argv, "Writes the body at a URL to standard output.",
+      {{"URL", "An http or https URL", [&](const std::string& value) { url = value; }},
+       {"--ca", "Trust the certificates in this PEM file, and no others", trust, false}});
+  std::signal(SIGPIPE, SIG_IGN);  // For standard output: Seine's sockets never raise it.
+
+  seine::ManualLoop loop;
+  const http::Client client(loop, options);
+  loop.run_until(client.send({.url = url, .on_head = check_status, .on_body = print}));
+  return 0;
+} catch (const std::exception& error) {
+  return examples::report_failure(argv[0], error);
+}
