@@ -96,6 +96,19 @@ TEST_P(Allocations, AreNoneForPipelinedMessages) {
   }
 }
 
+TEST_P(Allocations, AreNoneForHttpRequests) {
+  if (!std::filesystem::exists(example_path("http_server"))) GTEST_SKIP() << "built without HTTP";
+  const Server server = start("http_server");
+  Peer peer = server.connect();
+  const auto ask = [&] {
+    for (int i = 0; i < 100; ++i) {
+      peer.send("GET /plaintext HTTP/1.1\r\nHost: h\r\nAccept: */*\r\n\r\n");
+      for (std::string reply; !reply.ends_with("World!");) reply += peer.receive(1);
+    }
+  };
+  EXPECT_EQ(when_warm(ask), 0U);
+}
+
 TEST_P(Allocations, AreNoneForDatagrams) {
   const Server server = start("udp_echo_server");
   UdpPeer peer;

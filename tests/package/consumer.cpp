@@ -14,6 +14,11 @@
 #ifdef WITH_DNS
 #include <seine/dns/resolver.hpp>
 #endif
+#ifdef WITH_WEBSOCKET
+#include <seine/http/client.hpp>
+#include <seine/http/server_codec.hpp>
+#include <seine/websocket/server.hpp>
+#endif
 
 namespace {
 
@@ -40,6 +45,26 @@ void add_compression([[maybe_unused]] seine::Pipeline& pipeline) {
 #ifdef WITH_COMPRESS
   pipeline.add_last<seine::compress::DecompressHandler>();
   pipeline.add_last<seine::compress::CompressHandler>();
+#endif
+}
+
+/// An upgrade without a key is refused. The client brings TLS along.
+bool protocols_work([[maybe_unused]] seine::EventLoopGroup& loops) {
+#ifdef WITH_WEBSOCKET
+  const seine::Channel server = seine::ServerBootstrap{}
+                                    .group(loops)
+                                    .child_handler([](seine::Pipeline& p) {
+                                      p.add_last<seine::http::ServerCodec>();
+                                      p.add_last<seine::websocket::ServerHandler>();
+                                    })
+                                    .bind("127.0.0.1", 0)
+                                    .get();
+  seine::http::ClientRequest request{.url = "http://" + server.local_address().to_string()};
+  request.headers = {
+      {"Upgrade", "websocket"}, {"Connection", "upgrade"}, {"Sec-WebSocket-Version", "13"}};
+  return seine::http::Client(loops).send(std::move(request)).get().head.status == 400;
+#else
+  return true;
 #endif
 }
 
@@ -83,5 +108,5 @@ int main() {
     std::cerr << "sent \"" << request << "\" but received \"" << reply << "\"\n";
     return EXIT_FAILURE;
   }
-  return EXIT_SUCCESS;
+  return protocols_work(workers) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
