@@ -79,6 +79,8 @@ void Connection::decode_last(Context& ctx, Bytes& input) {
     ctx.fire_exception_caught(
         {Errc::truncated_frame, "the stream ended inside a WebSocket frame or message"});
   }
+  // A WebSocket cannot be half open, whatever the channel allows.
+  if (!ctx.is_closing()) finish_output(ctx);
   close_if_done(ctx);
 }
 
@@ -104,14 +106,18 @@ void Connection::answer_ping(Context& ctx, Bytes payload) {
 
 void Connection::keep_alive(Context& ctx) {
   if (input_ended_ || ctx.is_closing()) return;
-  if (std::exchange(heard_, false) || ctx.is_reading_paused()) {
+  const Channel channel = ctx.channel();
+  const std::optional<TimePoint> reading_since = channel.reading_since();
+  // After a pause, the pong may be there but not yet read.
+  const bool has_paused = !reading_since || (awaits_pong_ && *reading_since > pinged_at_);
+  if (std::exchange(heard_, false) || has_paused) {
     awaits_pong_ = false;
     return timer_.arm(ping_interval_);
   }
-  const Channel channel = ctx.channel();
   const std::uint64_t before = std::exchange(progress_, channel.output_progress());
   if (!awaits_pong_) {
     awaits_pong_ = pong_timeout_ > Duration::zero();
+    pinged_at_ = ctx.loop().now();
     timer_.arm(awaits_pong_ ? pong_timeout_ : ping_interval_);
     return send_control(ctx, Opcode::ping, {}, ignore_outcome());
   }

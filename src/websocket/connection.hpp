@@ -67,6 +67,7 @@ class Connection final : public Codec<Text, Binary, Fragment, Ping, Pong, Close,
   std::optional<Bytes> unanswered_;
   /// `Channel::output_progress` at the last look of the keep-alive.
   std::uint64_t progress_ = 0;
+  TimePoint pinged_at_;
   Side side_;
   bool pong_queued_ = false;
   bool heard_ = false;

@@ -37,8 +37,7 @@ Bytes Deflater::deflate(Bytes part, bool is_last) {
     payload = std::move(piece);
   }
   if (!is_last) return payload;
-  // Unlike a reset, this frees zlib's memory.
-  if (forgets_) compressor_ = compress::Compressor(options_);
+  if (forgets_) forget();
   // With nothing to flush, the peer still needs the start of the block that the marker ends.
   if (payload.empty()) return Bytes::from_static(flush_marker.substr(0, 1));
   payload.truncate(payload.size() - flush_marker.size());

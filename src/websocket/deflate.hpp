@@ -17,6 +17,9 @@ class Deflater {
   /// The payload of the frame for a part of a message.
   [[nodiscard]] Bytes deflate(Bytes part, bool is_last);
 
+  /// Makes what follows refer to nothing before it. Unlike a reset, this frees zlib's memory.
+  void forget() { compressor_ = compress::Compressor(options_); }
+
  private:
   compress::CompressOptions options_;
   compress::Compressor compressor_;

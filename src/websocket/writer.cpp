@@ -55,7 +55,10 @@ void Writer::write_message(Context& ctx, Opcode kind, Bytes data, Completion&& d
     return refuse(ctx, done, Errc::invalid_argument, "the text is not UTF-8");
   }
   const bool compresses = deflater_ && data.size() >= deflater_->min_size();
-  if (compresses) data = deflater_->deflate(std::move(data), true);
+  if (compresses) {
+    undo_if_refused(ctx, done);
+    data = deflater_->deflate(std::move(data), true);
+  }
   write_frame(ctx, first_byte(kind, true, compresses), std::move(data), std::move(done));
 }
 
@@ -65,18 +68,31 @@ void Writer::write_fragment(Context& ctx, Fragment part, Completion&& done) {
   if (!is_first && kind != kind_) {
     return refuse(ctx, done, Errc::illegal_state, "the fragments of a message differ in is_text");
   }
-  if (part.is_text) {
-    Utf8Validator utf8 = utf8_;
-    if (!utf8.feed(part.data.view()) || (part.is_last && !utf8.is_complete())) {
-      return refuse(ctx, done, Errc::invalid_argument, "the text is not UTF-8");
-    }
-    utf8_ = utf8;
+  Utf8Validator utf8 = utf8_;
+  if (part.is_text && (!utf8.feed(part.data.view()) || (part.is_last && !utf8.is_complete()))) {
+    return refuse(ctx, done, Errc::invalid_argument, "the text is not UTF-8");
   }
+  undo_if_refused(ctx, done);
+  utf8_ = utf8;
   kind_ = part.is_last ? Opcode::continuation : kind;
   if (deflater_) part.data = deflater_->deflate(std::move(part.data), part.is_last);
   const std::uint8_t first =
       first_byte(is_first ? kind : Opcode::continuation, part.is_last, is_first && deflater_);
   write_frame(ctx, first, std::move(part.data), std::move(done));
+}
+
+/// A channel may drop a frame that is past its cap and stay open. Later frames must then neither
+/// continue that one nor refer back to it.
+void Writer::undo_if_refused(Context& ctx, Completion& done) {
+  if (ctx.is_writable() || ctx.channel().options().close_on_overflow) return;
+  done.tap([this, number = undoable_++, kind = kind_, utf8 = utf8_](const Result<void>& sent) {
+    // Of several that are refused together, the first has the state to go back to.
+    if (sent || number >= undoable_) return;
+    undoable_ = number;
+    kind_ = kind;
+    utf8_ = utf8;
+    if (deflater_) deflater_->forget();
+  });
 }
 
 void Writer::write_control(Context& ctx, Opcode opcode, Bytes payload, Completion&& done) const {

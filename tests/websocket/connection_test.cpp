@@ -35,6 +35,70 @@ TEST(Writing, RefusesWhatThePeerWouldAndSendsNothingOfIt) {
   EXPECT_EQ(rig.sent(), plain(fin | text_frame, "fine"));
 }
 
+/// A server whose channel stays open when it refuses writes.
+struct OverflowRig : Rig {
+  explicit OverflowRig(const ws::ConnectionOptions& agreed)
+      : Rig(Side::server, agreed,
+            {.low_water_mark = 512,
+             .high_water_mark = 1024,
+             .max_pending_bytes = 2048,
+             .close_on_overflow = false}),
+        peer(Side::client, agreed) {}
+
+  void fill() {
+    channel.block_outbound(true);
+    for (int i = 0; i < 30; ++i) {
+      channel.write_outbound(ws::Pong{bytes(std::string(100, 'x'))}, [](const Result<void>&) {});
+    }
+  }
+
+  /// Gives the messages that the peer makes of all the output.
+  std::vector<std::string> deliver() {
+    channel.block_outbound(false);
+    peer.receive(sent());
+    std::erase_if(peer.events, [](const std::string& event) { return event.starts_with("pong"); });
+    return std::exchange(peer.events, {});
+  }
+
+  Rig peer;
+};
+
+TEST(Writing, CompressedMessageThatTheChannelRefusesDoesNotGarbleTheNext) {
+  OverflowRig rig({.deflate = ws::Deflate{.min_size = 0}});
+  rig.write(ws::Text{bytes("the first one")}).get();
+  rig.fill();
+  EXPECT_EQ(rig.refusal_of(ws::Text{bytes("a second text")}), Errc::write_queue_full);
+  rig.channel.write_outbound(ws::Text{bytes("a second text")});
+  EXPECT_THAT(rig.errors, ElementsAre(Errc::write_queue_full));
+  EXPECT_THAT(rig.deliver(), ElementsAre("text the first one"));
+  rig.write(ws::Text{bytes("a second text")}).get();
+  EXPECT_THAT(rig.deliver(), ElementsAre("text a second text"));
+}
+
+TEST(Writing, FragmentsThatTheChannelRefusesCanBeWrittenAgain) {
+  struct Halver : OutboundHandler<ws::Text> {
+    void write(Context& ctx, ws::Text text, Completion&& done) override {
+      ctx.write(ws::Fragment{.data = text.data.take(1), .is_text = true});
+      ctx.write(ws::Fragment{.data = text.data, .is_text = true, .is_last = true}, std::move(done));
+    }
+  };
+  for (const auto& deflate : {std::optional<ws::Deflate>(), std::optional(ws::Deflate{})}) {
+    OverflowRig rig({.deflate = deflate});
+    rig.channel.pipeline().add_last<Halver>();
+    const auto write_twice = [&](const auto& message) {
+      rig.fill();
+      EXPECT_EQ(rig.refusal_of(message), Errc::write_queue_full);
+      EXPECT_THAT(rig.deliver(), IsEmpty());
+      rig.write(message).get();
+    };
+    write_twice(ws::Fragment{.data = bytes("caf\xc3"), .is_text = true});
+    write_twice(ws::Fragment{.data = bytes("\xa9 au lait"), .is_text = true, .is_last = true});
+    EXPECT_THAT(rig.deliver(), ElementsAre("text caf\xc3\xa9 au lait"));
+    write_twice(ws::Text{bytes("\xc3\xa9")});
+    EXPECT_THAT(rig.deliver(), ElementsAre("text \xc3\xa9"));
+  }
+}
+
 TEST(Reading, ObeysAPauseBetweenMessages) {
   struct PauseOnce : InboundHandler<ws::Text> {
     void channel_read(Context& ctx, ws::Text text) override {
@@ -95,11 +159,36 @@ TEST(KeepAlive, PingsOnlyASilentPeerAndDropsADeadOne) {
   EXPECT_THAT(rig.closed.value().reason, HasSubstr("pong_timeout is 3 s"));
 }
 
+TEST(KeepAlive, WaitsForAPeerThatIsBusyTakingOutput) {
+  Rig rig(Side::server, {.ping_interval = 10s, .pong_timeout = 3s});
+  rig.channel.advance(10s);
+  rig.write(ws::Text{bytes("taken")}).get();
+  rig.channel.block_outbound(true);
+  rig.channel.write_outbound(ws::Text{bytes("queued")});
+  rig.channel.advance(3s);
+  EXPECT_THAT(rig.errors, IsEmpty());
+  rig.channel.advance(3s);
+  EXPECT_THAT(rig.errors, ElementsAre(Errc::read_timeout));
+}
+
 TEST(KeepAlive, RestsWhileReadingIsPaused) {
   Rig rig(Side::server, {.ping_interval = 10s});
   const ReadPause pause = rig.channel.channel().pause_reading();
   rig.channel.advance(1h);
   EXPECT_TRUE(rig.is_open());
+}
+
+TEST(KeepAlive, DoesNotCountAPauseThatHasJustEnded) {
+  Rig rig(Side::server, {.ping_interval = 10s, .pong_timeout = 3s});
+  rig.channel.advance(10s);
+  ReadPause pause = rig.channel.channel().pause_reading();
+  rig.channel.advance(2999ms);
+  pause.reset();
+  rig.channel.run_pending_tasks();
+  rig.channel.advance(3s);
+  EXPECT_THAT(rig.errors, IsEmpty());
+  rig.channel.advance(1min);
+  EXPECT_THAT(rig.errors, ElementsAre(Errc::read_timeout));
 }
 
 TEST(Closing, ByThePeerIsAnsweredAndShownToTheApplication) {
@@ -202,6 +291,7 @@ TEST(Closing, WithoutACloseFrameIs1006) {
   ended.channel.end_inbound();
   EXPECT_THAT(ended.events, ElementsAre("closed 1006"));
   EXPECT_THAT(ended.errors, IsEmpty());
+  EXPECT_EQ(ended.sent(), plain(close_frame, code(1001)));
 
   Rig aborted(Side::server);
   const Future<void> done = aborted.channel.channel().abort();
@@ -209,6 +299,15 @@ TEST(Closing, WithoutACloseFrameIs1006) {
   EXPECT_TRUE(done.result());
   EXPECT_EQ(aborted.sent(), "");
   EXPECT_THAT(aborted.events, ElementsAre("closed 1006"));
+}
+
+TEST(Closing, AtTheEndOfTheStreamEvenIfTheChannelMayBeHalfOpen) {
+  for (const Side side : {Side::server, Side::client}) {
+    Rig rig(side, {}, {.allow_half_closure = true});
+    rig.channel.end_inbound();
+    EXPECT_THAT(rig.events, ElementsAre("closed 1006"));
+    EXPECT_FALSE(rig.is_open());
+  }
 }
 
 TEST(Closing, AfterAnErrorThatNobodyTakesSays1011) {
