@@ -122,10 +122,11 @@ void ClientHandler::channel_read(Context& ctx, http::End /*end*/) {
   Pipeline& pipeline = ctx.pipeline();
   pipeline.add_after<Connection>(pipeline.context<http::ClientCodec>(), Side::client,
                                  options_.connection);
-  Context& connection = pipeline.context<Connection>();
+  is_open_ = true;
+  // First, since a held write can raise an error. What its handlers write waits behind the rest.
+  pipeline.context<Connection>().fire_user_event_triggered(std::move(opened_));
   pass_held_writes(ctx);
   pipeline.remove(ctx);
-  connection.fire_user_event_triggered(std::move(opened_));
 }
 
 void ClientHandler::write(Context& ctx, Message message, Completion&& done) {
@@ -157,7 +158,7 @@ void ClientHandler::close(Context& ctx, Completion&& done) {
 }
 
 void ClientHandler::exception_caught(Context& ctx, const Error& error) {
-  if (!failure_) fail(ctx, error);
+  is_open_ ? ctx.fire_exception_caught(error) : fail(ctx, error);
 }
 
 void ClientHandler::fail(Context& ctx, const Error& error) {

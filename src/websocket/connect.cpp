@@ -3,7 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "handshake.hpp"
 #include "seine/bootstrap/bootstrap.hpp"
 #include "seine/http/client_codec.hpp"
 
@@ -49,7 +48,7 @@ Future<Channel> connect_socket(const EventLoop& loop, const http::Url& url, Init
                                ConnectOptions options, const SharedPromise& promise) {
   if (url.is_secure() && !options.tls) options.tls = default_context();
   // Here a bad option fails the future alone, while in an initializer it would be logged too.
-  detail::check_options(options.websocket.connection, options.websocket.subprotocols);
+  const ClientHandler trial(url, options.websocket);
   return Bootstrap{}
       .group(loop)
       .options(options.channel)

@@ -27,8 +27,8 @@ void check_options(const ConnectionOptions& options, const std::vector<std::stri
     check_range("client_max_window_bits", deflate->client_max_window_bits, 8, 15);
   }
   for (const std::string& name : subprotocols) {
-    if (!http::is_token(name))
-      refuse_option("subprotocols has " + quote(name) + ", which is no token");
+    if (http::is_token(name)) continue;
+    refuse_option("subprotocols has " + quote(name) + ", which is no token");
   }
 }
 

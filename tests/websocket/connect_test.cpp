@@ -76,6 +76,8 @@ TEST_P(Connect, FailsItsFutureAloneAndNamesTheCause) {
   const std::string url = url_of(serve().local_address());
   EXPECT_THAT(why("ftp://127.0.0.1/"), HasSubstr("ftp"));
   EXPECT_THAT(why(url, {.websocket = {.subprotocols = {""}}}), HasSubstr("option subprotocols"));
+  EXPECT_THAT(why(url, {.websocket = {.headers = {{"Sec-WebSocket-Key", "x"}}}}),
+              StartsWith("option headers"));
   EXPECT_THAT(why(url, {.websocket = {.headers = {{"Origin", "null"}}}}), HasSubstr("403"));
   const PeerListener deaf(std::nullopt);
   EXPECT_THAT(why(url_of(deaf.address())), HasSubstr("connection refused"));

@@ -281,6 +281,24 @@ TEST(ClientHandshake, WritesAndACloseWaitForIt) {
   EXPECT_TRUE(written.result());
 }
 
+TEST(ClientHandshake, BadHeldWriteFailsAloneAndAGreetingKeepsItsTurn) {
+  struct Greeter : Handler {
+    void user_event_triggered(Context& ctx, Message event) override {
+      if (event.is<ws::Opened>()) ctx.write(ws::Text{bytes("two")});
+    }
+  };
+  ClientRig rig;
+  rig.channel.pipeline().add_last<Greeter>();
+  rig.channel.write_outbound(ws::Text{bytes("\xff")});
+  rig.write(ws::Text{bytes("one")});
+  rig.receive(rig.reply());
+  EXPECT_THAT(rig.errors, ElementsAre(Errc::invalid_argument));
+  EXPECT_THAT(rig.events, ElementsAre("opened"));
+  std::string wire = rig.sent();
+  EXPECT_EQ(unmask_next(wire), plain(fin | text_frame, "one"));
+  EXPECT_EQ(unmask_next(wire), plain(fin | text_frame, "two"));
+}
+
 TEST(ClientHandshake, HeldWritesCountAgainstTheChannelsLimits) {
   ClientRig rig;
   rig.write(ws::Binary{bytes(std::string(100000, 'x'))});

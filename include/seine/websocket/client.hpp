@@ -73,6 +73,7 @@ class ClientHandler final
   std::vector<Completion> closers_;
   std::optional<Error> failure_;
   bool begun_ = false;
+  bool is_open_ = false;
 };
 
 }  // namespace seine::websocket
