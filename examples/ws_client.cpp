@@ -76,6 +76,8 @@ class Console : public seine::InboundHandler<ws::Text, ws::Binary> {
     if (!message.empty()) std::fwrite(message.data(), 1, message.size(), stdout);
     std::fputc('\n', stdout);
     if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw_errno("write standard output");
+    // Only a reply puts the close off, or a server that keeps talking would do so for ever.
+    if (unanswered_ == 0) return;
     --unanswered_;
     if (quiet_.is_armed()) close_when_quiet();
   }
@@ -123,7 +125,7 @@ class Console : public seine::InboundHandler<ws::Text, ws::Binary> {
   seine::Watch input_;
   /// The start of a line.
   seine::Buffer unsent_;
-  std::int64_t unanswered_ = 0;
+  std::uint64_t unanswered_ = 0;
   seine::Timer quiet_;
   bool stalled_ = false;
   bool at_end_ = false;

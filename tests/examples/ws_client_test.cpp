@@ -49,6 +49,28 @@ TEST_P(WsClient, AnswersAPipeAsItIsWrittenOverTls) {
   start({server.url()}).expect_failure("certificate");
 }
 
+TEST_P(WsClient, ClosesAtTheEndOfItsInputThoughTheServerKeepsTalking) {
+  struct Ticker : Handler {
+    void handler_added(Context& ctx) override {
+      timer = ctx.timer([this, &ctx] {
+        ctx.write(websocket::Text{Bytes::from_static("tick")});
+        timer.arm(std::chrono::milliseconds(1));
+      });
+      timer.arm({});
+    }
+    Timer timer;
+  };
+  const EventLoopGroup loops{1};
+  const auto set_up = [](Pipeline& p) {
+    p.add_last<http::ServerCodec>();
+    p.add_last<websocket::ServerHandler>(websocket::ServerOptions{},
+                                         [](Pipeline& ws) { ws.add_last<Ticker>(); });
+  };
+  const Channel server =
+      ServerBootstrap{}.group(loops).child_handler(set_up).bind(loopback()).get();
+  EXPECT_EQ(start({"ws://" + server.local_address().to_string()}).wait(), 0);
+}
+
 TEST_P(WsClient, FailsWithOneLineIfItCannotOpen) {
   const PeerListener deaf(std::nullopt);
   const std::string url = "ws://" + deaf.address().to_string();
