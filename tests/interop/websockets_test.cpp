@@ -36,8 +36,9 @@ TEST_P(PythonWebsockets, ServerLosesNoReplyToWsClient) {
   for (int i = 0; i < 20; ++i) lines += std::string(100, 'y') + std::to_string(i) + '\n';
   for (const bool compresses : {false, true}) {
     Words arguments{"--deflate", compresses ? "default" : "none"};
-    if (GetParam())
+    if (GetParam()) {
       arguments.insert(arguments.end(), {"--cert", files.certificate, "--key", files.key});
+    }
     const Program server = python_peer(arguments);
     server.await_output("\n");
     const std::string url = (GetParam() ? "wss" : "ws") +
