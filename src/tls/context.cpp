@@ -48,6 +48,8 @@ std::chrono::seconds checked_lifetime(Duration lifetime) {
 template <class Options>
 Owned<SSL_CTX> make_context(const SSL_METHOD* method, const Options& options) {
   if (options.min_version > options.max_version) reject_option("min_version is above max_version");
+  // A static group's loops may still use OpenSSL after the clean-up that it would do at the exit.
+  require(OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1);
   clear_errors();
   Owned<SSL_CTX> owner(SSL_CTX_new(method));
   SSL_CTX* const context = owner.get();

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <utility>
 
 #include "seine/base/error.hpp"
 #include "seine/base/text.hpp"
@@ -17,27 +18,46 @@ constexpr std::size_t max_file_size = std::size_t{16} << 20;
 constexpr std::string_view dashes = "-----";
 constexpr std::string_view begin_mark = "-----BEGIN ";
 constexpr std::string_view end_mark = "-----END ";
+constexpr std::size_t npos = std::string_view::npos;
+
+std::string mark_line(std::string_view mark, std::string_view label) {
+  return std::string(mark).append(label).append(dashes);
+}
 
 struct CloseFile {
   void operator()(std::FILE* file) const noexcept { (void)std::fclose(file); }
 };
 
-/// `block` as OpenSSL wants it: no indent, and each line ends with LF. The BIO wipes its memory.
-Owned<BIO> tidy(std::string_view block) {
+/// Where the next block begins: at the start of `text` or of a line, but for what an editor or a
+/// shell puts there. One that is commented out must not count, or a disabled CA would be trusted.
+std::size_t find_block(std::string_view text) {
+  constexpr std::string_view indent_quotes_and_bom = " \t\"'\xEF\xBB\xBF\xFE\xFF";
+  for (std::size_t at = text.find(begin_mark); at != npos; at = text.find(begin_mark, at + 1)) {
+    const std::size_t before = text.substr(0, at).find_last_not_of(indent_quotes_and_bom);
+    if (before == npos || text[before] == '\n' || text[before] == '\r') return at;
+  }
+  return npos;
+}
+
+/// A block as OpenSSL wants it: no indent, and each line ends with LF. The BIO wipes its memory.
+Owned<BIO> tidy(std::string_view label, std::string_view body) {
   Owned<BIO> bio(BIO_new(BIO_s_secmem()));
   require(bio != nullptr);
+  const auto put = [&](std::string_view text) {
+    require(BIO_write(bio.get(), text.data(), static_cast<int>(text.size())) > 0);
+  };
+  put(mark_line(begin_mark, label) + '\n');
   bool after_header = false;
-  while (!block.empty()) {
-    block.remove_prefix(block.find_first_not_of(" \t\r\n"));
-    const std::string_view line = block.substr(0, block.find_first_of("\r\n"));
-    block.remove_prefix(line.size());
+  for (std::size_t at = 0; (at = body.find_first_not_of(" \t\r\n", at)) != npos;) {
+    const std::string_view line = body.substr(at, body.find_first_of("\r\n", at) - at);
+    at += line.size();
     // The one empty line that means something follows the headers of an old encrypted key.
     const bool is_header = line.contains(':');
-    if (std::exchange(after_header, is_header) && !is_header)
-      require(BIO_puts(bio.get(), "\n") > 0);
-    require(BIO_write(bio.get(), line.data(), static_cast<int>(line.size())) > 0);
-    require(BIO_puts(bio.get(), "\n") > 0);
+    if (std::exchange(after_header, is_header) && !is_header) put("\n");
+    put(line);
+    put("\n");
   }
+  put(mark_line(end_mark, label) + '\n');
   return bio;
 }
 
@@ -63,6 +83,8 @@ PemFile::PemFile(std::string_view option, const std::string& path)
     Error(Errc::invalid_option, "option " + std::string(option) + " is empty").raise();
   }
   read(path);
+  // PEM is ASCII, so this is all that UTF-16 needs. PowerShell writes that.
+  std::erase(text_, '\0');
 }
 
 PemFile::~PemFile() { OPENSSL_cleanse(text_.data(), text_.size()); }
@@ -76,11 +98,11 @@ void PemFile::read(const std::string& path) {
   constexpr std::size_t step = std::size_t{16} << 10;
   for (std::size_t count = step; count == step;) {
     const std::size_t before = text_.size();
-    if (before > max_file_size) reject("it is larger than 16 MiB");
     text_.resize(before + step);
     count = std::fread(text_.data() + before, 1, step, file.get());
     if (std::ferror(file.get()) != 0) raise_errno();
     text_.resize(before + count);
+    if (text_.size() > max_file_size) reject("it is larger than 16 MiB");
   }
 }
 
@@ -89,23 +111,28 @@ void PemFile::reject(const std::string& cause) const {
   Error(Errc::invalid_option, name_ + ": " + cause).raise();
 }
 
+void PemFile::reject_for_lack_of(const std::string& wanted) const {
+  reject("it holds no " + wanted + ": its first block is " + quote(blocks().front().label));
+}
+
 std::vector<PemFile::Block> PemFile::blocks() const {
   std::vector<Block> found;
   std::string_view rest = text_;
-  while (rest.contains(begin_mark)) {
-    rest.remove_prefix(rest.find(begin_mark));
-    std::string_view label = rest.substr(begin_mark.size());
-    label = label.substr(0, label.find(dashes));
-    const std::string end = std::string(end_mark).append(label).append(dashes);
+  for (std::size_t at = find_block(rest); at != npos; at = find_block(rest)) {
+    rest.remove_prefix(at + begin_mark.size());
+    const std::string_view label = rest.substr(0, rest.find(dashes));
+    rest.remove_prefix(std::min(rest.size(), label.size() + dashes.size()));
+    const std::string end = mark_line(end_mark, label);
     const std::size_t end_at = rest.find(end);
-    if (end_at == std::string_view::npos || rest.find(begin_mark, 1) < end_at) {
+    if (end_at == npos || rest.find(begin_mark) < end_at) {
       reject("the block " + quote(label) + " has no END line");
     }
-    found.push_back({.label = label, .text = rest.substr(0, end_at + end.size())});
-    rest.remove_prefix(found.back().text.size());
+    found.push_back({.label = label, .body = rest.substr(0, end_at)});
+    rest.remove_prefix(end_at + end.size());
   }
+  if (text_.empty()) reject("it is empty");
   if (found.empty()) {
-    reject(text_.empty() ? "it is empty" : "it is not PEM: no line begins with -----BEGIN");
+    reject("it is not PEM: no line begins with -----BEGIN; convert DER or PKCS #12 with openssl");
   }
   return found;
 }
@@ -117,12 +144,12 @@ std::vector<Owned<X509>> PemFile::certificates() const {
     PasswordRequest none;
     clear_errors();
     found.emplace_back(
-        PEM_read_bio_X509_AUX(tidy(block.text).get(), nullptr, &give_password, &none));
+        PEM_read_bio_X509_AUX(tidy(block.label, block.body).get(), nullptr, &give_password, &none));
     if (!found.back()) {
       reject("certificate " + std::to_string(found.size()) + " is damaged: " + take_error_text());
     }
   }
-  if (found.empty()) reject("it holds no certificate");
+  if (found.empty()) reject_for_lack_of("certificate");
   return found;
 }
 
@@ -131,14 +158,15 @@ Owned<EVP_PKEY> PemFile::key(const std::string& password) const {
     if (!block.label.ends_with("PRIVATE KEY")) continue;
     PasswordRequest request{.password = password};
     clear_errors();
-    Owned<EVP_PKEY> found(
-        PEM_read_bio_PrivateKey(tidy(block.text).get(), nullptr, &give_password, &request));
+    Owned<EVP_PKEY> found(PEM_read_bio_PrivateKey(tidy(block.label, block.body).get(), nullptr,
+                                                  &give_password, &request));
     if (found) return found;
     if (!request.asked) reject("the key is damaged or of an unknown kind: " + take_error_text());
     reject(password.empty() ? "the key is encrypted, and option key_password is empty"
-                            : "option key_password does not decrypt the key");
+                            : "option key_password does not decrypt the key, unless its cipher is "
+                              "one that OpenSSL has retired, such as DES or RC2");
   }
-  reject("it holds no private key");
+  reject_for_lack_of("private key");
 }
 
 }  // namespace seine::tls::detail

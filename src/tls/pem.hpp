@@ -28,11 +28,12 @@ class PemFile {
  private:
   struct Block {
     std::string_view label;
-    std::string_view text;
+    std::string_view body;
   };
 
   void read(const std::string& path);
   [[nodiscard]] std::vector<Block> blocks() const;
+  [[noreturn]] void reject_for_lack_of(const std::string& wanted) const;
 
   std::string name_;
   std::string text_;

@@ -52,6 +52,30 @@ TEST(TlsPem, LoadsKeyAndChainFromOneFileInAnyOrderAndDress) {
   } while (std::ranges::next_permutation(parts).found);
 }
 
+TEST(TlsPem, LoadsWhatShellsAndWebFormsMakeOfAFile) {
+  const TemporaryFolder folder;
+  const std::string text =
+      Certificates::read(files().certificate) + Certificates::read(files().key);
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : with_line_ends(text, "\r\n")) utf16 += {c, '\0'};
+  for (const std::string& changed :
+       {utf16, with_line_ends(text, " "), with_line_ends(text, ""), '"' + text + '"'}) {
+    const std::string path = folder.write("all.pem", changed);
+    EXPECT_TRUE(Pair(serving(tls::ServerContext({.certificate_file = path}))).client.handshake);
+  }
+}
+
+TEST(TlsPem, ACertificateThatIsCommentedOutIsNotTrusted) {
+  const Certificates other;
+  const std::string ca = Certificates::read(files().ca);
+  const std::string rest =
+      "\nEach starts with -----BEGIN CERTIFICATE-----.\n" + Certificates::read(other.ca);
+  for (const std::string& disabled : {'#' + ca, "# " + with_line_ends(ca, "\n# ")}) {
+    const auto client = client_context({.ca_file = other.folder.write("ca.pem", disabled + rest)});
+    EXPECT_THAT(Pair(serving(), calling(client)).client.error(), HasSubstr("unknown CA"));
+  }
+}
+
 TEST(TlsPem, OpensAnEncryptedKeyAndNeverPrompts) {
   const TemporaryFolder folder;
   for (const bool old_format : {false, true}) {
@@ -83,7 +107,7 @@ TEST(TlsPem, AnErrorNamesTheFileAndTheCause) {
       {"", "it is empty"},
       {"\x30\x82\x01", "it is not PEM"},
       {whole, "it holds no private key"},
-      {Certificates::read(other.key), "it holds no certificate"},
+      {Certificates::read(other.key), "no certificate: its first block is \"PRIVATE KEY\""},
       {whole.substr(0, 100) + whole, "has no END line"},
       {std::string(whole).erase(40, 130), "certificate 1 is damaged"}};
   for (const auto& [contents, cause] : causes) {
@@ -102,6 +126,21 @@ TEST(TlsContext, AnErrorNamesTheOption) {
   EXPECT_THAT(
       failure_of({.min_version = tls::Version::tls_1_3, .max_version = tls::Version::tls_1_2}),
       HasSubstr("min_version"));
+}
+
+[[noreturn]] void use_tls_late_in_an_exit() {
+  // It runs after whatever OpenSSL registers, as does the destructor of an earlier static.
+  (void)std::atexit([] {
+    const tls::ClientHandler late(tls::ClientContext({.insecure_skip_verify = true}), "localhost");
+    std::_Exit(0);
+  });
+  const tls::ClientContext first({.insecure_skip_verify = true});
+  std::exit(1);
+}
+
+TEST(TlsContextDeathTest, TheLoopsOfAStaticGroupCanUseTlsWhileTheProgramExits) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(use_tls_late_in_an_exit(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(TlsContext, AReloadChangesNewHandshakesAloneAndAFailedOneNothing) {
