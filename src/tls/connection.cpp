@@ -69,10 +69,14 @@ void Connection::on_active() {
 }
 
 void Connection::on_read(Bytes data) {
-  // A close that waits for the backlog discards input, as one that waits in the channel does.
-  if (state_ == State::over || input_ended_ || (was_established_ && writer_->is_closing())) return;
+  if (state_ == State::over || input_ended_ || discards_input()) return;
   engine_.feed(std::move(data));
   process();
+}
+
+/// A close that waits for the backlog discards input, as one that waits in the channel does.
+bool Connection::discards_input() const noexcept {
+  return was_established_ && writer_->is_closing() && !writer_->awaits_peer();
 }
 
 void Connection::process() {
@@ -120,6 +124,7 @@ void Connection::leave_for_plaintext() {
   if (ctx_->is_removed()) return;
   in_the_clear_ = true;
   ctx_->pipeline().remove(*ctx_);
+  writer_->pass_on_flush_and_endings();
   ctx_->fire_user_event_triggered(PlaintextDetected{});
   if (!ctx_->is_closing()) ctx_->fire_channel_read(std::move(input));
 }
@@ -141,15 +146,16 @@ void Connection::shake_hands() {
 void Connection::read_records() {
   const auto may_read = [this] {
     return state_ == State::established && !input_ended_ && !awaits_read_ &&
-           !ctx_->is_reading_paused() && !ctx_->has_failed() && !writer_->is_closing();
+           !ctx_->is_reading_paused() && !ctx_->has_failed() && !discards_input();
   };
   while (may_read() && engine_.has_input() && !ctx_->is_closing()) {
+    if (writer_->awaits_peer()) writer_->pump_soon();
     Bytes data;
     const Result<Engine::Reading> outcome = engine_.read(data);
     if (!outcome) return fail_to_read(outcome.error());
     if (engine_.output_size() > 0) writer_->send_protocol_output();
     if (*outcome == Engine::Reading::close_notify) return end_input({});
-    if (*outcome == Engine::Reading::starved) break;
+    if (*outcome == Engine::Reading::starved || discards_input()) break;
     read_wanted_ = false;
     ctx_->fire_channel_read(std::move(data));
   }
@@ -161,6 +167,7 @@ void Connection::read_records() {
 void Connection::end_input(const Result<void>& outcome) {
   input_ended_ = true;
   engine_.input() = {};
+  if (state_ == State::established) writer_->on_input_ended();
   ctx_->fire_channel_input_ended(outcome);
 }
 
@@ -179,8 +186,8 @@ void Connection::on_input_ended(const Result<void>& outcome) {
 void Connection::on_read_complete() {
   // Not while it is being read, as when the close_notify in it ends the burst.
   if (!processing_) engine_.input().compact();
-  const bool needs_input =
-      is_in_handshake() || read_wanted_ || (state_ == State::established && writer_->is_closing());
+  const bool needs_input = is_in_handshake() || read_wanted_ || writer_->awaits_peer() ||
+                           (state_ == State::established && writer_->is_closing());
   if (needs_input && !input_ended_ && !ctx_->channel().auto_read()) ctx_->read();
   ctx_->fire_channel_read_complete();
 }

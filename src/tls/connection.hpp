@@ -43,6 +43,8 @@ class Connection {
     return state_ == State::awaiting_hello || state_ == State::handshaking;
   }
 
+  [[nodiscard]] bool discards_input() const noexcept;
+
   void process();
   void advance();
   void read_hello();

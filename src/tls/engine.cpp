@@ -132,7 +132,7 @@ int Engine::on_new_session(SSL* ssl, SSL_SESSION* session) noexcept {
   Engine& self = *static_cast<Engine*>(BIO_get_data(SSL_get_rbio(ssl)));
   self.got_ticket_ = true;
   try {
-    self.client_->sessions.put(self.host_ + ' ' + std::to_string(self.port_), session);
+    self.client_->sessions.put(self.session_key(), session);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it only costs a resumption
   }
   return 0;
@@ -178,14 +178,11 @@ void Engine::connect(const ClientContext& context, std::string_view host) {
 
 void Engine::resume(std::uint16_t port) {
   port_ = port;
-  const Owned<SSL_SESSION> session = client_->sessions.take(host_ + ' ' + std::to_string(port_));
-  if (!session) return;
-  // TLS 1.2 gives no new ticket for the one that is used.
-  if (SSL_SESSION_get_protocol_version(session.get()) < TLS1_3_VERSION) {
-    on_new_session(ssl_.get(), session.get());
-  }
-  require(SSL_set_session(ssl_.get(), session.get()) == 1);
+  const Owned<SSL_SESSION> session = client_->sessions.take(session_key());
+  if (session) require(SSL_set_session(ssl_.get(), session.get()) == 1);
 }
+
+std::string Engine::session_key() const { return host_ + ' ' + std::to_string(port_); }
 
 void Engine::feed(Bytes data) {
   if (input_.empty()) {
@@ -214,6 +211,10 @@ Result<bool> Engine::shake_hands() {
     return failure({Errc::handshake_failed, "the server chose the protocol " + quote(protocol()) +
                                                 ", which was not offered"});
   }
+  // TLS 1.2 uses a session again. It goes back only now, or one that a server fails on would stay.
+  if (client_ && SSL_session_reused(ssl_.get()) == 1 && SSL_version(ssl_.get()) < TLS1_3_VERSION) {
+    on_new_session(ssl_.get(), SSL_get_session(ssl_.get()));
+  }
   // A read makes OpenSSL give back the buffer that the handshake used.
   has_plain_text_ = true;
   return true;
@@ -239,7 +240,7 @@ HandshakeComplete Engine::summary() const {
 }
 
 Result<Engine::Reading> Engine::read(Bytes& data) {
-  // No larger than the record can be, so that a short message takes a small block.
+  // No larger than the record can be, so that a short message on its own needs no copy below.
   Buffer plain;
   const std::size_t most = has_plain_text_ ? record_size : taken_ + input_.size();
   const std::span<std::byte> room = plain.prepare(std::min(most, record_size));
@@ -248,6 +249,8 @@ Result<Engine::Reading> Engine::read(Bytes& data) {
   if (SSL_read_ex(ssl_.get(), room.data(), room.size(), &count) == 1) {
     plain.commit(count);
     data = plain.freeze();
+    // Or each of a read's many tiny records would pin 16 KiB.
+    data.compact();
     taken_ = 0;
     has_plain_text_ = SSL_pending(ssl_.get()) > 0;
     release_write_buffer();
@@ -268,7 +271,7 @@ Result<Engine::Reading> Engine::read(Bytes& data) {
 /// Reading a ticket makes OpenSSL allocate its write buffer, which only a write gives back. An
 /// empty one sends nothing. `SSL_free_buffers` is not safe before 3.0.14 (CVE-2024-4741).
 void Engine::release_write_buffer() {
-  if (!got_ticket_ || SSL_in_init(ssl_.get()) != 0 || SSL_get_shutdown(ssl_.get()) != 0) return;
+  if (!got_ticket_ || is_mid_message() || SSL_get_shutdown(ssl_.get()) != 0) return;
   got_ticket_ = false;
   std::size_t count = 0;
   if (SSL_write_ex(ssl_.get(), "", 0, &count) != 1) ERR_clear_error();
@@ -282,7 +285,10 @@ Result<void> Engine::write(std::span<const std::byte> data) {
   std::size_t count = 0;
   clear_errors();
   if (SSL_write_ex(ssl_.get(), data.data(), data.size(), &count) == 1) return {};
-  return failure({Errc::tls_error, explain_failure()});
+  if (SSL_get_error(ssl_.get(), 0) == SSL_ERROR_WANT_READ) {
+    return failure({Errc::tls_error, "TLS: the peer has sent only part of a handshake message"});
+  }
+  return failure({Errc::tls_error, "TLS: " + explain_failure()});
 }
 
 void Engine::write_close_notify() {

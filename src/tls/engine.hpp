@@ -50,6 +50,10 @@ class Engine {
   /// Decrypts at most one record.
   Result<Reading> read(Bytes& data);
 
+  /// After the handshake: part of a late message, such as a ticket, has been read. OpenSSL can
+  /// write nothing until it has read the rest.
+  [[nodiscard]] bool is_mid_message() const noexcept { return SSL_in_init(ssl_.get()) != 0; }
+
   /// Makes room for the records that hold `size` bytes, so that the output need not move.
   void reserve_output(std::size_t size);
   Result<void> write(std::span<const std::byte> data);
@@ -68,6 +72,7 @@ class Engine {
 
   void attach(SSL_CTX* context);
   void release_write_buffer();
+  [[nodiscard]] std::string session_key() const;
   [[nodiscard]] std::string_view protocol() const;
   [[nodiscard]] std::string explain_failure() const;
 

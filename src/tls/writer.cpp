@@ -54,8 +54,22 @@ void Writer::pass_on_in_the_clear() {
     ctx_.write(std::move(oldest.message), std::move(oldest.done));
   }
   state_ = State::stopped;
+}
+
+void Writer::pass_on_flush_and_endings() {
   if (std::exchange(flushed_, 0) > 0) ctx_.flush();
   pass_on_endings();
+}
+
+void Writer::on_input_ended() {
+  winding_up_ = !ctx_.channel().options().allow_half_closure;
+  if (winding_up_) flushed_ = backlog_.size();
+  if (flushed_ > 0 || awaits_peer()) pump_soon();
+  input_ended_ = true;
+}
+
+bool Writer::awaits_peer() const noexcept {
+  return state_ == State::open && !input_ended_ && engine_.is_mid_message();
 }
 
 std::vector<Completion> Writer::stop(const Error& reason) {
@@ -70,7 +84,7 @@ std::vector<Completion> Writer::stop(const Error& reason) {
   report_held();
   next_turn_.cancel();
   hold_.reset();
-  review_reading(0);
+  review_peer(0);
   return lost;
 }
 
@@ -79,11 +93,13 @@ Result<void> Writer::admit(std::size_t weight) {
   return ctx_.set_held_bytes(backlog_weight_ + sealer_.weight() + weight);
 }
 
-/// The figure only falls here, so that cannot fail.
+/// The figure only falls here, so that cannot fail. It also spares the next write a verdict of its
+/// own from a cap that leaves the channel open, where a refused record would break the stream.
 void Writer::report_held() { (void)ctx_.set_held_bytes(backlog_weight_ + sealer_.weight()); }
 
 void Writer::write(Bytes data, Completion&& done) {
-  if (state_ != State::open || !backlog_.empty() || data.size() > max_direct_write) {
+  if (state_ != State::open || !backlog_.empty() || data.size() > max_direct_write ||
+      awaits_peer()) {
     return hold(std::move(data), std::move(done));
   }
   const Result<void> room = admit(data.size() + (done ? Sealer::completion_weight : 0));
@@ -108,9 +124,13 @@ void Writer::hold(Message message, Completion&& done) {
   backlog_weight_ += weight;
   backlog_length_ += length_of(message);
   backlog_.push_back({.message = std::move(message), .done = std::move(done), .weight = weight});
+  if (winding_up_) {
+    flushed_ = backlog_.size();
+    pump_soon();
+  }
   // Not only at the flush, or one read of small requests for large replies could overflow.
   if (backlog_weight_ > stop_reading_above_ && channel.options().auto_flush) {
-    review_reading(backlog_weight_);
+    review_peer(backlog_weight_);
   }
 }
 
@@ -126,7 +146,7 @@ void Writer::send(bool paced) {
       in_flight_ -= size;
       if (backlog_.empty() || ctx_.is_closing()) return;
       if (!outcome) return on_failure_(outcome.error());
-      if (!next_turn_.is_armed()) next_turn_.arm({});
+      pump_soon();
     });
   }
   ctx_.write(std::move(records), std::move(done));
@@ -143,9 +163,17 @@ void Writer::flush() {
   ctx_.flush();
 }
 
+void Writer::pump_soon() {
+  if (!next_turn_.is_armed()) next_turn_.arm({});
+}
+
 void Writer::pump() {
   if (state_ != State::open || ctx_.is_closing()) return;
-  if (pumping_) return next_turn_.arm({});
+  if (pumping_) return pump_soon();
+  if (awaits_peer()) {
+    review_peer(0);
+    return ctx_.flush();
+  }
   pumping_ = true;
   Result<void> outcome;
   // At most two slices, so that the loop's other channels get their turn.
@@ -162,7 +190,7 @@ void Writer::pump() {
   pumping_ = false;
   if (!outcome) return on_failure_(outcome.error());
   if (hold_) {
-    review_reading(flushed_ > 0 ? backlog_length_ : 0);
+    review_peer(flushed_ > 0 ? std::max<std::uint64_t>(backlog_length_, backlog_weight_) : 0);
     if (backlog_.empty()) hold_.reset();
   }
   ctx_.flush();
@@ -199,14 +227,18 @@ Result<void> Writer::seal_from_backlog(std::size_t limit) {
   return sealer_.seal();
 }
 
-void Writer::review_reading(std::uint64_t unsent) {
+/// Stops reading while too much is `unsent`, and watches a peer that nothing else would time out.
+void Writer::review_peer(std::uint64_t unsent) {
   // The handshake needs to read, and so does a close, since the peer may not read until it has
   // written.
-  const bool stop = state_ == State::open && !closing_ && unsent > stop_reading_above_;
-  if (stop == static_cast<bool>(pause_)) return;
-  pause_ = stop ? ctx_.pause_reading() : ReadPause();
-  stall_check_.cancel();
-  if (!stop) return;
+  const bool may_stop = state_ == State::open && !closing_ && !awaits_peer();
+  const bool stop = may_stop && unsent > stop_reading_above_;
+  if (stop != static_cast<bool>(pause_)) pause_ = stop ? ctx_.pause_reading() : ReadPause();
+  if (!stop && !(winding_up_ && unsent > 0)) {
+    stall_check_.cancel();
+    return;
+  }
+  if (stall_check_.is_armed()) return;
   const Channel channel = ctx_.channel();
   progress_ = channel.output_progress();
   if (const Duration timeout = channel.options().stall_timeout; timeout > Duration::zero()) {
@@ -233,21 +265,21 @@ void Writer::give_up(const Error& error) {
 
 void Writer::end(Ending ending, Completion&& done) {
   // A shutdown has to follow the handshake, or the peer could not finish it.
-  const bool waits =
-      !backlog_.empty() || (state_ == State::before_handshake && ending == Ending::shutdown_output);
+  const bool waits = !backlog_.empty() || awaits_peer() ||
+                     (state_ == State::before_handshake && ending == Ending::shutdown_output);
   if (!waits || ctx_.is_closing() || !ctx_.channel().is_active()) {
     if (ending == Ending::close) return ctx_.close(std::move(done));
     return ctx_.shutdown_output(std::move(done));
   }
   endings_.emplace_back(ending, std::move(done));
   closing_ |= ending == Ending::close;
-  if (closing_) review_reading(0);
+  if (closing_) review_peer(0);
   const Duration timeout = ctx_.channel().options().close_timeout;
   if (timeout > Duration::zero() && !end_deadline_.is_armed()) end_deadline_.arm(timeout);
   flushed_ = backlog_.size();
   ending_ = true;
   // Not now: this may be an abort, which closes the channel as soon as this returns.
-  next_turn_.arm({});
+  pump_soon();
   if (closing_) ctx_.read();
 }
 
@@ -293,7 +325,7 @@ void Writer::finish() {
 
   state_ = State::stopped;
   hold_.reset();
-  review_reading(0);
+  review_peer(0);
   if (ctx_.is_output_broken() || ctx_.is_closing()) return;
   engine_.write_close_notify();
   // A peer that has left need not hear it. But a completion would also speak for earlier writes.

@@ -33,6 +33,11 @@ class Writer {
   /// Gives the backlog to the next handler as it is, for a connection without TLS.
   void pass_on_in_the_clear();
 
+  /// The rest of that, once the handler has left: these run completions, which may write.
+  void pass_on_flush_and_endings();
+
+  void on_input_ended();
+
   /// Takes no more writes, and gives the completions of those that it held.
   [[nodiscard]] std::vector<Completion> stop(const Error& reason);
 
@@ -48,6 +53,7 @@ class Writer {
 
   /// Encrypts what has been flushed, as far as the peer keeps up.
   void pump();
+  void pump_soon();
 
   void end(Ending ending, Completion&& done);
   void finish();
@@ -59,6 +65,9 @@ class Writer {
 
   /// Whether a close waits for the backlog, or for the handshake before it.
   [[nodiscard]] bool is_closing() const noexcept { return closing_; }
+
+  /// Whether nothing can be encrypted until more has been read.
+  [[nodiscard]] bool awaits_peer() const noexcept;
 
  private:
   enum class State : std::uint8_t { before_handshake, open, stopped };
@@ -75,7 +84,7 @@ class Writer {
   void send(bool paced);
 
   Result<void> seal_from_backlog(std::size_t limit);
-  void review_reading(std::uint64_t unsent);
+  void review_peer(std::uint64_t unsent);
   void check_stall();
   void give_up(const Error& error);
 
@@ -88,6 +97,9 @@ class Writer {
   bool closing_ = false;
   /// Writes are refused, since a close or a shutdown has been asked for.
   bool ending_ = false;
+  bool input_ended_ = false;
+  /// The input has ended, and the close for that, with its flush and deadline, waits for `hold_`.
+  bool winding_up_ = false;
   std::optional<Error> failure_;
 
   std::list<Held> backlog_;

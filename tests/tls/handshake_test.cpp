@@ -264,6 +264,27 @@ TEST(TlsResumption, AClientKeepsSessionsForSoManyServers) {
   EXPECT_FALSE(resumes(server, none) || resumes(server, none));
 }
 
+TEST(TlsResumption, AClientDropsASessionThatFailedOrWhoseCertificateHasExpired) {
+  Certificates own;
+  const Identity expired = own.issue({.expired = true});
+  const auto careless = tls::ClientContext({.insecure_skip_verify = true});
+  const auto outdated = context_for(expired);
+  EXPECT_FALSE(resumes(outdated, careless) || resumes(outdated, careless));
+
+  for (const Version version : versions) {
+    const auto server = server_context({.max_version = version});
+    const auto client = client_context();
+    resumes(server, client);
+    // TLS 1.3 gives two tickets.
+    for (int i = 0; i < 2; ++i) {
+      Side refused(calling(client));
+      refused.wire.write_inbound(bytes_of({"\x15\x03\x03\x00\x02\x02\x50", 7}));
+      EXPECT_THAT(refused.error(), HasSubstr("internal error"));
+    }
+    EXPECT_FALSE(resumes(server, client));
+  }
+}
+
 TEST(TlsResumption, EndsWhenAReloadDropsTheClientsCa) {
   const Certificates clients;
   const auto server = server_context({.client_ca_file = clients.ca});
@@ -296,14 +317,14 @@ TEST(TlsAlpn, ConfiguresThePipelineBeforeAnyDataForTlsAndPlainTextOnOnePort) {
     EXPECT_EQ(server.wire.pipeline().find<tls::AlpnHandler>(), nullptr);
   }
   Side server(initializer);
-  server.write("held ");
+  server.write("held ", [&](const Result<void>&) { server.ctx->write(bytes_of("next ")); });
   EXPECT_EQ(server.wire.read_outbound_bytes(), "");
   server.wire.write_inbound(bytes_of("plain"));
   server.write("reply");
   server.wire.advance(1h);
   EXPECT_EQ(seen.data, "[]plain");
   EXPECT_THAT(seen.events, ElementsAre("PlaintextDetected"));
-  EXPECT_EQ(server.wire.read_outbound_bytes(), "held reply");
+  EXPECT_EQ(server.wire.read_outbound_bytes(), "held next reply");
 }
 
 TEST(TlsAlpn, AThrowClosesTheChannel) {

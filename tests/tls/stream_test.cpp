@@ -4,6 +4,7 @@
 
 #include "rig.hpp"
 #include "support/program.hpp"
+#include "support/socket_test.hpp"
 
 namespace seine::test {
 namespace {
@@ -96,15 +97,77 @@ TEST(TlsWrite, WritesBeforeTheHandshakeWaitAndCountTowardTheCap) {
 }
 
 TEST(TlsWrite, AWriteLargerThanTheCapIsEncryptedAsThePeerTakesIt) {
+  struct Meter : OutboundHandler<Bytes> {
+    void write(Context& ctx, Bytes data, Completion&& done) override {
+      count += data.size();
+      ctx.write(std::move(data), std::move(done));
+    }
+    std::size_t count = 0;
+  };
   Pair pair(serving(), calling(), {.max_pending_bytes = 512 * kib});
+  const Meter& ciphertext = pair.server.wire.pipeline().add_first<Meter>();
   const std::string text = pattern(2048 * kib);
   pair.server.wire.block_outbound(true);
   pair.server.write(text);
-  EXPECT_LT(pair.server.wire.channel().pending_bytes(), text.size() + 4 * kib);
+  EXPECT_LT(ciphertext.count, 240 * kib);
   pair.server.wire.block_outbound(false);
   pair.run();
   EXPECT_TRUE(pair.client.data == text);
   EXPECT_TRUE(pair.server.wire.channel().is_writable());
+}
+
+TEST(TlsWrite, ACapThatLeavesTheChannelOpenRefusesWholeWritesAndNoRecord) {
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    Pair pair(serving(), calling(), {.max_pending_bytes = 128 * kib, .close_on_overflow = false});
+    std::string accepted;
+    pair.server.wire.block_outbound(true);
+    if (seed % 2 == 0) pair.server.ctx->write(region_of(accepted = pattern(500 * kib)));
+    // Ever smaller ones, so that the queue ends up full to the brim.
+    for (std::size_t most = 40 * kib; most > 0; most = most * 15 / 16) {
+      const std::string text = pattern(1 + random() % most, seed + 1);
+      pair.server.ctx->write(bytes_of(text), [&, text](const Result<void>& outcome) {
+        if (outcome) accepted += text;
+      });
+      if (random() % 2 == 0) pair.server.wire.run_pending_tasks();
+    }
+    pair.server.wire.close();
+    pair.server.wire.block_outbound(false);
+    pair.run();
+    EXPECT_EQ(pair.server.error() + pair.client.error(), "");
+    EXPECT_TRUE(pair.client.data == accepted);
+    EXPECT_THAT(pair.client.events, ElementsAre("finished"));
+  }
+}
+
+TEST(TlsWrite, WritesAndACloseWaitForTheRestOfATicketThatSpansRecords) {
+  // A ticket holds the client's certificate.
+  Certificates own;
+  std::string names = "DNS:first";
+  while (names.size() < 20 * kib) names += ",DNS:" + std::string(60, 'x');
+  const Identity large = own.issue({.names = names});
+  for (const std::string text : {"", "hello"}) {
+    for (const bool rest_comes : {true, false}) {
+      Side server(serving(server_context({.client_ca_file = own.ca})));
+      Side client(
+          calling(client_context({.certificate_file = large.certificate, .key_file = large.key})));
+      client.send_to(server);
+      server.send_to(client);
+      client.send_to(server);
+      Bytes tickets = server.wire.read_outbound_bytes();
+      client.wire.write_inbound(tickets.take(std::size_t{5} + tickets.peek<std::uint16_t>(3)));
+      if (!text.empty()) client.write(text);
+      client.wire.close();
+      ASSERT_TRUE(client.is_open()) << client.error();
+      rest_comes ? client.wire.write_inbound(tickets) : client.wire.advance(31s);
+      exchange(client, server);
+      EXPECT_FALSE(client.is_open());
+      EXPECT_EQ(client.errors.empty(), rest_comes);
+      EXPECT_EQ(server.data, rest_comes ? text : "");
+      EXPECT_EQ(server.events.size(), rest_comes ? 1 : 0);
+    }
+  }
 }
 
 TEST(TlsWrite, WithoutAutoFlushWritesWaitForAFlush) {
@@ -159,12 +222,27 @@ TEST(TlsWrite, APeerThatStopsReadingAFileMeetsTheStallTimeout) {
   EXPECT_FALSE(pair.server.is_open());
 }
 
-TEST(TlsRead, DeliversEachRecordOfARead) {
+TEST(TlsWrite, ManyTinyWritesStopTheReadingAsALargeOneDoes) {
+  Pair pair(serving(), calling(), {.stop_reading_above = 512 * kib});
+  pair.server.wire.block_outbound(true);
+  pair.server.write(pattern(300 * kib));
+  for (int i = 0; i < 6000; ++i) pair.server.ctx->write(bytes_of("x"));
+  pair.server.wire.run_pending_tasks();
+  EXPECT_TRUE(pair.server.ctx->is_reading_paused());
+}
+
+TEST(TlsRead, DeliversEachRecordOfAReadInMemoryOfItsOwnSize) {
   Pair pair;
-  for (const char* text : {"a", "b", "c"}) pair.client.write(text);
+  pair.server.wire.pipeline().add_after<OnBytes>(
+      pair.server.wire.pipeline().context<tls::ServerHandler>(), [](Context& ctx, Bytes data) {
+        EXPECT_LT(data.footprint(), std::max(kib, 4 * data.size()));
+        ctx.fire_channel_read(std::move(data));
+      });
+  const std::string full(16 * kib, 'd');
+  for (const char* text : {"a", "b", "c", full.c_str()}) pair.client.write(text);
   pair.run();
-  EXPECT_EQ(pair.server.data, "abc");
-  EXPECT_EQ(pair.server.reads, 3);
+  EXPECT_TRUE(pair.server.data == "abc" + full);
+  EXPECT_EQ(pair.server.reads, 4);
 }
 
 TEST(TlsRead, APauseHoldsBackRecordsAndTheEndBehindThem) {
@@ -304,6 +382,34 @@ TEST(TlsEnd, APeerThatStallsTheShutdownMeetsTheCloseTimeout) {
     pair.server.wire.advance(2s);
     EXPECT_FALSE(pair.server.is_open());
     EXPECT_THAT(journal.take(), HasSubstr("close_timeout"));
+  }
+}
+
+TEST(TlsEnd, APeerThatFinishesAndTakesNothingCannotKeepTheChannelOpen) {
+  Pair pair;
+  pair.server.wire.block_outbound(true);
+  pair.server.write(pattern(400 * kib));
+  pair.client.wire.pipeline().shutdown_output();
+  pair.run();
+  pair.server.wire.advance(59s);
+  EXPECT_TRUE(pair.server.is_open());
+  pair.server.wire.advance(2s);
+  EXPECT_THAT(pair.server.errors, ::testing::Contains(Errc::write_stalled));
+  EXPECT_FALSE(pair.server.is_open());
+}
+
+TEST(TlsEnd, TheCloseAtThePeersEndSendsWritesThatWereNeverFlushed) {
+  for (const bool written_after_the_end : {false, true}) {
+    Pair pair(serving(), calling(), {.auto_flush = false});
+    OpenHold hold = pair.server.ctx->hold_open();
+    if (!written_after_the_end) pair.server.ctx->write(region_of("reply"));
+    pair.client.wire.pipeline().shutdown_output();
+    pair.run();
+    if (written_after_the_end) pair.server.ctx->write(region_of("reply"));
+    hold.reset();
+    pair.run();
+    EXPECT_EQ(pair.client.data, "reply");
+    EXPECT_FALSE(pair.server.is_open());
   }
 }
 

@@ -28,7 +28,8 @@ struct HandshakeComplete {
   /// The standard name, such as `TLS_AES_128_GCM_SHA256`.
   std::string cipher;
   bool resumed = false;
-  /// Of the peer's certificate, such as `CN=alice,O=Example`. Empty if it showed none.
+  /// Of the peer's certificate, such as `CN=alice,O=Example`. Empty if it showed none, and for a
+  /// certificate that has only `peer_names`.
   std::string peer_subject;
   /// That certificate's DNS names, IP addresses, URIs and mail addresses, each behind its kind:
   /// `DNS:example.com`, `IP:127.0.0.1`, `URI:...` or `email:...`.
