@@ -2,22 +2,18 @@
 
 #include <algorithm>
 
-#include "scan.hpp"
-
 namespace seine::http::detail {
 namespace {
 
-constexpr CharacterSet scheme_characters = alphanumerics_and("+-.");
 constexpr CharacterSet host_characters = alphanumerics_and("-._~%!$&'()*+,;=");
 constexpr CharacterSet literal_characters = alphanumerics_and("-._~%:");
 
-/// The size of a leading `scheme://`, or zero.
+}  // namespace
+
 std::size_t scheme_size(std::string_view target) noexcept {
   const std::size_t size = span_of(target, scheme_characters);
   return size > 0 && target.substr(size).starts_with("://") ? size + 3 : 0;
 }
-
-}  // namespace
 
 TargetParts split_target(std::string_view target) noexcept {
   if (target.starts_with('/') || target == "*") return {.authority = {}, .rest = target};
@@ -27,6 +23,7 @@ TargetParts split_target(std::string_view target) noexcept {
 }
 
 bool is_authority(std::string_view text) noexcept {
+  if (text.starts_with(':') || text.starts_with("[]")) return false;
   if (text.starts_with('[')) {
     text.remove_prefix(1 + span_of(text.substr(1), literal_characters));
     if (!text.starts_with(']')) return false;
@@ -40,8 +37,7 @@ bool is_authority(std::string_view text) noexcept {
 
 bool fits_method(std::string_view target, std::string_view method) noexcept {
   if (method == "CONNECT") {
-    const std::size_t colon = target.rfind(':');
-    return is_authority(target) && colon > 0 && colon < target.size() - 1 && !target.ends_with(']');
+    return is_authority(target) && target.rfind(':') < target.size() - 1 && !target.ends_with(']');
   }
   if (target.starts_with('/')) return true;
   if (target == "*") return method == "OPTIONS";

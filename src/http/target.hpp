@@ -1,8 +1,16 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
+#include "scan.hpp"
+
 namespace seine::http::detail {
+
+inline constexpr CharacterSet scheme_characters = alphanumerics_and("+-.");
+
+/// The size of a leading `scheme://`, or zero.
+std::size_t scheme_size(std::string_view target) noexcept;
 
 struct TargetParts {
   std::string_view authority;

@@ -10,18 +10,20 @@
 #include "scan.hpp"
 #include "seine/base/address.hpp"
 #include "seine/base/text.hpp"
+#include "target.hpp"
 
 namespace seine::http {
 namespace {
 
 using detail::complete_encoding;
+using detail::scheme_characters;
+using detail::scheme_size;
 using detail::span_of;
 using detail::to_lower;
 
 constexpr auto npos = std::string_view::npos;
 constexpr std::size_t longest_host = 254;
 constexpr std::array<std::string_view, 4> schemes{"http", "https", "ws", "wss"};
-constexpr detail::CharacterSet scheme_characters = detail::alphanumerics_and("+-.");
 constexpr detail::CharacterSet name_characters = detail::alphanumerics_and("-._~");
 constexpr detail::CharacterSet literal_characters = detail::alphanumerics_and(":.");
 
@@ -40,12 +42,6 @@ std::string_view take_until(std::string_view& text, std::string_view delimiters)
   const std::string_view front = text.substr(0, text.find_first_of(delimiters));
   text.remove_prefix(front.size());
   return front;
-}
-
-/// The size of a leading `scheme://`, or zero.
-std::size_t scheme_size(std::string_view text) noexcept {
-  const std::size_t size = span_of(text, scheme_characters);
-  return size > 0 && text.substr(size).starts_with("://") ? size + 3 : 0;
 }
 
 std::unexpected<Error> invalid(std::string problem) {

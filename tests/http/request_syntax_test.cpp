@@ -146,8 +146,9 @@ TEST(RequestSyntax, RefusesMalformedRequestLines) {
        {"GET /", " GET / HTTP/1.1", "GET / HTTP/1.1 ", "GET\t/ HTTP/1.1", "GET  HTTP/1.1", "G(T"}) {
     expect_refused(line + "\r\n", 400, "request line");
   }
-  for (const std::string start : {"GET /a b", "GET  /", "GET /\tb", "GET a", "GET *", "GET h:80",
-                                  "GET http://", "GET http://u@h/", "CONNECT /", "CONNECT h"}) {
+  for (const std::string start :
+       {"GET /a b", "GET  /", "GET /\tb", "GET a", "GET *", "GET h:80", "GET http://",
+        "GET http://:80/", "CONNECT :80", "GET http://u@h/", "CONNECT /", "CONNECT h"}) {
     expect_refused(start + " HTTP/1.1\r\n", 400, "target");
   }
   expect_refused("GET / http/1.1\r\n", 400, "version");
@@ -157,7 +158,7 @@ TEST(RequestSyntax, RefusesMalformedRequestLines) {
 TEST(RequestSyntax, RefusesAMissingDoubledOrMalformedHost) {
   expect_refused("GET / HTTP/1.1\r\n\r\n", 400, "Host is missing");
   expect_refused(get("/", "host: h\r\n"), 400, "Host");
-  for (const std::string host : {"a b", "a/b", "u@h", "h:x", "[::1", "h:1:2"}) {
+  for (const std::string host : {"a b", "a/b", "u@h", "h:x", "[::1", "h:1:2", ":80", "[]"}) {
     expect_refused("GET / HTTP/1.1\r\nHost: " + host + "\r\n\r\n", 400, "Host");
   }
 }
