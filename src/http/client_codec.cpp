@@ -98,6 +98,7 @@ void ClientCodec::decode_body(Context& ctx, Bytes& input) {
   sent_.erase(sent_.begin());
   has_excess_ = sent_.empty() && !input.empty();
   if (switches_) decode_again();
+  reader_.expect_head();
   emit(ctx, reader_.take_end());
   if (!closes) return;
   if (!sent_.empty()) {
@@ -108,11 +109,17 @@ void ClientCodec::decode_body(Context& ctx, Bytes& input) {
 }
 
 void ClientCodec::decode_last(Context& ctx, Bytes& input) {
-  if (finished_ || sent_.empty() || ctx.was_closed_by_this_side()) return;
+  closes_ = true;
+  if (finished_ || ctx.was_closed_by_this_side()) return;
   if (reader_.ends_at_close() && ctx.has_peer_finished()) {
     sent_.erase(sent_.begin());
+    reader_.expect_head();
     emit(ctx, reader_.take_end());
-    if (sent_.empty()) return;
+  }
+  if (sent_.empty()) {
+    // Then the channel does not close by itself, but only a tunnel has a use for it.
+    if (!switches_ && ctx.channel().options().allow_half_closure) ctx.close();
+    return;
   }
   if (reader_.is_in_body() || !input.empty()) {
     return fail(ctx, {Errc::truncated_frame, "the connection ended before the response did"});
@@ -167,7 +174,7 @@ Buffer ClientCodec::encode_head(const RequestHead& head, const Request* whole, B
                    .is_connect = head.method == "CONNECT",
                    .may_upgrade = head.headers.contains("upgrade"),
                    .closes = closes_});
-  Buffer out(detail::head_capacity(head.method.size() + head.target.size(), head.headers, body));
+  Buffer out = detail::head_buffer(head.method.size() + head.target.size(), head.headers, body);
   out.write(head.method.view()).write(" ").write(head.target.view()).write(" HTTP/1.1\r\n");
   detail::declare(out.write(head.headers.to_wire()), added);
   out.write("\r\n");
@@ -186,8 +193,7 @@ void ClientCodec::write(Context& ctx, RequestHead head, Completion&& done) {
   require_room(ctx);
   BodyPlan plan;
   Buffer encoded = encode_head(head, nullptr, plan);
-  writer_.begin(plan);
-  ctx.write(encoded.freeze(), std::move(done));
+  writer_.begin(ctx, std::move(encoded), plan, done);
 }
 
 void ClientCodec::require_body(const Context& ctx) const {

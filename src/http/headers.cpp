@@ -31,6 +31,9 @@ void check(const Field& field) {
   }
 }
 
+/// Never without memory, for which the static analyser would report writes through null.
+Buffer buffer_for(std::size_t size) { return Buffer(std::max(size, line_overhead)); }
+
 void append(Buffer& lines, const Field& field) {
   lines.write(field.name).write(": ").write(field.value).write("\r\n");
 }
@@ -78,7 +81,7 @@ Headers::Iterator& Headers::Iterator::operator++() noexcept {
 Headers::Headers(std::initializer_list<Field> fields) {
   std::size_t size = 0;
   for (const Field& field : fields) size += field.name.size() + field.value.size() + line_overhead;
-  Buffer lines(size);
+  Buffer lines = buffer_for(size);
   for (const Field& field : fields) {
     check(field);
     append(lines, field);
@@ -124,7 +127,7 @@ Headers& Headers::add(std::string_view name, std::string_view value) {
   check(field);
   known_ |= detail::classify(name);
   // First on its own, since the field may be a view of the memory that is about to move.
-  Buffer line(name.size() + value.size() + line_overhead);
+  Buffer line = buffer_for(name.size() + value.size() + line_overhead);
   append(line, field);
   detail::append(lines_, line.freeze());
   return *this;
@@ -138,7 +141,7 @@ Headers& Headers::set(std::string_view name, std::string_view value) {
 
 Headers& Headers::remove(std::string_view name) {
   if (!contains(name)) return *this;
-  Buffer kept(lines_.size());
+  Buffer kept = buffer_for(lines_.size());
   for (std::string_view lines = lines_.view(); !lines.empty();) {
     if (const std::string_view line = take_line(lines); !value_in(line, name)) kept.write(line);
   }

@@ -60,6 +60,8 @@ void ServerCodec::decode_body(Context& ctx, Bytes& input) {
   }
   exchange_.continue_due = false;
   emit(ctx, reader_.take_end());
+  // Only now, so that a handler that switches protocols here can still pause, or start TLS.
+  reader_.expect_head();
   if (std::exchange(drain_held_, false)) {
     hold_if_busy(ctx);
     ctx.fire_user_event_triggered(Draining{});
@@ -77,12 +79,16 @@ void ServerCodec::advance(Context& ctx) {
     // Otherwise `decode` does it, so that the unread bytes wait for the end of the pause.
     if (!ctx.is_reading_paused()) ctx.pipeline().remove(ctx);
   } else if (exchange_.closes) {
-    finished_ = true;
-    ctx.close();
+    finish(ctx);
   } else {
     exchange_ = {};
   }
   pause_.reset();
+}
+
+void ServerCodec::finish(Context& ctx) {
+  finished_ = true;
+  ctx.close();
 }
 
 void ServerCodec::refuse(Context& ctx, int status, const Error& error) {
@@ -112,9 +118,15 @@ void ServerCodec::channel_read_complete(Context& ctx) {
 }
 
 void ServerCodec::decode_last(Context& ctx, Bytes& /*input*/) {
-  if (!is_reading_request()) return hold_if_busy(ctx);
-  if (ctx.was_closed_by_this_side()) return;
-  refuse(ctx, 400, {Errc::truncated_frame, "the connection ended before the request did"});
+  if (is_reading_request()) {
+    if (ctx.was_closed_by_this_side()) return;
+    return refuse(ctx, 400, {Errc::truncated_frame, "the connection ended before the request did"});
+  }
+  hold_if_busy(ctx);
+  // Then the channel does not close by itself, but only a tunnel has a use for it.
+  if (ctx.is_closing() || !ctx.channel().options().allow_half_closure) return;
+  exchange_.closes = true;
+  advance(ctx);
 }
 
 void ServerCodec::decoder_removed(Context& ctx) {

@@ -15,6 +15,9 @@ namespace {
 using detail::BodyPlan;
 using detail::Framing;
 
+/// Dropped bytes never fill the channel, so nothing else would stop a producer that has no end.
+constexpr std::size_t max_dropped = std::size_t{1} << 20;
+
 bool is_interim(int status) noexcept { return status < 200 && status != 101; }
 
 /// The field for this second, which each thread formats once.
@@ -36,7 +39,7 @@ Buffer begin_head(const ResponseHead& head, const Bytes* whole) {
       head.reason.empty() ? reason_phrase(head.status) : head.reason.view();
   const auto digit = [&](int place) { return static_cast<char>('0' + (head.status / place % 10)); };
   const std::array status{digit(100), digit(10), digit(1), ' '};
-  Buffer out(detail::head_capacity(reason.size(), head.headers, whole));
+  Buffer out = detail::head_buffer(reason.size(), head.headers, whole);
   out.write("HTTP/1.1 ").write(std::string_view(status.data(), status.size()));
   out.write(reason).write("\r\n").write(head.headers.to_wire());
   return out;
@@ -150,12 +153,13 @@ void ServerCodec::write(Context& ctx, ResponseHead head, Completion&& done) {
   BodyPlan plan;
   Buffer encoded = encode_head(head, nullptr, plan);
   reply_ = Reply::in_body;
-  writer_.begin(plan);
-  ctx.write(encoded.freeze(), std::move(done));
+  dropped_ = 0;
+  writer_.begin(ctx, std::move(encoded), plan, done);
+  if (writer_.is_dropping()) note_activity(ctx);
 }
 
 void ServerCodec::require_body(const Context& ctx) const {
-  if (ctx.is_closing()) Error(Errc::closed_channel).raise();
+  if (finished_ || ctx.is_closing()) Error(Errc::closed_channel).raise();
   if (reply_ == Reply::in_body) return;
   Error(Errc::illegal_state, "a body or an End was written without a ResponseHead before it")
       .raise();
@@ -171,7 +175,9 @@ void ServerCodec::write_piece(Context& ctx, Piece piece, Completion& done) {
 }
 
 void ServerCodec::write(Context& ctx, Bytes piece, Completion&& done) {
+  if (writer_.is_dropping() && !exchange_.switches) dropped_ += piece.size();
   write_piece(ctx, std::move(piece), done);
+  if (dropped_ > max_dropped) finish(ctx);
 }
 
 void ServerCodec::write(Context& ctx, FileRegion piece, Completion&& done) {
@@ -200,9 +206,8 @@ void ServerCodec::end_response(Context& ctx) {
   // So a peer that does not read has one response in memory and one file open, and `close_timeout`
   // does not cut a long download short.
   reply_ = Reply::sending;
-  ctx.write(Bytes(), [go_on](const Result<void>& sent) {
-    if (sent) go_on();
-  });
+  ctx.write(Bytes(),
+            [go_on, &ctx](const Result<void>& sent) { sent ? go_on() : detail::end_broken(ctx); });
 }
 
 }  // namespace seine::http

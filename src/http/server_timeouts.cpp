@@ -29,7 +29,8 @@ void ServerCodec::note_activity(Context& ctx) {
 Duration ServerCodec::input_timeout() const noexcept {
   if (reader_.is_in_head()) return options_.head_timeout;
   if (reader_.is_in_body()) return exchange_.continue_due ? Duration() : options_.body_timeout;
-  return reply_ == Reply::none ? options_.idle_timeout : Duration();
+  // Without a body, the peer has its whole response, and no write would show that it has gone.
+  return reply_ == Reply::none || writer_.is_dropping() ? options_.idle_timeout : Duration();
 }
 
 void ServerCodec::arm(TimePoint deadline) {
@@ -51,8 +52,11 @@ void ServerCodec::check_time(Context& ctx) {
              describe(options_.send_timeout)});
     return ctx.abort();
   }
-  // The peer is not to blame for the time that reading was paused.
-  const TimePoint start = std::max(waiting_since_, ctx.channel().reading_since().value_or(now));
+  // The peer is not to blame for the time that reading was paused, unless it was for its own next
+  // request.
+  const TimePoint start =
+      pause_ ? waiting_since_
+             : std::max(waiting_since_, ctx.channel().reading_since().value_or(now));
   const TimePoint deadline = deadline_or_never(start, input_timeout());
   if (deadline <= now) return expire_input(ctx);
   arm(std::min(deadline, deadline_or_never(now, options_.send_timeout / 2)));
@@ -76,10 +80,7 @@ bool ServerCodec::has_stalled(Context& ctx, TimePoint now) {
 }
 
 void ServerCodec::expire_input(Context& ctx) {
-  if (!is_reading_request()) {
-    finished_ = true;
-    return ctx.close();
-  }
+  if (!is_reading_request()) return finish(ctx);
   refuse(ctx, 408,
          {Errc::read_timeout,
           (reader_.is_in_head() ? "the head is too slow: option head_timeout is "

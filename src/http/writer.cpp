@@ -27,6 +27,17 @@ void write_nothing(Context& ctx, Completion& done) {
   if (done) ctx.write(Bytes(), std::move(done));
 }
 
+/// A full channel may refuse a write and stay open. The peer would then take what follows for the
+/// missing part.
+void close_if_refused(Context& ctx, Completion& done) {
+  if (ctx.is_writable() || ctx.channel().options().close_on_overflow) [[likely]] {
+    return;
+  }
+  done.tap([&ctx](const Result<void>& outcome) {
+    if (!outcome) end_broken(ctx);
+  });
+}
+
 }  // namespace
 
 BodyPlan declared_plan(const Headers& headers, const Bytes* whole) {
@@ -71,10 +82,16 @@ void declare(Buffer& head, const BodyPlan& plan) {
   }
 }
 
-std::size_t head_capacity(std::size_t start_line, const Headers& headers, const Bytes* whole) {
+Buffer head_buffer(std::size_t start_line, const Headers& headers, const Bytes* whole) {
   constexpr std::size_t additions = 128;
   const std::size_t body = whole && whole->size() <= max_joined ? whole->size() : 0;
-  return start_line + headers.to_wire().size() + additions + body;
+  return Buffer(start_line + headers.to_wire().size() + additions + body);
+}
+
+void Writer::begin(Context& ctx, Buffer head, const BodyPlan& plan, Completion& done) {
+  plan_ = plan;
+  close_if_refused(ctx, done);
+  ctx.write(head.freeze(), std::move(done));
 }
 
 template <class Piece>
@@ -90,6 +107,7 @@ Result<void> Writer::write_piece(Context& ctx, Piece piece, std::uint64_t size, 
                                        std::to_string(size - plan_.length) + " bytes"});
     }
     plan_.length -= size;
+    close_if_refused(ctx, done);
   }
   if (plan_.framing != Framing::chunked) {
     ctx.write(std::move(piece), std::move(done));
@@ -130,6 +148,7 @@ Result<void> Writer::end(Context& ctx, const Headers& trailers, Completion& done
     return failure(refusal.error());
   }
   if (std::exchange(plan_, {}).framing == Framing::chunked) {
+    close_if_refused(ctx, done);
     Buffer last;
     ctx.write(last.write("0\r\n").write(trailers.to_wire()).write("\r\n").freeze(),
               std::move(done));
@@ -143,11 +162,14 @@ void Writer::write_whole(Context& ctx, Buffer head, const BodyPlan& plan, Bytes 
                          const Headers& trailers, Completion& done) {
   if (plan.framing == Framing::chunked) {
     ctx.write(head.freeze());
-    begin(plan);
+    plan_ = plan;
     Completion none;
     (void)write(ctx, std::move(body), none);
     (void)end(ctx, trailers, done);
-  } else if (plan.framing == Framing::dropped) {
+    return;
+  }
+  close_if_refused(ctx, done);
+  if (plan.framing == Framing::dropped) {
     ctx.write(head.freeze(), std::move(done));
   } else if (body.size() <= max_joined) {
     ctx.write(head.write(body).freeze(), std::move(done));
@@ -155,6 +177,12 @@ void Writer::write_whole(Context& ctx, Buffer head, const BodyPlan& plan, Bytes 
     ctx.write(head.freeze());
     ctx.write(std::move(body), std::move(done));
   }
+}
+
+void end_broken(Context& ctx) {
+  if (ctx.is_closing()) return;
+  ctx.break_output();
+  ctx.close();
 }
 
 void fail_body(Context& ctx, Completion& done, const Error& error) {

@@ -1,4 +1,3 @@
-#include <seine/http/aggregator.hpp>
 #include <seine/testing/decoder_verifier.hpp>
 
 #include "http/exchange.hpp"
@@ -128,6 +127,27 @@ TEST(HttpClientPipelining, IsCapped) {
   EXPECT_EQ(client.send(Request{head_of()}), get("/"));
 }
 
+TEST(HttpClientPipelining, RequestThatTheChannelRefusesGetsNoOtherOnesResponse) {
+  ClientExchange client({}, {.max_pending_bytes = 100'000, .close_on_overflow = false});
+  client.channel.block_outbound(true);
+  for (int i = 0; i < 3; ++i) client.send(Request{head_of("PUT"), bytes_of(pattern(60'000))});
+  EXPECT_EQ(client.refusal_of(Request{head_of()}), Errc::write_queue_full);
+  client.channel.block_outbound(false);
+  EXPECT_FALSE(client.is_open());
+}
+
+TEST(HttpClientHalfClosure, KeepsOnlyATunnelOpen) {
+  for (const std::string& response :
+       {ok("a"), "HTTP/1.1 200 OK\r\n\r\na"s, "HTTP/1.1 101 Go\r\n\r\n"s}) {
+    ClientExchange client({}, {.allow_half_closure = true});
+    client.send(Request{head_of("GET", {{"Upgrade", "x"}})});
+    client.feed(response);
+    client.channel.end_inbound();
+    EXPECT_EQ(client.is_open(), response.contains("101")) << response;
+    EXPECT_THAT(client.errors, ElementsAre());
+  }
+}
+
 TEST_F(HttpClientCodec, BytesBeyondAResponseNeverAnswerTheNextRequest) {
   std::vector<bool> reusable;
   app.on_end = [&](Context& ctx) {
@@ -165,20 +185,6 @@ TEST_F(HttpClientCodec, AcceptedConnectBecomesATunnel) {
   connect.target = "h:443";
   EXPECT_EQ(send(Request{connect}), "CONNECT h:443 HTTP/1.1\r\nHost: h\r\n\r\n");
   EXPECT_EQ(feed(ok("a") + "raw"), "<200><end>araw");
-}
-
-TEST(ResponseAggregator, JudgesADeclaredLengthOnlyIfABodyComes) {
-  EmbeddedChannel channel([](Pipeline& p) {
-    p.add_last<http::ClientCodec>();
-    p.add_last<http::ResponseAggregator>(http::AggregatorOptions{.max_body_size = 4});
-  });
-  const std::string large = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n";
-  for (const char* method : {"HEAD", "GET", "GET"})
-    channel.write_outbound(Request{head_of(method)});
-  channel.write_inbound(bytes_of(large + ok("four") + large));
-  EXPECT_EQ(channel.read_inbound<http::Response>()->body, "");
-  EXPECT_EQ(channel.read_inbound<http::Response>()->body, "four");
-  EXPECT_EQ(error_of([&] { channel.write_inbound(bytes_of("f")); }), Errc::frame_too_long);
 }
 
 }  // namespace

@@ -107,12 +107,15 @@ class Exchange {
 };
 
 struct ServerExchange : Exchange<http::ServerCodec, http::ServerOptions> {
-  explicit ServerExchange(const http::ServerOptions& options = {.add_date = false})
-      : Exchange(options) {}
+  explicit ServerExchange(const http::ServerOptions& options = {.add_date = false},
+                          const ChannelOptions& channel_options = {})
+      : Exchange(options, channel_options) {}
 };
 
 struct ClientExchange : Exchange<http::ClientCodec, http::ClientCodecOptions> {
-  explicit ClientExchange(const http::ClientCodecOptions& options = {}) : Exchange(options) {}
+  explicit ClientExchange(const http::ClientCodecOptions& options = {},
+                          const ChannelOptions& channel_options = {})
+      : Exchange(options, channel_options) {}
 };
 
 inline http::Response response_of(std::string_view body, http::Headers headers = {}) {

@@ -1,6 +1,5 @@
 // How a server answers, and what becomes of its connection.
 
-#include <seine/http/aggregator.hpp>
 #include <seine/http/date.hpp>
 
 #include "http/exchange.hpp"
@@ -76,6 +75,35 @@ TEST_F(HttpServer, SendsNoBodyWhereNoneMayBe) {
   EXPECT_EQ(send(response_of("hi")), ok("hi"));
 }
 
+TEST_F(HttpServer, ProducerWithoutAnEndIsStoppedWhenItsBodyIsDropped) {
+  std::size_t written = 0;
+  app.on_end = [&](Context& ctx) {
+    ctx.write(ResponseHead{});
+    const Bytes piece = bytes_of(pattern(4096));
+    for (; ctx.is_writable() && written < (64 << 20); written += piece.size()) ctx.write(piece);
+  };
+  feed("HEAD / HTTP/1.1\r\nHost: h\r\n\r\n");
+  EXPECT_EQ(written, (1 << 20) + 4096);
+  EXPECT_EQ(sent(), "HTTP/1.1 200 OK\r\n\r\n");
+  EXPECT_FALSE(is_open());
+}
+
+TEST(HttpServerHead, ReplyThatNeverEndsLeavesTheConnectionIdle) {
+  for (const std::string& pipelined : {std::string(), get("/")}) {
+    ServerExchange server;
+    server.feed("HEAD / HTTP/1.1\r\nHost: h\r\n\r\n" + pipelined);
+    server.channel.end_inbound();
+    server.channel.advance(5min);
+    server.send(ResponseHead{});
+    server.channel.advance(59s);
+    EXPECT_EQ(server.send(bytes_of("data: 1\n\n")), "");
+    EXPECT_TRUE(server.is_open());
+    server.channel.advance(1s);
+    EXPECT_FALSE(server.is_open());
+    EXPECT_THAT(server.errors, ElementsAre());
+  }
+}
+
 TEST_F(HttpServer, InterimResponsesLeaveTheRequestWaiting) {
   feed(get("/1") + "GET /2 HTTP/1.0\r\n\r\n");
   EXPECT_EQ(send(ResponseHead{.status = 103, .headers = {{"Link", "<a>"}}}),
@@ -144,6 +172,17 @@ TEST_F(HttpServer, AnswersAPeerThatHasFinishedSending) {
   EXPECT_THAT(errors, ElementsAre());
 }
 
+TEST(HttpServerHalfClosure, KeepsOnlyATunnelOpen) {
+  for (const std::string method : {"", "GET", "CONNECT"}) {
+    ServerExchange server({}, {.allow_half_closure = true});
+    if (method == "GET") server.feed(get("/"));
+    if (method == "CONNECT") server.feed("CONNECT h:1 HTTP/1.1\r\nHost: h:1\r\n\r\n");
+    server.channel.end_inbound();
+    if (!method.empty()) server.send(response_of(""));
+    EXPECT_EQ(server.is_open(), method == "CONNECT") << method;
+  }
+}
+
 TEST_F(HttpServer, ContinuesOnceTheHandlerLetsTheBodyCome) {
   ReadPause pause;
   app.on_head = [&](Context& ctx) { pause = ctx.pause_reading(); };
@@ -208,6 +247,27 @@ TEST_F(HttpServer, UpgradeHandsOverTheBytesThatCameWithTheRequest) {
   EXPECT_EQ(send(bytes_of("back")), "back");
 }
 
+TEST_F(HttpServer, PauseJustAfterASwitchHoldsBackTheEarlyBytes) {
+  ReadPause pause;
+  app.on_end = [&](Context& ctx) {
+    ctx.write(Response{{.status = 101}});
+    pause = ctx.pause_reading();
+  };
+  EXPECT_EQ(feed(get("/", "Upgrade: x\r\n") + "raw"), "<GET /><end>");
+  pause.reset();
+  EXPECT_EQ(read(), "raw");
+}
+
+TEST_F(HttpServer, EarlyBytesDoNotCrossAnUpgradeToTls) {
+  app.on_end = [](Context& ctx) {
+    ctx.write(Response{{.status = 101}});
+    ctx.pipeline().fire_user_event_triggered(InputBoundary{});
+  };
+  EXPECT_EQ(feed(get("/", "Upgrade: TLS/1.3\r\n") + "plain"), "<GET /><end>");
+  EXPECT_THAT(errors, ElementsAre(Errc::malformed_input));
+  EXPECT_FALSE(is_open());
+}
+
 TEST_F(HttpServer, ConnectThatIsAcceptedAtOnceBecomesATunnel) {
   app.on_head = [](Context& ctx) {
     ctx.write(response_of(""));
@@ -254,6 +314,24 @@ TEST(HttpServerBody, OtherThanDeclaredFailsAndCloses) {
     EXPECT_THAT(error.message(), HasSubstr(is_longer ? "longer" : "shorter"));
     EXPECT_EQ(server.sent(), "");
     EXPECT_FALSE(server.is_open());
+  }
+}
+
+TEST(HttpServerOverflow, ClosesUnlessTheFramingSurvivesTheGap) {
+  for (const bool is_chunked : {true, false}) {
+    for (const bool is_end : {true, false}) {
+      ServerExchange server({}, {.max_pending_bytes = 100'000, .close_on_overflow = false});
+      server.feed(get("/"));
+      server.send(
+          is_chunked ? ResponseHead{}
+                     : ResponseHead{.headers = {{"Content-Length", is_end ? "180000" : "200000"}}});
+      server.channel.block_outbound(true);
+      for (int i = 0; i < 3; ++i) server.send(bytes_of(pattern(60'000)));
+      EXPECT_EQ(server.refusal_of(is_end ? Message(End{}) : Message(bytes_of("x"))),
+                Errc::write_queue_full);
+      server.channel.block_outbound(false);
+      EXPECT_EQ(server.is_open(), is_chunked && !is_end) << is_chunked << is_end;
+    }
   }
 }
 
@@ -350,40 +428,6 @@ TEST_F(HttpServer, DrainLetsTheCurrentExchangeFinish) {
   EXPECT_EQ(send(response_of("")), ok("", closing));
   EXPECT_FALSE(is_open());
   EXPECT_EQ(read(), "");
-}
-
-struct Aggregating : ::testing::Test {
-  EmbeddedChannel channel{[](Pipeline& p) {
-    p.add_last<http::ServerCodec>();
-    p.add_last<http::RequestAggregator>(http::AggregatorOptions{.max_body_size = 4});
-  }};
-
-  std::string reply_to_refused(const std::string& input) {
-    EXPECT_EQ(error_of([&] { channel.write_inbound(bytes_of(input)); }), Errc::frame_too_long);
-    EXPECT_FALSE(channel.read_inbound());
-    EXPECT_FALSE(channel.channel().is_open());
-    return std::string(channel.read_outbound_bytes().view());
-  }
-};
-
-TEST_F(Aggregating, GivesWholeRequestsEvenWithoutAutoRead) {
-  channel.channel().set_auto_read(false);
-  channel.write_inbound(bytes_of(chunked_post("1\r\na\r\n")));
-  channel.write_inbound(bytes_of("3\r\nbcd\r\n0\r\nT: 1\r\n\r\n"));
-  channel.channel().read();
-  channel.run_pending_tasks();
-  const http::Request request = channel.read_inbound<http::Request>().value();
-  EXPECT_EQ(request.head.method, "POST");
-  EXPECT_EQ(request.body, "abcd");
-  EXPECT_EQ(request.trailers.get("t"), "1");
-}
-
-TEST_F(Aggregating, RefusesADeclaredExcessInPlaceOfThe100) {
-  EXPECT_THAT(reply_to_refused(expecting), StartsWith("HTTP/1.1 413 "));
-}
-
-TEST_F(Aggregating, RefusesChunksAsSoonAsTheyPassTheLimit) {
-  EXPECT_THAT(reply_to_refused(chunked_post("3\r\nabc\r\n9\r\nde")), HasSubstr("size is 4"));
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ struct RequestHead {
   /// As it is on the wire, such as `/search?q=a%20b`.
   Text target = Bytes::from_static("/");
   Headers headers = {};
+  /// What the peer spoke. A client always asks in HTTP/1.1.
   Version version = Version::http_1_1;
 
   /// The target up to its query, still percent-encoded. Of `http://host/a?b`, it is `/a`.

@@ -18,7 +18,7 @@ struct ServerOptions {
   Duration body_timeout = std::chrono::seconds(60);
   /// Close a connection that has had no request for this long.
   Duration idle_timeout = std::chrono::seconds(60);
-  /// Abort a connection whose peer takes nothing of a response for this long.
+  /// Abort a connection whose peer takes nothing of a response for this long, or up to half more.
   Duration send_timeout = std::chrono::seconds(60);
 
   /// Answer `Expect: 100-continue` once the handlers have had the head, and have neither refused it
@@ -43,9 +43,12 @@ struct ServerOptions {
 /// a `ResponseHead`, `Bytes` or `FileRegion`s, and an `End`, at any time after the request's head.
 /// The next request comes once both have ended, so pipelined replies keep their order.
 ///
+/// Where no body may be, as in a reply to HEAD, it drops the pieces. If they pass 1 MiB of `Bytes`,
+/// or the `End` takes longer than `idle_timeout`, it closes, which stops their producer.
+///
 /// It adds the framing and closes when either side asks. Bad input gets a 4xx and a close, and is
-/// raised. After a 101, or a 2xx to CONNECT, it removes itself, and the next handler gets the
-/// bytes. Loop-only.
+/// raised. After the end of a 101, or of a 2xx to CONNECT, it removes itself, and the next handler
+/// gets the bytes. Loop-only.
 class ServerCodec final : public Codec<Response, ResponseHead, Bytes, FileRegion, End> {
  public:
   using Emits = Types<RequestHead, Bytes, End>;
@@ -94,6 +97,7 @@ class ServerCodec final : public Codec<Response, ResponseHead, Bytes, FileRegion
   void decode_body(Context& ctx, Bytes& input);
   void refuse(Context& ctx, int status, const Error& error);
   void advance(Context& ctx);
+  void finish(Context& ctx);
   void hold_if_busy(Context& ctx);
   [[nodiscard]] bool is_reading_request() const noexcept;
 
@@ -124,6 +128,8 @@ class ServerCodec final : public Codec<Response, ResponseHead, Bytes, FileRegion
   /// While output is stuck: since when, and the channel's `output_progress` then.
   std::optional<TimePoint> stuck_since_;
   std::uint64_t stuck_progress_ = 0;
+  /// The bytes written so far of a body that is not sent.
+  std::size_t dropped_ = 0;
   Exchange exchange_;
   Reply reply_ = Reply::none;
   bool finished_ = false;

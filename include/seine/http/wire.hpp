@@ -60,11 +60,8 @@ class Reader {
   /// Gives the next piece of the body. If that is empty, it needs more input or `is_at_end`.
   Bytes read_body(Bytes& input);
 
-  /// Gives the `End`, and expects the next head.
-  End take_end() noexcept {
-    step_ = Step::head;
-    return {std::move(trailers_)};
-  }
+  End take_end() noexcept { return {std::move(trailers_)}; }
+  void expect_head() noexcept { step_ = Step::head; }
 
   [[nodiscard]] bool is_in_head() const noexcept { return step_ == Step::head && scanned_ > 0; }
   [[nodiscard]] bool is_in_body() const noexcept { return step_ != Step::head; }
@@ -144,14 +141,16 @@ void check_trailers(const Headers& trailers);
 void declare(Buffer& head, const BodyPlan& plan);
 
 /// Room for a head, what the codecs add to it, and a body that is short enough to go with it.
-std::size_t head_capacity(std::size_t start_line, const Headers& headers, const Bytes* whole);
+Buffer head_buffer(std::size_t start_line, const Headers& headers, const Bytes* whole);
 
 /// Frames a body. A call that gives an error has written nothing and left `done` alone.
 class Writer {
  public:
   [[nodiscard]] bool is_in_body() const noexcept { return plan_.framing != Framing::unstated; }
+  [[nodiscard]] bool is_dropping() const noexcept { return plan_.framing == Framing::dropped; }
 
-  void begin(const BodyPlan& plan) noexcept { plan_ = plan; }
+  /// Writes an encoded head.
+  void begin(Context& ctx, Buffer head, const BodyPlan& plan, Completion& done);
   Result<void> write(Context& ctx, Bytes piece, Completion& done);
   Result<void> write(Context& ctx, FileRegion piece, Completion& done);
   Result<void> end(Context& ctx, const Headers& trailers, Completion& done);
@@ -167,6 +166,9 @@ class Writer {
   /// Its length is what is still to come.
   BodyPlan plan_;
 };
+
+/// Closes a channel whose output has a gap.
+void end_broken(Context& ctx);
 
 /// Fails a write that leaves its message incomplete for good, and closes.
 void fail_body(Context& ctx, Completion& done, const Error& error);
