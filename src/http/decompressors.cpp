@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "codings.hpp"
+#include "join.hpp"
 #include "seine/base/text.hpp"
 #include "seine/buffer/buffer.hpp"
 #include "seine/http/compression.hpp"
@@ -105,8 +106,7 @@ void Decompressing<Head, Other>::channel_read(Context& ctx, Bytes data) {
   burst_consumed_ = true;
   if (state_ == State::dropping || data.empty()) return;
   if (!decompressor_) start(data, /*is_whole=*/false);
-  unread_ = unread_.empty() ? std::move(data)
-                            : Buffer(std::move(unread_), data.size()).write(data).freeze();
+  append(unread_, std::move(data));
   output_due_ = true;
   run(ctx);
 }

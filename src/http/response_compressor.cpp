@@ -6,22 +6,23 @@
 
 #include "ascii.hpp"
 #include "codings.hpp"
-#include "seine/buffer/buffer.hpp"
+#include "join.hpp"
 #include "seine/channel/pipeline.hpp"
 #include "seine/handler/chunked_write.hpp"
 #include "seine/http/compression.hpp"
+#include "seine/http/wire.hpp"
 
 namespace seine::http {
 namespace {
 
 using compress::Compressor;
 using compress::Flush;
+using detail::end_broken;
 
 Bytes compress_all(Compressor& compressor, Bytes input, Flush flush) {
   Bytes output;
   for (Bytes piece; !(piece = compressor.compress(input, flush)).empty();) {
-    output = output.empty() ? std::move(piece)
-                            : Buffer(std::move(output), piece.size()).write(piece).freeze();
+    detail::append(output, std::move(piece));
   }
   return output;
 }
@@ -36,8 +37,8 @@ bool may_transform(const ResponseHead& head) noexcept {
     return false;
   }
   // Each of these speaks of the bytes as they are.
-  for (const std::string_view name :
-       {"content-encoding", "content-range", "content-digest", "repr-digest", "content-md5"}) {
+  for (const std::string_view name : {"content-encoding", "content-range", "content-digest",
+                                      "repr-digest", "digest", "content-md5"}) {
     if (headers.contains(name)) return false;
   }
   return !headers.has_token("cache-control", "no-transform");
@@ -51,10 +52,17 @@ void mark_compressed(Headers& headers, compress::Format format) {
   }
 }
 
-void end_broken(Context& ctx) {
-  if (ctx.is_closing()) return;
-  ctx.break_output();
-  ctx.close();
+void add_vary(Headers& headers) {
+  if (headers.has_token("vary", "accept-encoding") || headers.has_token("vary", "*")) return;
+  headers.add("Vary", "Accept-Encoding");
+}
+
+/// A cache renews its copy only by a 304 that has the copy's own tag.
+void confirm_weak_tag(Headers& headers, std::string_view held) {
+  const std::optional<std::string_view> etag = headers.get("etag");
+  if (!etag) return;
+  const std::string weak = "W/" + std::string(*etag);
+  if (held.contains(weak)) add_vary(headers.set("ETag", weak));
 }
 
 /// A channel may outlive a write that fails, but the peer could not decompress what followed it.
@@ -83,6 +91,7 @@ ResponseCompressor::ResponseCompressor(CompressionOptions options) : options_(st
 
 void ResponseCompressor::note_request(const RequestHead& head) {
   format_ = detail::choose_coding(head.headers, options_.formats);
+  held_tags_ = head.headers.get("if-none-match").value_or("");
   is_head_ = head.method == "HEAD";
   is_connect_ = head.method == "CONNECT";
 }
@@ -100,13 +109,12 @@ void ResponseCompressor::channel_read(Context& ctx, Request request) {
 /// Says whether to compress. Caches need `Vary` also on what another client would get compressed.
 bool ResponseCompressor::negotiate(ResponseHead& head, std::optional<std::uint64_t> size) const {
   Headers& headers = head.headers;
+  if (head.status == 304) confirm_weak_tag(headers, held_tags_);
   if ((size && (*size < options_.min_size || *size == 0)) || is_connect_ || !may_transform(head) ||
       !options_.type_filter(headers.get("content-type").value_or(""))) {
     return false;
   }
-  if (!headers.has_token("vary", "accept-encoding") && !headers.has_token("vary", "*")) {
-    headers.add("Vary", "Accept-Encoding");
-  }
+  add_vary(headers);
   return format_ != nullptr;
 }
 

@@ -140,6 +140,16 @@ TEST_F(Compressing, LeavesNoFieldWrong) {
                      {"ETag", "W/\"1\""}}));
 }
 
+TEST_F(Compressing, ConfirmsTheTagThatItHasWeakened) {
+  const auto confirm = [&](const char* held) {
+    channel.write_inbound(
+        RequestHead{.headers = {{"Accept-Encoding", "gzip"}, {"If-None-Match", held}}});
+    return send({.head = {.status = 304, .headers = {{"ETag", "\"1\""}}}}).head.headers;
+  };
+  EXPECT_EQ(confirm("\"0\", W/\"1\""), (Headers{{"ETag", "W/\"1\""}, {"Vary", "Accept-Encoding"}}));
+  EXPECT_EQ(confirm("\"1\""), (Headers{{"ETag", "\"1\""}}));
+}
+
 TEST_F(Compressing, LeavesAloneWhatItMustOrShould) {
   for (const ResponseHead& head : {
            text_head(101),
@@ -149,6 +159,7 @@ TEST_F(Compressing, LeavesAloneWhatItMustOrShould) {
            text_head(200, {{"Content-Length", "1023"}}),
            text_head(200, {{"Content-Encoding", "br"}}),
            text_head(200, {{"Content-Digest", "sha-256=:AA==:"}}),
+           text_head(200, {{"Digest", "sha-256=AA=="}}),
            text_head(200, {{"Cache-Control", "public, No-Transform"}}),
            ResponseHead{.headers = {{"Content-Type", "image/png"}}},
            ResponseHead{},

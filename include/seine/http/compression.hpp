@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -71,6 +72,8 @@ class ResponseCompressor final
   CompressionOptions options_;
   /// What the latest request accepts, or null.
   const compress::CompressOptions* format_ = nullptr;
+  /// Its `If-None-Match`.
+  std::string held_tags_;
   /// For the body under way, if that is compressed.
   std::shared_ptr<compress::Compressor> compressor_;
   /// The bytes that the compressor has had since its last flush, and those that wait for it.
