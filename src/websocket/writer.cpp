@@ -1,5 +1,6 @@
 #include "writer.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <utility>
@@ -111,11 +112,12 @@ void Writer::write_frame(Context& ctx, std::uint8_t first, Bytes payload, Comple
     return ctx.write(std::move(payload), std::move(done));
   }
   const MaskKey key = masks_ ? random_mask_key() : MaskKey{};
-  Buffer frame(header.span().size() + key.size() + payload.size());
-  frame.write(header.span());
-  if (masks_) frame.write(key);
-  copy_masked(payload.span(), frame.prepare(payload.size()).data(), key);
-  frame.commit(payload.size());
+  const std::size_t size = header.span().size() + (masks_ ? key.size() : 0) + payload.size();
+  Buffer frame;
+  std::byte* next = std::ranges::copy(header.span(), frame.prepare(size).data()).out;
+  if (masks_) next = std::ranges::copy(key, next).out;
+  copy_masked(payload.span(), next, key);
+  frame.commit(size);
   ctx.write(std::move(frame), std::move(done));
 }
 
