@@ -71,10 +71,13 @@ const EventLoop& Invoker::loop() const {
   return core().event_loop();
 }
 
-void Invoker::forward_read(Invoker& self, detail::MessageRef message) { self.pass_read(message); }
+void Invoker::forward_read(Invoker& self, void* value, const detail::MessageType* type) {
+  self.pass_read({value, type});
+}
 
-void Invoker::forward_write(Invoker& self, detail::MessageRef message, Completion& done) {
-  self.pass_write(message, done);
+void Invoker::forward_write(Invoker& self, void* value, const detail::MessageType* type,
+                            Completion& done) {
+  self.pass_write({value, type}, done);
 }
 
 void Invoker::pin(Completion& done) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -23,11 +24,18 @@ enum Known : std::uint32_t {
   transfer_encoding = 64,
 };
 
-/// Whether `name` is `lower` in any case. It has that size, and no control character, which this
-/// would take for a dash.
+/// Whether `name` is `lower` in any case. It has that size, of 4 or more, and no control character,
+/// which this would take for a dash.
 inline bool is_named(std::string_view name, std::string_view lower) noexcept {
-  int difference = 0;
-  for (std::size_t i = 0; i < lower.size(); ++i) difference |= (name[i] | 0x20) ^ lower[i];
+  const auto differs_at = [&](std::size_t at) {
+    std::uint32_t found = 0;
+    std::uint32_t wanted = 0;
+    std::memcpy(&found, name.data() + at, sizeof found);
+    std::memcpy(&wanted, lower.data() + at, sizeof wanted);
+    return (found | 0x20202020) ^ wanted;
+  };
+  std::uint32_t difference = differs_at(lower.size() - 4);
+  for (std::size_t at = 0; at + 4 < lower.size(); at += 4) difference |= differs_at(at);
   return difference == 0;
 }
 

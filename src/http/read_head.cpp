@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t crlf = 2;
 constexpr std::size_t version_size = std::string_view("HTTP/1.1").size();
 constexpr std::size_t status_end = std::string_view("HTTP/1.1 200").size();
+constexpr std::string_view keep_alive = "keep-alive";
 constexpr std::uint8_t max_empty_lines = 4;
 
 bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
@@ -155,9 +156,13 @@ void Reader::note_field(std::uint32_t name, std::string_view value) {
   if (name == host) {
     facts_.has_bad_host |= is_repeated || !is_authority(value);
   } else if (name == connection) {
+    if (value.size() == keep_alive.size() && is_named(value, keep_alive)) [[likely]] {
+      facts_.says_keep_alive = true;
+      return;
+    }
     for_each_element(value, [this](std::string_view option) {
       facts_.says_close |= equals_ignoring_case(option, "close");
-      facts_.says_keep_alive |= equals_ignoring_case(option, "keep-alive");
+      facts_.says_keep_alive |= equals_ignoring_case(option, keep_alive);
     });
   } else if (name == content_length) {
     if (is_repeated) malformed("Content-Length is given twice");
@@ -192,7 +197,8 @@ Headers Reader::take_fields(Bytes& input) {
   return HeadersAccess::adopt(std::move(lines), step_ == Step::head ? facts_.known : ~0U);
 }
 
-std::optional<RequestHead> Reader::read_request(Bytes& input) {
+// Flattened, since a line that is returned as an optional passes through memory.
+[[gnu::flatten]] std::optional<RequestHead> Reader::read_request(Bytes& input) {
   if (fields_start_ == 0) {
     const std::optional<std::string_view> line = read_start_line(input);
     if (!line) return std::nullopt;

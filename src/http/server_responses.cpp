@@ -97,17 +97,16 @@ Buffer ServerCodec::encode_head(ResponseHead& head, const Response* whole, BodyP
     plan = {};
   }
 
-  BodyPlan added;
-  if (plan.framing == Framing::unstated && !has_no_length && head.status != 304) {
+  const bool adds_framing =
+      plan.framing == Framing::unstated && !has_no_length && head.status != 304;
+  if (adds_framing) {
     if (whole && (whole->trailers.empty() || exchange_.is_old)) {
       // A handler that knows of HEAD leaves the body out, whatever its length would be.
-      if (!exchange_.is_head || !whole->body.empty()) added = {Framing::sized, whole->body.size()};
+      if (!exchange_.is_head || !whole->body.empty()) plan = {Framing::sized, whole->body.size()};
     } else if (!exchange_.is_head) {
-      added.framing = exchange_.is_old ? Framing::until_close : Framing::chunked;
+      plan.framing = exchange_.is_old ? Framing::until_close : Framing::chunked;
     }
-    plan = added;
   }
-  if (has_no_body) plan = {.framing = Framing::dropped};
 
   const std::uint32_t known = detail::HeadersAccess::known(head.headers);
   const bool says_close =
@@ -124,7 +123,8 @@ Buffer ServerCodec::encode_head(ResponseHead& head, const Response* whole, BodyP
 
   Buffer out = begin_head(head, body);
   if (options_.add_date && (known & detail::date) == 0) out.write(date_line());
-  detail::declare(out, added);
+  if (adds_framing) detail::declare(out, plan);
+  if (has_no_body) plan = {.framing = Framing::dropped};
   if (adds_connection) {
     out.write(exchange_.closes ? "Connection: close\r\n" : "Connection: keep-alive\r\n");
   }

@@ -23,7 +23,12 @@ class Buffer {
   Buffer() noexcept = default;
 
   /// An empty buffer with room for at least `capacity` bytes.
-  explicit Buffer(std::size_t capacity) { reserve(capacity); }
+  explicit Buffer(std::size_t capacity) {
+    if (capacity == 0) return;
+    block_ = detail::allocate_block(capacity);
+    data_ = block_->begin();
+    capacity_ = block_->capacity;
+  }
 
   /// Continues after `bytes`. It takes over their memory if nothing else refers to it, and
   /// otherwise copies them, leaving room for `room` more.

@@ -18,8 +18,8 @@ struct HandlerType {
   const std::type_info& info;
   std::uint32_t events;
   /// Null if it takes no messages in that direction.
-  void (*read)(Invoker&, MessageRef);
-  void (*write)(Invoker&, MessageRef, Completion&);
+  ReadHop read;
+  WriteHop write;
   void (*destroy)(Context*) noexcept;
   /// A null element stands for `Message`.
   MessageTypes reads;
@@ -185,12 +185,12 @@ class HandlerNode final : public Context {
     }
   }
 
-  static void on_read(Invoker& ctx, MessageRef message) {
-    static_cast<HandlerNode&>(ctx).read_any(In{}, message);
+  static void on_read(Invoker& ctx, void* value, const MessageType* kind) {
+    static_cast<HandlerNode&>(ctx).read_any(In{}, {value, kind});
   }
 
-  static void on_write(Invoker& ctx, MessageRef message, Completion& done) {
-    static_cast<HandlerNode&>(ctx).write_any(Out{}, message, done);
+  static void on_write(Invoker& ctx, void* value, const MessageType* kind, Completion& done) {
+    static_cast<HandlerNode&>(ctx).write_any(Out{}, {value, kind}, done);
   }
 
   static void destroy(Context* ctx) noexcept { delete static_cast<HandlerNode*>(ctx); }

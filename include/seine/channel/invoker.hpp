@@ -9,8 +9,14 @@
 namespace seine {
 
 class Context;
+class Invoker;
 
 namespace detail {
+
+/// These take a `MessageRef` in two parts. Whole, GCC copies it through the stack, and stalls
+/// there.
+using ReadHop = void (*)(Invoker&, void* value, const MessageType* type);
+using WriteHop = void (*)(Invoker&, void* value, const MessageType* type, Completion& done);
 
 template <class H>
 class HandlerNode;
@@ -145,12 +151,12 @@ class Invoker {
 
   void pass_read(detail::MessageRef message) {
     if (!reader_) return read_at_tail(message);
-    reader_->read_(*reader_, message);
+    reader_->read_(*reader_, message.value, message.type);
   }
 
   void pass_write(detail::MessageRef message, Completion& done) {
     if (!writer_) return write_at_head(message, done);
-    writer_->write_(*writer_, message, done);
+    writer_->write_(*writer_, message.value, message.type, done);
   }
 
   [[nodiscard]] detail::ChannelCore& core() const noexcept;
@@ -162,8 +168,9 @@ class Invoker {
   friend class Context;
   friend class Pipeline;
 
-  static void forward_read(Invoker& self, detail::MessageRef message);
-  static void forward_write(Invoker& self, detail::MessageRef message, Completion& done);
+  static void forward_read(Invoker& self, void* value, const detail::MessageType* type);
+  static void forward_write(Invoker& self, void* value, const detail::MessageType* type,
+                            Completion& done);
 
   [[noreturn, gnu::cold]] void stop_off_loop(const char* call) const noexcept;
   void pin(Completion& done);
@@ -183,8 +190,8 @@ class Invoker {
   Invoker* reader_ = nullptr;
   Invoker* writer_ = nullptr;
   /// What a hop to this handler calls.
-  void (*read_)(Invoker&, detail::MessageRef) = &forward_read;
-  void (*write_)(Invoker&, detail::MessageRef, Completion&) = &forward_write;
+  detail::ReadHop read_ = &forward_read;
+  detail::WriteHop write_ = &forward_write;
   detail::ChannelState* state_;
   const void* thread_ = detail::thread_token();
   /// Its neighbours; on a pipeline, the first and the last handler.
