@@ -56,7 +56,7 @@ ClientCore::ClientCore(const Loops& client_loops, const ClientOptions& options)
 
 namespace {
 
-Result<PoolKey> key_for(const Url& url) {
+Result<PoolKey> key_for(const Url& url, detail::Connector& connector) try {
   if (!url.scheme().starts_with("http")) {
     return failure({Errc::invalid_address, quote(url.to_string()) + " is no http or https URL"});
   }
@@ -66,7 +66,11 @@ Result<PoolKey> key_for(const Url& url) {
   }
   Result<Endpoint> endpoint = Endpoint::parse(url.host(), url.port());
   if (!endpoint) return failure(endpoint.error());
+  // Here, so that the loop need not wait for it if the caller is another thread.
+  if (url.is_secure()) connector.tls_context();
   return PoolKey{.endpoint = std::move(*endpoint), .identity = url.is_secure() ? url.host() : ""};
+} catch (const Exception& refusal) {
+  return failure(refusal.error());
 }
 
 }  // namespace
@@ -79,13 +83,11 @@ Future<Response> Client::send(ClientRequest request) const {
   Promise<Response> promise(loop);
   const Future<Response> future = promise.future();
   const Result<Url> url = Url::parse(request.url);
-  Result<PoolKey> key = url ? key_for(*url) : failure(url.error());
+  Result<PoolKey> key = url ? key_for(*url, *core_->connector) : failure(url.error());
   if (!key) {
     promise.set(failure(key.error()));
     return future;
   }
-  // Here, so that the loop need not wait for it if the caller is another thread.
-  if (url->is_secure()) core_->connector->tls_context();
 
   const auto call = std::make_shared<detail::Call>(core_, std::move(request), *url, std::move(*key),
                                                    std::move(promise));

@@ -18,6 +18,12 @@ bool is_idempotent(std::string_view method) {
   return std::ranges::find(methods, method) != methods.end();
 }
 
+/// A response may be kept for long, so it must not hold on to the block that it was read into.
+Headers copy_of(const Headers& headers) {
+  if (headers.empty()) return {};
+  return HeadersAccess::adopt(Bytes::copy_of(headers.to_wire()), HeadersAccess::known(headers));
+}
+
 CallHandler* handler_of(const Channel& channel) { return channel.pipeline().find<CallHandler>(); }
 
 }  // namespace
@@ -34,6 +40,7 @@ Call::Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url&
     Headers rest = std::exchange(headers, {{"Host", url.authority()}});
     for (const auto [name, value] : rest) headers.add(name, value);
   }
+  if (!headers.contains("user-agent")) headers.add("User-Agent", "Seine");
   if (headers.contains("content-length") || headers.contains("transfer-encoding")) return;
   if (const auto* file = std::get_if<FileRegion>(&request_.body)) {
     headers.add("Content-Length", std::to_string(file->length()));
@@ -47,7 +54,7 @@ void Call::start(const EventLoop& loop, TimePoint asked_at) {
   promise_.future().add_listener([self = shared_from_this()](const Result<Response>& /*outcome*/) {
     if (self->deadline_) self->deadline_->cancel();
     if (self->acquiring_) self->acquiring_->cancel();
-    self->let_go(false);
+    self->let_go(Fate::abort);
   });
   const Duration timeout = request_.timeout.value_or(client_->connector->options().timeout);
   if (timeout > Duration::zero()) {
@@ -103,13 +110,18 @@ void Call::write_request(Context& ctx) {
   ctx.write(End{}, outcome(true));
 }
 
-void Call::on_head(ResponseHead head) {
+void Call::on_head(const ResponseHead& head) {
+  if (promise_.is_done()) return;
   has_head_ = true;
-  response_.head = std::move(head);
+  response_.head = {.status = head.status,
+                    .headers = copy_of(head.headers),
+                    .reason = head.reason.view(),
+                    .version = head.version};
   if (request_.on_head) request_.on_head(response_.head);
 }
 
 void Call::on_piece(Bytes piece, Context& ctx) {
+  if (promise_.is_done()) return;
   if (request_.on_body) return request_.on_body(std::move(piece), ctx.channel());
   Bytes& body = response_.body;
   const std::size_t limit = client_->connector->options().max_body_size;
@@ -121,10 +133,11 @@ void Call::on_piece(Bytes piece, Context& ctx) {
   append(body, std::move(piece));
 }
 
-void Call::on_end(End end, bool is_reusable) {
-  response_.trailers = std::move(end.trailers);
+void Call::on_end(const End& end, bool is_reusable) {
+  response_.body.compact();
+  response_.trailers = copy_of(end.trailers);
   // First, so that a request that follows from this one can have the connection.
-  let_go(is_reusable && is_sent_);
+  let_go(!is_sent_ ? Fate::abort : is_reusable ? Fate::reuse : Fate::close);
   promise_.try_set(std::move(response_));
 }
 
@@ -137,7 +150,7 @@ bool Call::may_retry(const Error& error) const {
 
 void Call::on_connection_error(const Error& error) {
   if (promise_.is_done() || !may_retry(error)) return fail(error);
-  let_go(false);
+  let_go(Fate::abort);
   acquire();
 }
 
@@ -147,13 +160,13 @@ void Call::fail(const Error& error) {
   promise_.try_set(failure(error.with_context(method + ' ' + key_.endpoint.to_string())));
 }
 
-void Call::let_go(bool is_reusable) {
+void Call::let_go(Fate fate) {
   if (!lease_) return;
   Lease lease = std::move(lease_);
   if (CallHandler* const handler = handler_of(lease.channel())) handler->detach();
-  if (is_reusable) return lease.release();
-  // A close would first send the rest of the request.
-  if (!is_sent_) lease.channel().abort();
+  if (fate == Fate::reuse) return lease.release();
+  // A close would first send the rest of the request, and then read the rest of the response.
+  if (fate == Fate::abort) lease.channel().abort();
   lease.discard();
 }
 
@@ -181,7 +194,7 @@ void CallHandler::detach() noexcept {
 // Each takes its own reference, since the call may detach.
 
 void CallHandler::channel_read(Context& /*ctx*/, ResponseHead head) {
-  if (const std::shared_ptr<Call> call = call_) call->on_head(std::move(head));
+  if (const std::shared_ptr<Call> call = call_) call->on_head(head);
 }
 
 void CallHandler::channel_read(Context& ctx, Bytes piece) {
@@ -190,7 +203,7 @@ void CallHandler::channel_read(Context& ctx, Bytes piece) {
 
 void CallHandler::channel_read(Context& ctx, End end) {
   if (const std::shared_ptr<Call> call = call_) {
-    call->on_end(std::move(end), !ctx.is_closing() && codec_.is_reusable());
+    call->on_end(end, !ctx.is_closing() && codec_.is_reusable());
   }
 }
 

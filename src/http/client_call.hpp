@@ -48,15 +48,17 @@ class Call : public std::enable_shared_from_this<Call> {
 
   // From its connection.
   void write_request(Context& ctx);
-  void on_head(ResponseHead head);
+  void on_head(const ResponseHead& head);
   void on_piece(Bytes piece, Context& ctx);
-  void on_end(End end, bool is_reusable);
+  void on_end(const End& end, bool is_reusable);
   void on_connection_error(const Error& error);
 
  private:
+  enum class Fate : std::uint8_t { reuse, close, abort };
+
   void acquire();
   void use(Result<Lease> lease);
-  void let_go(bool is_reusable);
+  void let_go(Fate fate);
   [[nodiscard]] bool may_retry(const Error& error) const;
 
   std::shared_ptr<ClientCore> client_;

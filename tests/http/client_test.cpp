@@ -72,6 +72,7 @@ class HttpClient : public SocketTest {
     Peer peer = asked();
     peer.send(hello);
     EXPECT_EQ(await(first).body, "hello");
+    EXPECT_LT(first.get().body.footprint(), 256U);
     return peer;
   }
 
@@ -86,7 +87,7 @@ TEST_P(HttpClient, SendsWhatTheUrlSaysAndGivesAnyStatus) {
                    .headers = {{"A", "b"}}});
   Peer peer = asked();
   EXPECT_EQ(received, "GET /a%20b?q=1 HTTP/1.1\r\nHost: " + scripted.address().to_string() +
-                          "\r\nA: b\r\n\r\n");
+                          "\r\nA: b\r\nUser-Agent: Seine\r\n\r\n");
   peer.send(
       "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 404 Not Found\r\nTransfer-Encoding: chunked\r\n\r\n"
       "2\r\nno\r\n4\r\nthin\r\n1\r\ng\r\n0\r\nSum: 7\r\n\r\n");
@@ -94,6 +95,7 @@ TEST_P(HttpClient, SendsWhatTheUrlSaysAndGivesAnyStatus) {
   EXPECT_EQ(got.head.status, 404);
   EXPECT_EQ(got.body, "nothing");
   EXPECT_EQ(got.trailers.get("sum"), "7");
+  EXPECT_EQ(got.head.reason, "Not Found");
 }
 
 TEST_P(HttpClient, RefusesABadRequestAndNamesTheCause) {
@@ -299,6 +301,19 @@ TEST_P(HttpClient, CancellingEndsTheRequestAndFreesItsPlace) {
   EXPECT_THAT(received, StartsWith("GET /next "));
   peer.send(hello);
   EXPECT_EQ(await(next).body, "hello");
+}
+
+TEST_P(HttpClient, NoCallbackFollowsACancel) {
+  std::optional<Future<http::Response>> response;
+  response = http::Client(loop()).send(
+      {.url = url(),
+       .on_head = [&](auto&) { std::thread([&] { response->cancel(); }).join(); },
+       .on_body = [&](auto, auto&) { events.emplace_back("body"); }});
+  Peer peer = asked();
+  peer.send(hello);
+  EXPECT_EQ(failure_of(*response), Errc::cancelled);
+  settle();
+  EXPECT_THAT(events, ElementsAre());
 }
 
 TEST_P(HttpClient, FailsItsRequestsWhenTheLoopShutsDown) {

@@ -44,7 +44,7 @@ struct ClientOptions {
 struct ClientRequest {
   std::string url = {};
   Text method = Bytes::from_static("GET");
-  /// `Host` and the framing are added where they are missing.
+  /// `Host`, `User-Agent` and the framing are added where they are missing.
   Headers headers = {};
   /// A file or a source is sent as the server takes it.
   std::variant<Bytes, FileRegion, ChunkedSource> body = Bytes();
@@ -61,7 +61,7 @@ struct ClientRequest {
 ///
 ///     http::Client client(loops);
 ///     http::Response page = client.get("https://example.com/").get();
-///     client.send({.url = url, .method = "PUT", .body = FileRegion::open(path).value()});
+///     auto reply = client.send({.url = url, .method = "PUT", .body = std::move(file)});
 ///
 /// Any status is a success, and redirects are not followed. If a connection from the pool closes
 /// before it answers, a request is sent again, provided that its method is idempotent and its body
@@ -75,7 +75,7 @@ class Client {
   explicit Client(const Loops& loops, const ClientOptions& options = {});
 
   /// An error names the method, the host and the cause. Past `timeout`, it is
-  /// `std::errc::timed_out`.
+  /// `std::errc::timed_out`. Only the future tells of it: it is never logged.
   [[nodiscard]] Future<Response> send(ClientRequest request) const;
   [[nodiscard]] Future<Response> get(std::string url) const;
 
