@@ -13,6 +13,12 @@ std::size_t posted_size(const Message& message) noexcept {
   return task_overhead + message.payload_size();
 }
 
+Error queue_full(const ChannelOptions& options) {
+  return {Errc::write_queue_full,
+          "too many bytes are waiting to be sent: option max_pending_bytes is " +
+              std::to_string(options.max_pending_bytes)};
+}
+
 }  // namespace
 
 void ChannelState::mark_unflushed() {
@@ -113,8 +119,10 @@ Result<void> ChannelCore::change_held_bytes(std::size_t& held, std::size_t count
   }
   if (count == held) return {};
   if (grows && !closing && refuses(count - held)) {
-    Completion observed = [](const Result<void>&) {};
-    return failure(overflow(observed));
+    // The handler fails the write, so nothing is completed here.
+    if (!closes_on_overflow()) return failure(queue_full(options()));
+    Completion none;
+    return failure(overflow(none));
   }
   Rare& state = rare();
   state.held_bytes = state.held_bytes - held + count;
@@ -151,9 +159,7 @@ Error ChannelCore::overflow(Completion& done) {
     complete(done, failure(Errc::closed_channel));
     return Errc::closed_channel;
   }
-  Error error(Errc::write_queue_full,
-              "too many bytes are waiting to be sent: option max_pending_bytes is " +
-                  std::to_string(options().max_pending_bytes));
+  Error error = queue_full(options());
   if (closes_on_overflow()) {
     inside_write_ = true;
     abort_for_failure(error);

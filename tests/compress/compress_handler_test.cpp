@@ -187,6 +187,9 @@ TEST(CompressHandler, KeepsARefusedWriteOutOfTheStream) {
   rig.write(prose(900));
   rig.write(prose(900), "fourth");
   EXPECT_THAT(rig.journal.take(), HasSubstr("max_pending_bytes"));
+  // Without a completion, the refusal is raised.
+  rig.write(prose(900));
+  EXPECT_THAT(rig.journal.take(), HasSubstr("max_pending_bytes"));
   rig.pipeline().close();
   EXPECT_EQ(unpack(Format::gzip, rig.wire()), prose(900) + prose(900) + prose(900));
 }
