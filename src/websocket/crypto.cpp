@@ -1,5 +1,6 @@
 #include "crypto.hpp"
 
+#include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
@@ -19,6 +20,9 @@ namespace {
       .raise();
 }
 
+/// A static group's loops may still use OpenSSL after the clean-up that it would do at the exit.
+bool start_openssl() noexcept { return OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1; }
+
 }  // namespace
 
 std::string to_base64(std::string_view bytes) {
@@ -33,7 +37,7 @@ std::string to_base64(std::string_view bytes) {
 
 void fill_randomly(std::span<std::byte> bytes) {
   auto* data = reinterpret_cast<unsigned char*>(bytes.data());
-  if (RAND_bytes(data, static_cast<int>(bytes.size())) != 1) {
+  if (!start_openssl() || RAND_bytes(data, static_cast<int>(bytes.size())) != 1) {
     raise_openssl_error("make random bytes");
   }
 }
@@ -53,7 +57,8 @@ bool is_valid_key(std::string_view key) noexcept {
 std::string accept_for(std::string_view key) {
   const std::string text = std::string(key) + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
   std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  if (EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha1(), nullptr) != 1) {
+  if (!start_openssl() ||
+      EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha1(), nullptr) != 1) {
     raise_openssl_error("compute SHA-1");
   }
   return to_base64({reinterpret_cast<const char*>(digest.data()), digest.size()});
