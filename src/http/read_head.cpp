@@ -94,7 +94,7 @@ std::optional<std::string_view> Reader::read_start_line(Bytes& input) {
   facts_ = {};
   empty_lines_ = 0;
   fields_start_ = line_start_;
-  return line;
+  return *line;  // A copy of the whole optional would pass through memory.
 }
 
 void Reader::parse_version(std::string_view text) {
