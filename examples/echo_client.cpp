@@ -1,28 +1,15 @@
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <optional>
-#include <system_error>
 
 #include <seine/seine.hpp>
 
+#include "support/console.hpp"
 #include "support/flags.hpp"
 
 namespace {
-
-[[noreturn]] void throw_errno(const char* action) {
-  seine::Error(std::errc(errno)).with_context(action).raise();
-}
-
-/// A file is always ready, and cannot be watched.
-bool input_can_block() {
-  struct stat status{};
-  if (::fstat(STDIN_FILENO, &status) < 0) throw_errno("read standard input");
-  return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || ::isatty(STDIN_FILENO) == 1;
-}
 
 /// Joins a connection to standard input and output.
 class Console : public seine::InboundHandler<seine::Bytes> {
@@ -35,7 +22,7 @@ class Console : public seine::InboundHandler<seine::Bytes> {
   // This blocks if the output is slow. The loop serves nobody else, so that is back-pressure.
   void channel_read(seine::Context& /*ctx*/, seine::Bytes data) override {
     std::fwrite(data.data(), 1, data.size(), stdout);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw_errno("write standard output");
+    examples::flush_output();
   }
 
   void exception_caught(seine::Context& ctx, const seine::Error& error) override {
@@ -56,7 +43,7 @@ class Console : public seine::InboundHandler<seine::Bytes> {
     seine::Buffer chunk;
     const auto room = chunk.prepare(64 << 10);
     const ssize_t count = ::read(STDIN_FILENO, room.data(), room.size());
-    if (count < 0) throw_errno("read standard input");
+    if (count < 0) examples::throw_errno("read standard input");
     // If either operation fails, the channel closes and remembers why.
     if (count == 0) return ctx.shutdown_output([](const seine::Result<void>&) {});
     chunk.commit(static_cast<std::size_t>(count));
@@ -76,7 +63,7 @@ int main(int argc, char** argv) try {
   const examples::Endpoint server = examples::parse_client_flags(
       argc, argv, "Copies standard input to the server, and its replies to standard output.");
   std::signal(SIGPIPE, SIG_IGN);  // For standard output: Seine's sockets never raise it.
-  const bool watch_input = input_can_block();
+  const bool watch_input = examples::input_can_block();
   std::optional<seine::Error> error;
 
   seine::ManualLoop loop;

@@ -1,4 +1,3 @@
-#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <stdexcept>
@@ -7,6 +6,7 @@
 #include <seine/http/client.hpp>
 #include <seine/seine.hpp>
 
+#include "support/console.hpp"
 #include "support/flags.hpp"
 
 namespace {
@@ -22,9 +22,7 @@ void check_status(const http::ResponseHead& head) {
 // This blocks if the output is slow. The loop serves nobody else, so that is back-pressure.
 void print(const seine::Bytes& piece, const seine::Channel& /*connection*/) {
   std::fwrite(piece.data(), 1, piece.size(), stdout);
-  if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
-    seine::Error(std::errc(errno)).with_context("write standard output").raise();
-  }
+  examples::flush_output();
 }
 
 }  // namespace

@@ -1,35 +1,22 @@
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <optional>
 #include <string>
-#include <system_error>
 
 #include <seine/seine.hpp>
 #include <seine/websocket/connect.hpp>
 
+#include "support/console.hpp"
 #include "support/flags.hpp"
 
 namespace {
 
 namespace ws = seine::websocket;
 using namespace std::chrono_literals;
-
-[[noreturn]] void throw_errno(const char* action) {
-  seine::Error(std::errc(errno)).with_context(action).raise();
-}
-
-/// A file is always ready, and cannot be watched.
-bool input_can_block() {
-  struct stat status{};
-  if (::fstat(STDIN_FILENO, &status) < 0) throw_errno("read standard input");
-  return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || ::isatty(STDIN_FILENO) == 1;
-}
 
 /// Joins a WebSocket to the lines of standard input and output.
 class Console : public seine::InboundHandler<ws::Text, ws::Binary> {
@@ -75,7 +62,7 @@ class Console : public seine::InboundHandler<ws::Text, ws::Binary> {
   void print(const seine::Bytes& message) {
     if (!message.empty()) std::fwrite(message.data(), 1, message.size(), stdout);
     std::fputc('\n', stdout);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw_errno("write standard output");
+    examples::flush_output();
     // Only a reply puts the close off, or a server that keeps talking would do so for ever.
     if (unanswered_ == 0) return;
     --unanswered_;
@@ -97,7 +84,7 @@ class Console : public seine::InboundHandler<ws::Text, ws::Binary> {
     constexpr std::size_t piece = 64 << 10;
     const std::size_t scanned = unsent_.size();
     const ssize_t count = ::read(STDIN_FILENO, unsent_.prepare(piece).data(), piece);
-    if (count < 0) throw_errno("read standard input");
+    if (count < 0) examples::throw_errno("read standard input");
     unsent_.commit(static_cast<std::size_t>(count));
     if (count == 0 && !unsent_.empty()) unsent_.write("\n");
     at_end_ = count == 0;
@@ -146,7 +133,7 @@ int main(int argc, char** argv) try {
       {{.name = "URL", .help = "ws://... or wss://...", .read = [&](auto& text) { url = text; }},
        {.name = "--ca", .help = "Trust this PEM file alone", .read = trust, .required = false}});
   std::signal(SIGPIPE, SIG_IGN);  // For standard output: Seine's sockets never raise it.
-  const bool watch_input = input_can_block();
+  const bool watch_input = examples::input_can_block();
   std::optional<seine::Error> error;
 
   seine::ManualLoop loop;
