@@ -179,7 +179,7 @@ void CallHandler::handler_added(Context& ctx) {
   stall_timer_ = ctx.timer([this, &ctx] { check_stall(ctx); });
 }
 
-void CallHandler::attach(std::shared_ptr<Call> call) {
+void CallHandler::attach(const std::shared_ptr<Call>& call) {
   call_ = call;
   moved_at_ = ctx_->loop().now();
   if (stall_timeout_ > Duration::zero()) stall_timer_.arm(stall_timeout_ / 4);

@@ -82,7 +82,7 @@ class CallHandler final : public InboundHandler<ResponseHead, Bytes, End> {
   CallHandler(const ClientCodec& codec, Duration stall_timeout,
               std::shared_ptr<Promise<void>> secured);
 
-  void attach(std::shared_ptr<Call> call);
+  void attach(const std::shared_ptr<Call>& call);
   void detach() noexcept;
 
   void handler_added(Context& ctx) override;

@@ -94,7 +94,8 @@ std::optional<std::string_view> Reader::read_start_line(Bytes& input) {
   facts_ = {};
   empty_lines_ = 0;
   fields_start_ = line_start_;
-  return *line;  // A copy of the whole optional would pass through memory.
+  // NOLINTNEXTLINE(bugprone-optional-value-conversion): a whole copy would pass through memory.
+  return *line;
 }
 
 void Reader::parse_version(std::string_view text) {
