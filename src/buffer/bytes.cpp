@@ -5,6 +5,7 @@
 
 #include "base/report.hpp"
 #include "seine/base/error.hpp"
+#include "seine/buffer/buffer.hpp"
 
 namespace seine {
 namespace {
@@ -82,6 +83,14 @@ std::optional<std::uint64_t> Bytes::read_varint() {
     }
   }
   return std::nullopt;
+}
+
+void Bytes::append(Bytes more) {
+  if (empty()) {
+    *this = std::move(more);
+  } else if (!more.empty()) {
+    *this = Buffer(std::move(*this), more.size()).write(more).freeze();
+  }
 }
 
 void Bytes::compact() {

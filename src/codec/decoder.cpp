@@ -26,16 +26,8 @@ void Decoder::channel_read(Context& ctx, Bytes data) {
     reentered_.write(data);
     return;
   }
-  append(std::move(data));
+  unread_.append(std::move(data));
   run(ctx);
-}
-
-void Decoder::append(Bytes data) {
-  if (unread_.empty()) {
-    unread_ = std::move(data);
-  } else if (!data.empty()) {
-    unread_ = Buffer(std::move(unread_), data.size()).write(data).freeze();
-  }
 }
 
 void Decoder::run(Context& ctx) {
@@ -43,7 +35,7 @@ void Decoder::run(Context& ctx) {
   bool threw = false;
   bool backlogged = false;
   do {
-    append(reentered_.freeze());
+    unread_.append(reentered_.freeze());
     const std::size_t before = unread_.size();
     try {
       if (!threw || backlogged) decode_unread(ctx);

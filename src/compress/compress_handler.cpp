@@ -85,8 +85,7 @@ Result<Bytes> CompressHandler::compress_held(Flush flush) try {
     Bytes input = held_.pop();
     const Flush mode = held_.empty() ? flush : Flush::none;
     for (Bytes piece; !(piece = compressor_.compress(input, mode)).empty();) {
-      output = output.empty() ? std::move(piece)
-                              : Buffer(std::move(output), piece.size()).write(piece).freeze();
+      output.append(std::move(piece));
     }
   } while (!held_.empty());
   return output;

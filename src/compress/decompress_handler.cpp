@@ -32,8 +32,7 @@ DecompressHandler::DecompressHandler(const DecompressOptions& options)
 
 void DecompressHandler::channel_read(Context& ctx, Bytes data) {
   if (discarding_) return;
-  unread_ = unread_.empty() ? std::move(data)
-                            : Buffer(std::move(unread_), data.size()).write(data).freeze();
+  unread_.append(std::move(data));
   burst_read_ = output_due_ = true;
   run(ctx);
 }

@@ -4,7 +4,6 @@
 #include <type_traits>
 
 #include "fields.hpp"
-#include "join.hpp"
 
 namespace seine::http {
 
@@ -24,12 +23,8 @@ template <class Head>
 void Aggregator<Head>::channel_read(Context& ctx, Bytes piece) {
   if (phase_ == Phase::outside) return ctx.fire_channel_read(std::move(piece));
   if (phase_ == Phase::dropping) return;
-  if (piece.size() > max_body_size_ - body_.size() ||
-      (!is_request<Head> && body_.empty() &&
-       detail::declares_more_than(head_.headers, max_body_size_))) {
-    return refuse(ctx);
-  }
-  detail::append(body_, std::move(piece));
+  if (detail::outgrows(head_.headers, body_, piece, max_body_size_)) return refuse(ctx);
+  body_.append(std::move(piece));
 }
 
 template <class Head>

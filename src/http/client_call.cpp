@@ -4,7 +4,6 @@
 #include <array>
 
 #include "fields.hpp"
-#include "join.hpp"
 #include "seine/base/text.hpp"
 #include "seine/tls/handler.hpp"
 
@@ -125,12 +124,11 @@ void Call::on_piece(Bytes piece, Context& ctx) {
   if (request_.on_body) return request_.on_body(std::move(piece), ctx.channel());
   Bytes& body = response_.body;
   const std::size_t limit = client_->connector->options().max_body_size;
-  if (piece.size() > limit - body.size() ||
-      (body.empty() && declares_more_than(response_.head.headers, limit))) {
+  if (outgrows(response_.head.headers, body, piece, limit)) {
     return fail({Errc::frame_too_long,
                  "the body is too large: option max_body_size is " + std::to_string(limit)});
   }
-  append(body, std::move(piece));
+  body.append(std::move(piece));
 }
 
 void Call::on_end(const End& end, bool is_reusable) {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "codings.hpp"
-#include "join.hpp"
 #include "seine/base/text.hpp"
 #include "seine/buffer/buffer.hpp"
 #include "seine/http/compression.hpp"
@@ -106,7 +105,7 @@ void Decompressing<Head, Other>::channel_read(Context& ctx, Bytes data) {
   burst_consumed_ = true;
   if (state_ == State::dropping || data.empty()) return;
   if (!decompressor_) start(data, /*is_whole=*/false);
-  append(unread_, std::move(data));
+  unread_.append(std::move(data));
   output_due_ = true;
   run(ctx);
 }

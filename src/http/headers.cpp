@@ -4,7 +4,6 @@
 #include <string>
 
 #include "fields.hpp"
-#include "join.hpp"
 #include "scan.hpp"
 #include "seine/base/error.hpp"
 #include "seine/base/text.hpp"
@@ -129,7 +128,7 @@ Headers& Headers::add(std::string_view name, std::string_view value) {
   // First on its own, since the field may be a view of the memory that is about to move.
   Buffer line = buffer_for(name.size() + value.size() + line_overhead);
   append(line, field);
-  detail::append(lines_, line.freeze());
+  lines_.append(line.freeze());
   return *this;
 }
 

@@ -6,7 +6,6 @@
 
 #include "ascii.hpp"
 #include "codings.hpp"
-#include "join.hpp"
 #include "seine/channel/pipeline.hpp"
 #include "seine/handler/chunked_write.hpp"
 #include "seine/http/compression.hpp"
@@ -22,7 +21,7 @@ using detail::end_broken;
 Bytes compress_all(Compressor& compressor, Bytes input, Flush flush) {
   Bytes output;
   for (Bytes piece; !(piece = compressor.compress(input, flush)).empty();) {
-    detail::append(output, std::move(piece));
+    output.append(std::move(piece));
   }
   return output;
 }

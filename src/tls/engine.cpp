@@ -184,13 +184,7 @@ void Engine::resume(std::uint16_t port) {
 
 std::string Engine::session_key() const { return host_ + ' ' + std::to_string(port_); }
 
-void Engine::feed(Bytes data) {
-  if (input_.empty()) {
-    input_ = std::move(data);
-  } else {
-    input_ = Buffer(std::move(input_), data.size()).write(data).freeze();
-  }
-}
+void Engine::feed(Bytes data) { input_.append(std::move(data)); }
 
 Result<bool> Engine::shake_hands() {
   if (!input_.empty() && !std::exchange(has_received_, true)) {

@@ -33,8 +33,7 @@ Deflater::Deflater(const Deflate& agreed, Side sender)
 Bytes Deflater::deflate(Bytes part, bool is_last) {
   Bytes payload;
   for (Bytes piece; !(piece = compressor_.compress(part, compress::Flush::sync)).empty();) {
-    if (!payload.empty()) piece = Buffer(std::move(payload), piece.size()).write(piece).freeze();
-    payload = std::move(piece);
+    payload.append(std::move(piece));
   }
   if (!is_last) return payload;
   if (forgets_) forget();

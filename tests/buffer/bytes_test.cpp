@@ -104,6 +104,22 @@ TEST(Varint, Beyond64BitsIsMalformed) {
   }
 }
 
+TEST(Bytes, AppendTakesAFirstPieceAsItIsAndLeavesCopiesAlone) {
+  const Bytes first = Bytes::copy_of(std::string_view("one"));
+  Bytes joined;
+  joined.append(first);
+  joined.append({});
+  EXPECT_EQ(joined.data(), first.data());
+  joined.append(joined);
+  EXPECT_EQ(joined, "oneone");
+  EXPECT_EQ(first, "one");
+
+  const std::byte* const own = joined.data();
+  joined.append(Bytes::from_static("!"));
+  EXPECT_EQ(joined, "oneone!");
+  EXPECT_EQ(joined.data(), own);
+}
+
 // Pitfall: small slices cannot pin unbounded memory
 TEST(Bytes, CompactLetsGoOfMemoryThatIsMostlyUnused) {
   Tracked memory(pattern(4096));

@@ -108,6 +108,10 @@ class Bytes {
   /// Keeps at most the first `length` bytes.
   void truncate(std::size_t length) noexcept { size_ = length < size_ ? length : size_; }
 
+  /// Joins `more` to the end; copies and slices see no change. A first piece is not copied, and
+  /// later ones grow the same memory if nothing else refers to it.
+  void append(Bytes more);
+
   /// The size of the memory that these bytes keep alive.
   [[nodiscard]] std::size_t footprint() const noexcept { return block_ ? block_->capacity : 0; }
 

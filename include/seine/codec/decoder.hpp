@@ -66,7 +66,6 @@ class Decoder : public InboundHandler<Bytes> {
   void decode_again() noexcept { call_due_ = true; }
 
  private:
-  void append(Bytes data);
   void run(Context& ctx);
   void decode_unread(Context& ctx);
   void decode_within_limit(Context& ctx, bool was_due);
