@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "seine/buffer/buffer.hpp"
-
 namespace seine::websocket::detail {
 namespace {
 
