@@ -4,6 +4,7 @@
 
 #include "bootstrap/loop_resident.hpp"
 #include "bootstrap/pool_bucket.hpp"
+#include "loop/loop_core.hpp"
 
 namespace seine {
 namespace {
@@ -47,6 +48,14 @@ const Channel& Lease::channel() const {
   require_member("Lease::channel");
   member_->input.store(PoolMember::Input::expected, std::memory_order_relaxed);
   return *member_->channel;
+}
+
+bool Lease::is_current() const {
+  require_member("Lease::is_current");
+  const EventLoop& loop = member_->channel->loop();
+  if (loop.is_terminated()) return false;
+  loop.core()->require_in_loop("Lease::is_current");
+  return member_->bucket && member_->bucket->takes_acquires() && member_->is_sound(loop.now());
 }
 
 void Lease::release() {

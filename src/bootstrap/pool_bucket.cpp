@@ -35,6 +35,8 @@ PoolBucket::PoolBucket(PoolShard& shard, PoolKey key)
       key_(std::move(key)),
       advance_timer_(shard.loop(), [this] { advance(); }) {}
 
+bool PoolBucket::takes_acquires() const noexcept { return shard_.takes_acquires(); }
+
 Lease PoolBucket::try_lend() {
   if (!waiters_.empty()) return {};
   const TimePoint now = shard_.loop().now();

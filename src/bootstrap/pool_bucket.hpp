@@ -31,6 +31,8 @@ class PoolBucket {
 
   [[nodiscard]] const PoolKey& key() const noexcept { return key_; }
 
+  [[nodiscard]] bool takes_acquires() const noexcept;
+
   /// Empty if the caller would have to wait.
   [[nodiscard]] Lease try_lend();
   void enqueue(Promise<Lease> promise);

@@ -147,6 +147,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   void end_pause();
   OpenHold hold_open();
   void end_hold();
+  [[nodiscard]] bool is_held_open() const noexcept { return rare_ && rare_->holds > 0; }
   [[nodiscard]] std::optional<TimePoint> reading_since() const noexcept;
 
   /// Sets a handler's `held` bytes to `count`, unless that is refused.
@@ -357,7 +358,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   Deadlines& deadlines();
   [[nodiscard]] bool has_children() const noexcept { return rare_ && !rare_->children.empty(); }
   [[nodiscard]] std::string peer_name() const;
-  [[nodiscard]] bool is_held_open() const noexcept { return rare_ && rare_->holds > 0; }
   [[nodiscard]] bool is_finished() const noexcept;
   void begin_close(const Error& reason, Duration timeout);
   void tear_down() noexcept;

@@ -62,6 +62,12 @@ bool ChannelDriver::is_reading() const noexcept {
   return core && core->is_driver_reading();
 }
 
+bool ChannelDriver::is_held_open() const noexcept {
+  if (!channel_ || channel_->loop().is_terminated()) return false;
+  channel_->loop().core()->require_in_loop("ChannelDriver::is_held_open");
+  return channel_->core().is_held_open();
+}
+
 void ChannelDriver::receive(Message message) {
   if (DrivenChannel* core = open_core("ChannelDriver::receive")) core->receive(std::move(message));
 }

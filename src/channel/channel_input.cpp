@@ -10,7 +10,10 @@ namespace {
 /// zero only together with what follows from that.
 void end_token(ChannelState* state, void (ChannelCore::*end)()) noexcept {
   auto& core = static_cast<ChannelCore&>(*state);
-  if (core.is_open()) core.loop().post([self = Channel(core), end] { (self.core().*end)(); });
+  // A driver may ask for the holds also after the close.
+  if (core.is_open() || end == &ChannelCore::end_hold) {
+    core.loop().post([self = Channel(core), end] { (self.core().*end)(); });
+  }
   core.release();
 }
 

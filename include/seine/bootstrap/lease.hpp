@@ -23,7 +23,7 @@ class PoolMember;
 ///
 /// Move-only; one thread at a time, which may be any. It may outlive its pool and its loop. An
 /// empty lease, such as one that was released or moved from, throws `Errc::illegal_state` from
-/// `channel`, `release` and `discard`.
+/// `channel`, `is_current`, `release` and `discard`.
 class Lease {
  public:
   Lease() noexcept = default;
@@ -45,6 +45,11 @@ class Lease {
   /// as the request went out. If such a one fails before any response, an idempotent request can be
   /// sent again. It keeps its value after the lease has ended.
   [[nodiscard]] bool is_reused() const noexcept { return reused_; }
+
+  /// Whether the pool would lend the connection again: that is open and within `max_lifetime`, and
+  /// the pool is not closing. A holder that puts many requests on one lease asks before each.
+  /// Loop-only.
+  [[nodiscard]] bool is_current() const;
 
   /// Gives the connection back for the next user. Call it only once every response has been read
   /// in full, and no decoder holds a byte beyond them.

@@ -44,6 +44,10 @@ class ChannelDriver {
   /// What `set_reading` last said.
   [[nodiscard]] bool is_reading() const noexcept;
 
+  /// Whether an `OpenHold` of its channel lives, which means that a reply is still being worked on.
+  /// It also tells after the close.
+  [[nodiscard]] bool is_held_open() const noexcept;
+
   /// Passes a message up the pipeline. `channel_read_complete` follows at the end of the loop's
   /// turn. One that comes while the channel does not read waits for it, and once more than
   /// `max_pending_bytes` wait, the channel is aborted.
