@@ -34,7 +34,7 @@ Connection::Connection(ContextChooser choose, const ServerHandlerOptions& option
 Connection::Connection(const ClientContext& context, std::string_view host,
                        const ClientHandlerOptions& options)
     : handshake_timeout_(checked_timeout(options.handshake_timeout)) {
-  engine_.connect(context, host);
+  engine_.connect(context, host, options.alpn);
 }
 
 std::optional<HandshakeComplete> Connection::handshake() const {

@@ -26,17 +26,6 @@ int number_of(Version version) {
   return version == Version::tls_1_2 ? TLS1_2_VERSION : TLS1_3_VERSION;
 }
 
-std::string encode_protocols(const std::vector<std::string>& protocols) {
-  std::string list;
-  for (const std::string& protocol : protocols) {
-    if (protocol.empty() || protocol.size() > 255) {
-      reject_option("alpn: a name must have from 1 to 255 bytes, unlike " + quote(protocol));
-    }
-    list.append(1, static_cast<char>(protocol.size())).append(protocol);
-  }
-  return list;
-}
-
 std::chrono::seconds checked_lifetime(Duration lifetime) {
   if (lifetime != Duration::zero() &&
       (lifetime < std::chrono::seconds(1) || lifetime > std::chrono::weeks(1))) {
@@ -146,6 +135,17 @@ int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* c
 
 }  // namespace
 
+std::string encode_protocols(const std::vector<std::string>& protocols) {
+  std::string list;
+  for (const std::string& protocol : protocols) {
+    if (protocol.empty() || protocol.size() > 255) {
+      reject_option("alpn: a name must have from 1 to 255 bytes, unlike " + quote(protocol));
+    }
+    list.append(1, static_cast<char>(protocol.size())).append(protocol);
+  }
+  return list;
+}
+
 ServerState::ServerState(ServerOptions options)
     : options_(std::move(options)),
       protocols_(encode_protocols(options_.alpn)),
@@ -179,8 +179,8 @@ ClientState::ClientState(const ClientOptions& options)
       context(make_context(TLS_client_method(), options)),
       sessions(options.session_cache_size) {
   SSL_CTX* const ssl = context.get();
-  const std::string list = encode_protocols(protocols);
-  require(SSL_CTX_set_alpn_protos(ssl, as_unsigned(list), static_cast<unsigned>(list.size())) == 0);
+  // Each connection offers them itself, but a bad name is refused here.
+  encode_protocols(protocols);
   if (!options.certificate_file.empty() || !options.key_file.empty()) use_identity(ssl, options);
   if (!options.ca_file.empty()) {
     trust(ssl, PemFile("ca_file", options.ca_file).certificates());

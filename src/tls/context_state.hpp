@@ -10,6 +10,9 @@
 
 namespace seine::tls::detail {
 
+/// ALPN's own format. Throws `Errc::invalid_option`.
+std::string encode_protocols(const std::vector<std::string>& protocols);
+
 /// What is behind a `ServerContext`. OpenSSL's callbacks refer to it, so each connection keeps it
 /// alive. Any thread.
 class ServerState {

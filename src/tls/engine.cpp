@@ -156,7 +156,8 @@ void Engine::accept(const ServerContext& context, std::string server_name) {
   SSL_set_accept_state(ssl_.get());
 }
 
-void Engine::connect(const ClientContext& context, std::string_view host) {
+void Engine::connect(const ClientContext& context, std::string_view host,
+                     const std::vector<std::string>& protocols) {
   const Result<Address> ip = Address::parse(host, 0);
   const std::optional<std::string> name = ip ? ip->host() : normal_host_name(host);
   if (!name) {
@@ -168,6 +169,10 @@ void Engine::connect(const ClientContext& context, std::string_view host) {
   host_is_ip_ = ip.has_value();
   attach(client_->context.get());
   SSL_set_connect_state(ssl_.get());
+  offered_protocols_ = protocols.empty() ? client_->protocols : protocols;
+  const std::string list = encode_protocols(offered_protocols_);
+  require(SSL_set_alpn_protos(ssl_.get(), as_unsigned(list), static_cast<unsigned>(list.size())) ==
+          0);
   X509_VERIFY_PARAM* const checks = SSL_get0_param(ssl_.get());
   if (ip) return require(X509_VERIFY_PARAM_set1_ip(checks, ip->ip().data(), ip->ip().size()) == 1);
   X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
@@ -201,7 +206,7 @@ Result<bool> Engine::shake_hands() {
     return failure({Errc::handshake_failed, explain_failure()});
   }
   // Not every OpenSSL checks this.
-  if (client_ && !protocol().empty() && std::ranges::count(client_->protocols, protocol()) == 0) {
+  if (client_ && !protocol().empty() && std::ranges::count(offered_protocols_, protocol()) == 0) {
     return failure({Errc::handshake_failed, "the server chose the protocol " + quote(protocol()) +
                                                 ", which was not offered"});
   }

@@ -31,8 +31,10 @@ class Engine {
 
   void accept(const ServerContext& context, std::string server_name);
 
-  /// Throws if `host` is neither a name nor an IP address.
-  void connect(const ClientContext& context, std::string_view host);
+  /// Offers `protocols`, or if there are none the context's. Throws if `host` is neither a name nor
+  /// an IP address.
+  void connect(const ClientContext& context, std::string_view host,
+               const std::vector<std::string>& protocols);
 
   /// Has a client offer a session that it has from that port of its host, and keep new ones.
   void resume(std::uint16_t port);
@@ -78,6 +80,7 @@ class Engine {
 
   std::shared_ptr<ServerState> server_;
   std::shared_ptr<ClientState> client_;
+  std::vector<std::string> offered_protocols_;
   Owned<SSL> ssl_;
   Bytes input_;
   Buffer output_;

@@ -52,6 +52,8 @@ struct ServerHandlerOptions {
 struct ClientHandlerOptions {
   /// From the time that the channel is active, or the handler is added. Zero means none.
   Duration handshake_timeout = std::chrono::seconds(10);
+  /// The protocols to offer on this connection. If empty, those of the context.
+  std::vector<std::string> alpn = {};
 };
 
 /// Picks the context for the host that a client names, which is in lower case, or empty. Giving
