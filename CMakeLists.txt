@@ -11,6 +11,15 @@ seine_optional(compress "seine::compress" zlib libzstd libbrotlienc libbrotlidec
 seine_optional(tls "seine::tls" openssl>=3.0)
 seine_protocol(http tls compress)
 seine_protocol(websocket http)
+seine_optional(http2 "seine::http2" libnghttp2>=1.52)
+seine_protocol(http2 http)
+seine_protocol(http_client http2)
+
+if(http2 IN_LIST seine_parts_on)
+  # Distributions add these limits to old versions, so the number tells nothing.
+  seine_require_functions(http2 nghttp2/nghttp2.h
+    nghttp2_option_set_stream_reset_rate_limit nghttp2_option_set_max_continuations)
+endif()
 
 option(SEINE_BUILD_EXAMPLES "Build the examples (needs CLI11)" OFF)
 option(SEINE_BUILD_BENCH "Build the benchmarks" OFF)
@@ -31,7 +40,7 @@ file(GLOB_RECURSE all_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
 
 # Each of these folders is a library of its own, on top of the core. The protocols see only the
 # public headers.
-set(seine_protocol_modules tls http websocket)
+set(seine_protocol_modules tls http websocket http2 http_client)
 set(seine_modules testing dns compress ${seine_protocol_modules})
 list(JOIN seine_modules "|" module_folders)
 set(core_files ${all_files})

@@ -23,7 +23,10 @@ template <class Head>
 void Aggregator<Head>::channel_read(Context& ctx, Bytes piece) {
   if (phase_ == Phase::outside) return ctx.fire_channel_read(std::move(piece));
   if (phase_ == Phase::dropping) return;
-  if (detail::outgrows(head_.headers, body_, piece, max_body_size_)) return refuse(ctx);
+  if (piece.size() > max_body_size_ - body_.size() ||
+      (body_.empty() && detail::declares_more_than(head_.headers, max_body_size_))) {
+    return refuse(ctx);
+  }
   body_.append(std::move(piece));
 }
 

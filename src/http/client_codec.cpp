@@ -4,36 +4,14 @@
 
 #include "bad_message.hpp"
 #include "fields.hpp"
-#include "scan.hpp"
 #include "seine/channel/pipeline.hpp"
-#include "target.hpp"
+#include "seine/http/rules.hpp"
 
 namespace seine::http {
 namespace {
 
 using detail::BodyPlan;
 using detail::Framing;
-
-bool usually_has_body(std::string_view method) noexcept {
-  return method != "GET" && method != "HEAD" && method != "DELETE" && method != "OPTIONS" &&
-         method != "TRACE" && method != "CONNECT";
-}
-
-void check_head(const RequestHead& head) {
-  const auto refuse = [](const std::string& why) { Error(Errc::invalid_argument, why).raise(); };
-  if (!is_token(head.method)) refuse("the method " + quote(head.method) + " is not a token");
-  if (detail::find_control(head.target) < head.target.size() || detail::has_blank(head.target) ||
-      !detail::fits_method(head.target, head.method)) {
-    refuse("the target " + quote(head.target) + " is not valid for " + quote(head.method));
-  }
-  int hosts = 0;
-  for (const auto [name, value] : head.headers) {
-    if (detail::classify(name) != detail::host) continue;
-    if (!detail::is_authority(value)) refuse("Host is not a host and a port: " + quote(value));
-    ++hosts;
-  }
-  if (hosts != 1) refuse("a request must have exactly one Host");
-}
 
 }  // namespace
 
@@ -156,7 +134,7 @@ void ClientCodec::require_room(const Context& ctx) const {
 
 /// It throws only before it has changed anything.
 Buffer ClientCodec::encode_head(const RequestHead& head, const Request* whole, BodyPlan& plan) {
-  check_head(head);
+  check_request(head);
   const Bytes* const body = whole ? &whole->body : nullptr;
   plan = detail::declared_plan(head.headers, body);
   BodyPlan added;
@@ -183,7 +161,7 @@ Buffer ClientCodec::encode_head(const RequestHead& head, const Request* whole, B
 
 void ClientCodec::write(Context& ctx, Request request, Completion&& done) {
   require_room(ctx);
-  detail::check_trailers(request.trailers);
+  check_trailers(request.trailers);
   BodyPlan plan;
   Buffer head = encode_head(request.head, &request, plan);
   writer_.write_whole(ctx, std::move(head), plan, std::move(request.body), request.trailers, done);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <ctime>
 
 #include "seine/http/text.hpp"
 
@@ -57,6 +58,16 @@ std::string format_date(chrono::sys_seconds time) {
                 months[unsigned{date.month()} - 1], int{date.year()}, seconds / 3600,
                 seconds / 60 % 60, seconds % 60);
   return text.data();
+}
+
+std::string_view current_date() {
+  thread_local std::array<char, std::string_view("Sun, 06 Nov 1994 08:49:37 GMT").size()> text;
+  thread_local std::time_t second = -1;
+  if (const std::time_t now = std::time(nullptr); now != second) {
+    format_date(chrono::sys_seconds(chrono::seconds(now))).copy(text.data(), text.size());
+    second = now;
+  }
+  return {text.data(), text.size()};
 }
 
 std::optional<chrono::sys_seconds> parse_date(std::string_view text) {

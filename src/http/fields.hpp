@@ -85,13 +85,6 @@ inline bool declares_more_than(const Headers& headers, std::uint64_t limit) noex
   return length && parse_length(*length) > limit;
 }
 
-/// Whether a body that has `joined` bytes so far is past `limit` with `piece`, or is going to be.
-inline bool outgrows(const Headers& headers, const Bytes& joined, const Bytes& piece,
-                     std::size_t limit) noexcept {
-  return piece.size() > limit - joined.size() ||
-         (joined.empty() && declares_more_than(headers, limit));
-}
-
 /// The names that frame or route a message, and so are no trailers.
 constexpr std::uint32_t head_only =
     host | expect | upgrade | connection | content_length | transfer_encoding;

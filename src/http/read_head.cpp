@@ -5,6 +5,7 @@
 #include "bad_message.hpp"
 #include "fields.hpp"
 #include "scan.hpp"
+#include "seine/http/rules.hpp"
 #include "target.hpp"
 
 namespace seine::http::detail {
@@ -32,23 +33,9 @@ bool is_digit(char c) noexcept { return c >= '0' && c <= '9'; }
   malformed("a field's name is not a token", line.substr(0, colon));
 }
 
-void require_range(const char* option, std::size_t value, std::size_t least) {
-  // So that a head always fits what a `Decoder` holds.
-  constexpr std::size_t most = std::size_t{4} << 20;
-  if (value >= least && value <= most) return;
-  Error(Errc::invalid_option, std::string("option ") + option + " must be from " +
-                                  std::to_string(least) + " to " + std::to_string(most))
-      .raise();
-}
-
 }  // namespace
 
-Reader::Reader(const Limits& limits) : limits_(limits) {
-  require_range("max_start_line", limits.max_start_line, 16);
-  require_range("max_header_bytes", limits.max_header_bytes, 16);
-  require_range("max_header_count", limits.max_header_count, 1);
-  require_range("max_chunk_extension_bytes", limits.max_chunk_extension_bytes, 0);
-}
+Reader::Reader(const Limits& limits) : limits_(limits) { check_limits(limits); }
 
 /// The next line without its CRLF, which must end within the first `limit` bytes of `text`.
 std::optional<std::string_view> Reader::next_line(std::string_view text, std::size_t limit,

@@ -1,12 +1,12 @@
 // How a server writes responses.
 
 #include <array>
-#include <ctime>
 #include <string>
 
 #include "fields.hpp"
 #include "scan.hpp"
 #include "seine/http/date.hpp"
+#include "seine/http/rules.hpp"
 #include "seine/http/server_codec.hpp"
 
 namespace seine::http {
@@ -19,19 +19,6 @@ using detail::Framing;
 constexpr std::size_t max_dropped = std::size_t{1} << 20;
 
 bool is_interim(int status) noexcept { return status < 200 && status != 101; }
-
-/// The field for this second, which each thread formats once.
-std::string_view date_line() {
-  constexpr std::size_t size = std::string_view("Date: Sun, 06 Nov 1994 08:49:37 GMT\r\n").size();
-  thread_local std::array<char, size> line;
-  thread_local std::time_t second = -1;
-  if (const std::time_t now = std::time(nullptr); now != second) {
-    const std::string date = format_date(std::chrono::sys_seconds(std::chrono::seconds(now)));
-    ("Date: " + date + "\r\n").copy(line.data(), size);
-    second = now;
-  }
-  return {line.data(), size};
-}
 
 /// The status line and the fields.
 Buffer begin_head(const ResponseHead& head, const Bytes* whole) {
@@ -122,7 +109,9 @@ Buffer ServerCodec::encode_head(ResponseHead& head, const Response* whole, BodyP
   if (adds_connection) head.headers.remove("connection");
 
   Buffer out = begin_head(head, body);
-  if (options_.add_date && (known & detail::date) == 0) out.write(date_line());
+  if (options_.add_date && (known & detail::date) == 0) {
+    out.write("Date: ").write(current_date()).write("\r\n");
+  }
   if (adds_framing) detail::declare(out, plan);
   if (has_no_body) plan = {.framing = Framing::dropped};
   if (adds_connection) {
@@ -135,7 +124,7 @@ Buffer ServerCodec::encode_head(ResponseHead& head, const Response* whole, BodyP
 void ServerCodec::write(Context& ctx, Response response, Completion&& done) {
   require_awaited(ctx, response.head);
   if (is_interim(response.head.status)) return write_interim(ctx, response.head, done);
-  if (!response.trailers.empty()) detail::check_trailers(response.trailers);
+  if (!response.trailers.empty()) check_trailers(response.trailers);
   if (exchange_.continue_due && response.head.status == 101) send_continue(ctx);
   BodyPlan plan;
   Buffer head = encode_head(response.head, &response, plan);

@@ -6,6 +6,7 @@
 
 #include "fields.hpp"
 #include "seine/base/text.hpp"
+#include "seine/http/rules.hpp"
 #include "seine/http/wire.hpp"
 
 namespace seine::http::detail {
@@ -65,13 +66,6 @@ BodyPlan declared_plan(const Headers& headers, const Bytes* whole) {
     plan = {.framing = Framing::sized, .length = *length};
   }
   return plan;
-}
-
-void check_trailers(const Headers& trailers) {
-  if ((HeadersAccess::known(trailers) & head_only) == 0) return;
-  for (const Field& field : trailers) {
-    if ((classify(field.name) & head_only) != 0) refuse(quote(field.name) + " cannot be a trailer");
-  }
 }
 
 void declare(Buffer& head, const BodyPlan& plan) {

@@ -14,9 +14,9 @@
 #ifdef WITH_DNS
 #include <seine/dns/resolver.hpp>
 #endif
-#ifdef WITH_WEBSOCKET
-#include <seine/http/client.hpp>
+#ifdef WITH_HTTP_CLIENT
 #include <seine/http/server_codec.hpp>
+#include <seine/http_client/client.hpp>
 #include <seine/websocket/server.hpp>
 #endif
 
@@ -48,9 +48,9 @@ void add_compression([[maybe_unused]] seine::Pipeline& pipeline) {
 #endif
 }
 
-/// An upgrade without a key is refused. The client brings TLS along.
+/// An upgrade without a key is refused. The client brings TLS and HTTP/2 along.
 bool protocols_work([[maybe_unused]] seine::EventLoopGroup& loops) {
-#ifdef WITH_WEBSOCKET
+#ifdef WITH_HTTP_CLIENT
   const seine::Channel server = seine::ServerBootstrap{}
                                     .group(loops)
                                     .child_handler([](seine::Pipeline& p) {

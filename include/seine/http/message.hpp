@@ -10,14 +10,14 @@
 /// whole, as a `Request` or a `Response`. All are plain values that any thread may own.
 namespace seine::http {
 
-enum class Version : std::uint8_t { http_1_0, http_1_1 };
+enum class Version : std::uint8_t { http_1_0, http_1_1, http_2 };
 
 struct RequestHead {
   Text method = Bytes::from_static("GET");
   /// As it is on the wire, such as `/search?q=a%20b`.
   Text target = Bytes::from_static("/");
   Headers headers = {};
-  /// What the peer spoke. A client always asks in HTTP/1.1.
+  /// What the peer spoke. It has no effect on a write.
   Version version = Version::http_1_1;
 
   /// The target up to its query, still percent-encoded. Of `http://host/a?b`, it is `/a`.
@@ -36,9 +36,9 @@ struct RequestHead {
 struct ResponseHead {
   int status = 200;
   Headers headers = {};
-  /// If it is empty, `reason_phrase(status)` is sent.
+  /// If it is empty, `reason_phrase(status)` is sent. HTTP/2 has none.
   Text reason = {};
-  /// What the peer spoke. A server always answers in HTTP/1.1.
+  /// What the peer spoke. It has no effect on a write.
   Version version = Version::http_1_1;
 
   bool operator==(const ResponseHead&) const = default;

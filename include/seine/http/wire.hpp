@@ -134,9 +134,6 @@ struct BodyPlan {
 /// or does not fit `whole`, the body of a whole message.
 BodyPlan declared_plan(const Headers& headers, const Bytes* whole);
 
-/// Throws `Errc::invalid_argument` for a field that only a head may have.
-void check_trailers(const Headers& trailers);
-
 /// Writes the field that declares `plan`.
 void declare(Buffer& head, const BodyPlan& plan);
 

@@ -1,11 +1,11 @@
-#include "client_call.hpp"
+#include "call.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "fields.hpp"
+#include "call_handler.hpp"
 #include "seine/base/text.hpp"
-#include "seine/tls/handler.hpp"
+#include "seine/http/rules.hpp"
 
 namespace seine::http::detail {
 namespace {
@@ -19,8 +19,14 @@ bool is_idempotent(std::string_view method) {
 
 /// A response may be kept for long, so it must not hold on to the block that it was read into.
 Headers copy_of(const Headers& headers) {
-  if (headers.empty()) return {};
-  return HeadersAccess::adopt(Bytes::copy_of(headers.to_wire()), HeadersAccess::known(headers));
+  Headers copy;
+  for (const auto [name, value] : headers) copy.add(name, value);
+  return copy;
+}
+
+/// Whether a write has failed for what it was, and not for the state of its connection.
+bool is_refusal(const Error& error) {
+  return error == Errc::invalid_argument || error == Errc::frame_too_long;
 }
 
 CallHandler* handler_of(const Channel& channel) { return channel.pipeline().find<CallHandler>(); }
@@ -54,6 +60,7 @@ void Call::start(const EventLoop& loop, TimePoint asked_at) {
     if (self->deadline_) self->deadline_->cancel();
     if (self->acquiring_) self->acquiring_->cancel();
     self->let_go(Fate::abort);
+    if (const std::shared_ptr<Origin> origin = std::move(self->origin_)) origin->withdraw(*self);
   });
   const Duration timeout = request_.timeout.value_or(client_->connector->options().timeout);
   if (timeout > Duration::zero()) {
@@ -64,11 +71,22 @@ void Call::start(const EventLoop& loop, TimePoint asked_at) {
     };
     deadline_ = loop.schedule(timeout - (loop.now() - asked_at), expire);
   }
+  if (const UseHttp2 use = client_->connector->options().use_http2;
+      use == UseHttp2::always || (use == UseHttp2::if_offered && !key_.identity.empty())) {
+    origin_ = Origin::of(loop, *client_, key_);
+  }
   acquire();
 }
 
 void Call::acquire() {
   ++attempts_;
+  is_sent_ = false;
+  if (!origin_) return lease_connection();
+  // One that has had to wait once goes first.
+  std::shared_ptr(origin_)->serve(shared_from_this(), /*is_urgent=*/attempts_ > 1);
+}
+
+void Call::lease_connection() {
   if (Lease lease = client_->pool.try_acquire(key_)) return use(std::move(lease));
   const Future<Lease> acquiring = client_->pool.acquire(key_);
   acquiring_ = acquiring;
@@ -80,11 +98,24 @@ void Call::acquire() {
 void Call::use(Result<Lease> lease) {
   if (!lease) return fail(lease.error());
   if (promise_.is_done()) return;
+  if (const std::shared_ptr<Origin> origin = origin_; origin && origin->adopt(*lease)) {
+    return origin->serve(shared_from_this(), /*is_urgent=*/true);
+  }
   lease_ = std::move(*lease);
-  is_sent_ = false;
+  is_reused_ = lease_.is_reused();
   CallHandler* const handler = handler_of(lease_.channel());
   if (!handler) return on_connection_error(*lease_.channel().close_reason());
   handler->attach(shared_from_this());
+}
+
+void Call::use_stream_of(http2::ClientHandler& connection) {
+  if (promise_.is_done()) return;
+  is_reused_ = connection.stream_limit().has_value();
+  const Result<Channel> stream = connection.open_stream(
+      [this](Pipeline& p) { client_->connector->add_call_handlers(p, nullptr); });
+  if (!stream) return on_connection_error(stream.error());
+  stream_ = *stream;
+  handler_of(*stream)->attach(shared_from_this());
 }
 
 void Call::write_request(Context& ctx) {
@@ -93,7 +124,9 @@ void Call::write_request(Context& ctx) {
       if (attempt != self->attempts_) return;
       self->is_sent_ = it && is_last;
       // Otherwise the connection is about to tell why, or has a response that does.
-      if (!it && !ctx.is_closing()) self->fail(it.error());
+      if (!it && !ctx.is_closing() && (!self->stream_ || is_refusal(it.error()))) {
+        self->fail(it.error());
+      }
     };
   };
   RequestHead head{.method = request_.method, .target = target_, .headers = request_.headers};
@@ -104,6 +137,7 @@ void Call::write_request(Context& ctx) {
   if (const auto* file = std::get_if<FileRegion>(&request_.body)) {
     ctx.write(*file, outcome(false));
   } else {
+    has_spent_body_ = true;
     ctx.write(std::move(std::get<ChunkedSource>(request_.body)), outcome(false));
   }
   ctx.write(End{}, outcome(true));
@@ -124,7 +158,8 @@ void Call::on_piece(Bytes piece, Context& ctx) {
   if (request_.on_body) return request_.on_body(std::move(piece), ctx.channel());
   Bytes& body = response_.body;
   const std::size_t limit = client_->connector->options().max_body_size;
-  if (outgrows(response_.head.headers, body, piece, limit)) {
+  if (piece.size() > limit - body.size() ||
+      (body.empty() && declared_length(response_.head.headers) > limit)) {
     return fail({Errc::frame_too_long,
                  "the body is too large: option max_body_size is " + std::to_string(limit)});
   }
@@ -140,10 +175,13 @@ void Call::on_end(const End& end, bool is_reusable) {
 }
 
 bool Call::may_retry(const Error& error) const {
+  if (has_head_ || has_spent_body_ || attempts_ >= max_attempts) return false;
+  const std::error_code refused = http2::ErrorCode::refused_stream;
+  // Any other reset is the server's answer.
+  if (error.code().category() == refused.category()) return error.code() == refused;
   const bool has_gone = error == Errc::end_of_stream || error == Errc::truncated_stream ||
                         error == std::errc::connection_reset || error == std::errc::broken_pipe;
-  return has_gone && lease_.is_reused() && !has_head_ && attempts_ < max_attempts &&
-         is_idempotent(request_.method) && !std::holds_alternative<ChunkedSource>(request_.body);
+  return has_gone && is_reused_ && is_idempotent(request_.method);
 }
 
 void Call::on_connection_error(const Error& error) {
@@ -159,6 +197,11 @@ void Call::fail(const Error& error) {
 }
 
 void Call::let_go(Fate fate) {
+  if (const std::optional<Channel> stream = std::exchange(stream_, std::nullopt)) {
+    if (CallHandler* const handler = handler_of(*stream)) handler->detach();
+    // That resets it only if it has not ended.
+    stream->pipeline().abort();
+  }
   if (!lease_) return;
   Lease lease = std::move(lease_);
   if (CallHandler* const handler = handler_of(lease.channel())) handler->detach();
@@ -166,77 +209,6 @@ void Call::let_go(Fate fate) {
   // A close would first send the rest of the request, and then read the rest of the response.
   if (fate == Fate::abort) lease.channel().abort();
   lease.discard();
-}
-
-CallHandler::CallHandler(const ClientCodec& codec, Duration stall_timeout,
-                         std::shared_ptr<Promise<void>> secured)
-    : codec_(codec), secured_(std::move(secured)), stall_timeout_(stall_timeout) {}
-
-void CallHandler::handler_added(Context& ctx) {
-  ctx_ = &ctx;
-  stall_timer_ = ctx.timer([this, &ctx] { check_stall(ctx); });
-}
-
-void CallHandler::attach(const std::shared_ptr<Call>& call) {
-  call_ = call;
-  moved_at_ = ctx_->loop().now();
-  if (stall_timeout_ > Duration::zero()) stall_timer_.arm(stall_timeout_ / 4);
-  call->write_request(*ctx_);
-}
-
-void CallHandler::detach() noexcept {
-  stall_timer_.cancel();
-  call_.reset();
-}
-
-// Each takes its own reference, since the call may detach.
-
-void CallHandler::channel_read(Context& /*ctx*/, ResponseHead head) {
-  if (const std::shared_ptr<Call> call = call_) call->on_head(head);
-}
-
-void CallHandler::channel_read(Context& ctx, Bytes piece) {
-  if (const std::shared_ptr<Call> call = call_) call->on_piece(std::move(piece), ctx);
-}
-
-void CallHandler::channel_read(Context& ctx, End end) {
-  if (const std::shared_ptr<Call> call = call_) {
-    call->on_end(end, !ctx.is_closing() && codec_.is_reusable());
-  }
-}
-
-void CallHandler::channel_read_complete(Context& ctx) { moved_at_ = ctx.loop().now(); }
-
-void CallHandler::user_event_triggered(Context& ctx, Message event) {
-  if (secured_ && event.is<tls::HandshakeComplete>()) std::exchange(secured_, {})->try_set();
-  ctx.fire_user_event_triggered(std::move(event));
-}
-
-void CallHandler::exception_caught(Context& ctx, const Error& error) {
-  report(error);
-  if (!ctx.is_closing()) ctx.abort();
-}
-
-void CallHandler::channel_inactive(Context& ctx) {
-  report(ctx.channel().close_reason().value_or(Errc::closed_channel));
-  ctx.fire_channel_inactive();
-}
-
-void CallHandler::report(const Error& error) {
-  if (secured_) std::exchange(secured_, {})->try_set(failure(error));
-  if (const std::shared_ptr<Call> call = std::move(call_)) call->on_connection_error(error);
-}
-
-void CallHandler::check_stall(Context& ctx) {
-  const TimePoint now = ctx.loop().now();
-  const Channel channel = ctx.channel();
-  const std::uint64_t progress = channel.output_progress();
-  if (std::exchange(output_progress_, progress) != progress) moved_at_ = now;
-  if (now - std::max(moved_at_, channel.reading_since().value_or(now)) < stall_timeout_) {
-    return stall_timer_.arm(stall_timeout_ / 4);
-  }
-  exception_caught(ctx, {Errc::read_timeout,
-                         "nothing has moved: option stall_timeout is " + describe(stall_timeout_)});
 }
 
 }  // namespace seine::http::detail

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "seine/handler/chunked_source.hpp"
 #include "seine/http/client_codec.hpp"
 #include "seine/http/compression.hpp"
+#include "seine/http2/client.hpp"
 #include "seine/tls/context.hpp"
 
 namespace seine::http {
@@ -18,6 +20,14 @@ namespace seine::http {
 namespace detail {
 class ClientCore;
 }
+
+enum class UseHttp2 : std::uint8_t {
+  never,
+  /// For `https`, where ALPN agrees on it.
+  if_offered,
+  /// Also for `http`, by prior knowledge. A server without it fails the request.
+  always,
+};
 
 /// A time-out of zero means none.
 struct ClientOptions {
@@ -31,13 +41,20 @@ struct ClientOptions {
   bool decompress = true;
   DecompressionLimits decompression = {};
 
-  /// For `https`. By default, the first such request loads the system's certificates.
+  /// For `https`. By default, the first such request loads the system's certificates. Its `alpn`
+  /// is not used.
   std::optional<tls::ClientContext> tls = {};
   /// By default, the system's.
   Resolver resolver = {};
   PoolOptions pool = {};
   ChannelOptions channel = {};
+  /// Its limits hold for HTTP/2 too.
   ClientCodecOptions codec = {};
+
+  UseHttp2 use_http2 = UseHttp2::if_offered;
+  /// See `http2::ClientOptions`.
+  std::size_t stream_window = http2::ClientOptions().stream_window;
+  http2::ConnectionOptions http2 = {};
 };
 
 /// What to ask of a `Client`. Move-only; one thread at a time.
@@ -52,12 +69,14 @@ struct ClientRequest {
   std::optional<Duration> timeout = {};
 
   /// These run on the connection's loop, and a throw fails the request. With `on_body`, the body
-  /// is not collected; to slow the server, it keeps a `connection.pause_reading()` for a while.
+  /// is not collected; to slow the server, it keeps a `channel.pause_reading()` for a while. Over
+  /// HTTP/2, that is the request's own stream.
   Callback<void(const ResponseHead& head)> on_head = {};
-  Callback<void(Bytes piece, const Channel& connection)> on_body = {};
+  Callback<void(Bytes piece, const Channel& channel)> on_body = {};
 };
 
-/// Sends requests to URLs, over connections that it keeps open.
+/// Sends requests to URLs, over connections that it keeps open. Requests share one that speaks
+/// HTTP/2.
 ///
 ///     http::Client client(loops);
 ///     http::Response page = client.get("https://example.com/").get();
@@ -65,7 +84,8 @@ struct ClientRequest {
 ///
 /// Any status is a success, and redirects are not followed. If a connection from the pool closes
 /// before it answers, a request is sent again, provided that its method is idempotent and its body
-/// is no source. Cancelling a future ends its request.
+/// is no source. One that an HTTP/2 server refuses is sent again whatever its method. Cancelling a
+/// future ends its request.
 ///
 /// A counted handle: dropping the last one closes the connections, after the requests under way.
 /// Any thread. A caller on one of its loops is served on that loop.

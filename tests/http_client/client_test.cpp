@@ -1,8 +1,8 @@
 #include <sstream>
 
 #include <seine/http/aggregator.hpp>
-#include <seine/http/client.hpp>
 #include <seine/http/server_codec.hpp>
+#include <seine/http_client/client.hpp>
 #include <seine/tls/handler.hpp>
 
 #include "support/certificates.hpp"

@@ -1,0 +1,105 @@
+#include "client_connection.hpp"
+
+#include "client_stream.hpp"
+#include "seine/tls/handler.hpp"
+
+namespace seine::http2 {
+namespace detail {
+
+void ClientConnection::on_added(Context& ctx) {
+  is_secure_ = ctx.pipeline().find<tls::StreamHandler>() != nullptr;
+  change_timer_ = ctx.timer([this, &ctx] {
+    if (!session().takes_requests()) {
+      // The rest have not been sent, and now never will.
+      while (!waiting_.empty()) release(*waiting_.front(), ErrorCode::refused_stream);
+      begin_ending();
+      advance();
+    }
+    ctx.fire_user_event_triggered(StreamsChanged{});
+  });
+  Connection::on_added(ctx);
+}
+
+bool ClientConnection::takes_streams() const noexcept {
+  return state() != State::over && !is_ending() && !ctx().is_closing() &&
+         session().takes_requests();
+}
+
+std::optional<std::size_t> ClientConnection::stream_limit() const noexcept {
+  if (!session().has_settings()) return std::nullopt;
+  return session().peer_setting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+}
+
+Result<Channel> ClientConnection::open_stream(const Initializer& initializer) {
+  if (!takes_streams()) {
+    return failure({ErrorCode::refused_stream, "HTTP/2: the connection takes no more streams"});
+  }
+  const auto stream = std::make_shared<ClientStream>(*this);
+  adopt(stream);
+  stream->waiting_place = waiting_.insert(waiting_.end(), stream.get());
+  admit_waiting();
+  return stream->open(ctx().channel(), stream, initializer);
+}
+
+void ClientConnection::admit_waiting() {
+  while (!waiting_.empty() && open_streams() - waiting_.size() < stream_limit().value_or(1)) {
+    ClientStream& stream = *waiting_.front();
+    waiting_.pop_front();
+    stream.waiting_place.reset();
+    stream.resume_sending();
+  }
+}
+
+void ClientConnection::drain() {
+  if (state() != State::running) return ctx().close();
+  begin_ending();
+  note_change();
+  advance();
+}
+
+/// Pushes are turned off, so nghttp2 begins none.
+WireStream& ClientConnection::make_stream() {
+  throw Fault{ErrorCode::protocol_error, {Errc::malformed_input, "the server has opened a stream"}};
+}
+
+void ClientConnection::on_event(Message& /*what*/) { note_change(); }
+
+void ClientConnection::on_released(const std::shared_ptr<Stream>& stream) {
+  if (const auto place = std::exchange(static_cast<ClientStream&>(*stream).waiting_place, {})) {
+    waiting_.erase(*place);
+  }
+  note_change();
+}
+
+void ClientConnection::note_change() {
+  if (state() == State::over) return;
+  admit_waiting();
+  if (!change_timer_.is_armed()) change_timer_.arm({});
+}
+
+}  // namespace detail
+
+namespace {
+
+detail::ClientConnection& client_of(detail::Connection& connection) noexcept {
+  return static_cast<detail::ClientConnection&>(connection);
+}
+
+}  // namespace
+
+ClientHandler::ClientHandler(const ClientOptions& options)
+    : ConnectionHandler(std::make_unique<detail::ClientConnection>(options)) {}
+
+Result<Channel> ClientHandler::open_stream(const Initializer& initializer) {
+  return client_of(*connection_).open_stream(initializer);
+}
+
+bool ClientHandler::takes_streams() const noexcept {
+  return client_of(*connection_).takes_streams();
+}
+
+std::optional<std::size_t> ClientHandler::stream_limit() const noexcept {
+  return client_of(*connection_).stream_limit();
+}
+
+}  // namespace seine::http2

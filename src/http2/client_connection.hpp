@@ -1,0 +1,38 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "connection.hpp"
+
+namespace seine::http2::detail {
+
+class ClientStream;
+
+/// Streams past the server's limit wait here and not in nghttp2, which could not drop them.
+class ClientConnection final : public Connection {
+ public:
+  explicit ClientConnection(const ClientOptions& options) : Connection(Settings(options)) {}
+
+  Result<Channel> open_stream(const Initializer& initializer);
+  [[nodiscard]] bool takes_streams() const noexcept;
+  [[nodiscard]] std::optional<std::size_t> stream_limit() const noexcept;
+  [[nodiscard]] bool is_secure() const noexcept { return is_secure_; }
+
+  void on_added(Context& ctx) override;
+  void drain() override;
+
+ private:
+  WireStream& make_stream() override;
+  void on_event(Message& what) override;
+  void on_released(const std::shared_ptr<Stream>& stream) override;
+  void note_change();
+  void admit_waiting();
+
+  std::list<ClientStream*> waiting_;
+  Timer change_timer_;
+  bool is_secure_ = false;
+};
+
+}  // namespace seine::http2::detail

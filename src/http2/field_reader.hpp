@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "seine/channel/message.hpp"
+#include "seine/http/limits.hpp"
+#include "seine/http/message.hpp"
+
+namespace seine::http2::detail {
+
+/// Stands for a head or trailers that are well-formed but too large: the status with which a server
+/// answers, and the error.
+struct Refusal {
+  int status;
+  Error error;
+};
+
+/// Joins the fields of one block, which nghttp2 has checked by RFC 9113, into a message.
+class FieldReader {
+ public:
+  enum class Verdict : std::uint8_t { go_on, malformed, far_too_large };
+
+  explicit FieldReader(const http::Limits& limits) noexcept : limits_(limits) {}
+
+  void begin() noexcept { block_ = {}; }
+  [[nodiscard]] Verdict add(std::string_view name, std::string_view value);
+
+  /// A `RequestHead`, a `ResponseHead`, an `End` or a `Refusal`. Nothing if it is malformed.
+  Message take();
+
+ private:
+  struct Block {
+    http::Text method;
+    http::Text path;
+    int status = 0;
+    http::Headers headers;
+    Bytes cookie;
+    std::size_t size = 0;
+    std::size_t count = 0;
+    std::optional<Refusal> refusal;
+  };
+
+  void add_pseudo(std::string_view name, std::string_view value);
+  void refuse(int status, std::string_view what, std::string_view option, std::size_t limit);
+  Message take_request();
+
+  const http::Limits& limits_;
+  Block block_;
+};
+
+}  // namespace seine::http2::detail

@@ -1,0 +1,77 @@
+#include <nghttp2/nghttp2.h>
+
+#include "seine/http2/server.hpp"
+#include "seine/tls/handler.hpp"
+#include "settings.hpp"
+
+namespace seine::http2 {
+namespace {
+
+/// No request of HTTP/1.1 begins like this.
+constexpr std::string_view first_line = std::string_view(NGHTTP2_CLIENT_MAGIC).substr(0, 16);
+
+}  // namespace
+
+Negotiator::Negotiator(Initializer initializer, const ServerOptions& options)
+    : initializer_(std::move(initializer)), options_(options) {
+  const detail::Settings checks_the_options(options);
+  if (!initializer_) {
+    Error(Errc::invalid_argument, "http2::Negotiator: the initializer is empty").raise();
+  }
+}
+
+void Negotiator::handler_added(Context& ctx) {
+  timer_ = ctx.timer([&ctx] { ctx.close(); });
+  limit_wait(options_.http.idle_timeout);
+}
+
+void Negotiator::channel_active(Context& ctx) {
+  // No handler is there yet to ask for input.
+  if (!ctx.channel().auto_read()) ctx.read();
+}
+
+void Negotiator::limit_wait(Duration timeout) {
+  timeout > Duration::zero() ? timer_.arm(timeout) : timer_.cancel();
+}
+
+void Negotiator::user_event_triggered(Context& ctx, Message event) {
+  if (const auto* handshake = event.get_if<tls::HandshakeComplete>()) {
+    const bool is_new = handshake->protocol == "h2";
+    if (!choose(ctx, is_new ? http::Version::http_2 : http::Version::http_1_1)) return;
+  }
+  ctx.fire_user_event_triggered(std::move(event));
+}
+
+void Negotiator::channel_read(Context& ctx, Bytes data) {
+  if (ctx.is_closing()) return;
+  if (first_bytes_.empty()) limit_wait(options_.http.head_timeout);
+  first_bytes_.append(std::move(data));
+  const std::string_view start = first_bytes_.view().substr(0, first_line.size());
+  if (start.size() < first_line.size() && first_line.starts_with(start)) return channel_active(ctx);
+  if (choose(ctx, start == first_line ? http::Version::http_2 : http::Version::http_1_1)) {
+    ctx.fire_channel_read(std::move(first_bytes_));
+  }
+}
+
+bool Negotiator::choose(Context& ctx, http::Version version) {
+  Pipeline& pipeline = ctx.pipeline();
+  timer_.cancel();
+  try {
+    if (version == http::Version::http_2) {
+      pipeline.add_after<ServerHandler>(ctx, std::move(initializer_), options_);
+    } else {
+      pipeline.add_after<http::ServerCodec>(ctx, options_.http);
+      initializer_(pipeline);
+    }
+  } catch (...) {
+    ctx.fire_exception_caught(Error::from_current_exception().with_context("initializer"));
+    // Half a pipeline must get no data, even if the error was taken.
+    if (!ctx.is_closing()) ctx.close();
+    return false;
+  }
+  pipeline.remove(ctx);
+  ctx.fire_channel_active();
+  return true;
+}
+
+}  // namespace seine::http2

@@ -1,0 +1,75 @@
+#include "server_connection.hpp"
+
+#include "server_stream.hpp"
+
+namespace seine::http2 {
+namespace detail {
+namespace {
+
+/// How long a drain waits for the client to show that it has stopped opening streams.
+constexpr Duration notice_time = std::chrono::seconds(1);
+
+}  // namespace
+
+ServerConnection::ServerConnection(Initializer initializer, const ServerOptions& options)
+    : Connection(Settings(options)), setup_{.initializer = std::move(initializer)} {
+  if (!setup_.initializer) {
+    Error(Errc::invalid_argument, "http2::ServerHandler: the initializer is empty").raise();
+  }
+}
+
+WireStream& ServerConnection::make_stream() { return adopt(std::make_shared<ServerStream>(*this)); }
+
+bool ServerConnection::admit(const ServerStream& stream) {
+  const auto is_full = [this] { return working_ + unfinished_.size() >= settings().max_streams; };
+  if (is_full()) std::erase_if(unfinished_, [](const auto& old) { return !old->is_held_open(); });
+  if (is_full() || stream.id > last_admitted_ || is_closing() || ctx().loop().is_shutting_down()) {
+    return false;
+  }
+  ++working_;
+  return true;
+}
+
+bool ServerConnection::open_channel(ServerStream& stream) {
+  return open_child(ctx().channel(), streams()[stream.place], setup_).has_value();
+}
+
+void ServerConnection::on_released(const std::shared_ptr<Stream>& stream) {
+  if (!static_cast<const ServerStream&>(*stream).was_admitted()) return;
+  --working_;
+  if (!stream->is_complete() && state() == State::running && stream->is_held_open()) {
+    unfinished_.push_back(stream);
+  }
+}
+
+void ServerConnection::drain() {
+  if (state() != State::running) return ctx().close();
+  if (std::exchange(is_draining_, true)) return;
+  // Requests that are on their way are still served, so that no client has to send one again.
+  session().send_shutdown_notice();
+  notice_timer_ = ctx().timer([this] { refuse_new_streams(); });
+  notice_timer_.arm(notice_time);
+  for (const std::shared_ptr<Stream>& stream : std::vector(streams())) {
+    static_cast<ServerStream&>(*stream).tell_of_drain();
+  }
+  advance();
+}
+
+void ServerConnection::on_event(Message& what) {
+  if (what.is<ShutdownNoticed>() && is_draining_) refuse_new_streams();
+}
+
+void ServerConnection::refuse_new_streams() {
+  notice_timer_.cancel();
+  last_admitted_ = session().send_goaway();
+  begin_ending();
+  advance();
+}
+
+}  // namespace detail
+
+ServerHandler::ServerHandler(Initializer initializer, const ServerOptions& options)
+    : ConnectionHandler(
+          std::make_unique<detail::ServerConnection>(std::move(initializer), options)) {}
+
+}  // namespace seine::http2

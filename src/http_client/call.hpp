@@ -1,0 +1,66 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "client_core.hpp"
+#include "origin.hpp"
+#include "seine/http/url.hpp"
+
+namespace seine::http::detail {
+
+/// One request, from the wait for a connection to its outcome. It lives on one loop, and until its
+/// future is done, however that comes about.
+class Call : public std::enable_shared_from_this<Call> {
+ public:
+  Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url& url, PoolKey key,
+       Promise<Response> promise);
+
+  void start(const EventLoop& loop, TimePoint asked_at);
+  void fail(const Error& error);
+
+  // From its origin.
+  [[nodiscard]] const ClientCore& client() const noexcept { return *client_; }
+  void lease_connection();
+  void use(Result<Lease> lease);
+  void use_stream_of(http2::ClientHandler& connection);
+
+  /// While it waits there.
+  std::optional<std::list<Waiter>::iterator> waiting_place;
+
+  // From its connection or its stream.
+  void write_request(Context& ctx);
+  void on_head(const ResponseHead& head);
+  void on_piece(Bytes piece, Context& ctx);
+  void on_end(const End& end, bool is_reusable);
+  void on_connection_error(const Error& error);
+
+ private:
+  enum class Fate : std::uint8_t { reuse, close, abort };
+
+  void acquire();
+  void let_go(Fate fate);
+  [[nodiscard]] bool may_retry(const Error& error) const;
+
+  std::shared_ptr<ClientCore> client_;
+  ClientRequest request_;
+  Text target_;
+  PoolKey key_;
+  Promise<Response> promise_;
+  std::optional<Future<void>> deadline_;
+  std::optional<Future<Lease>> acquiring_;
+  /// Only where HTTP/2 may be spoken.
+  std::shared_ptr<Origin> origin_;
+  /// It has one of these two.
+  Lease lease_;
+  std::optional<Channel> stream_;
+  Response response_;
+  int attempts_ = 0;
+  bool is_reused_ = false;
+  bool has_spent_body_ = false;
+  bool is_sent_ = false;
+  bool has_head_ = false;
+};
+
+}  // namespace seine::http::detail

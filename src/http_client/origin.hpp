@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "client_core.hpp"
+
+namespace seine::http::detail {
+
+class Call;
+
+/// A call that waits for a stream.
+struct Waiter {
+  std::shared_ptr<Call> call;
+  Timer deadline = {};
+};
+
+/// What one client knows on one loop of a server that may speak HTTP/2. It shares such connections
+/// among the calls, and leases each from the pool for as long as it has streams.
+///
+/// It asks the pool for one connection at a time, since that may be enough for all who wait. Once
+/// it has seen HTTP/1.1, each call gets its own. Its calls and its connections keep it. Loop-only.
+class Origin : public std::enable_shared_from_this<Origin> {
+ public:
+  using Name = std::pair<std::uint64_t, std::string>;
+  using Table = std::map<Name, std::weak_ptr<Origin>>;
+
+  static std::shared_ptr<Origin> of(const EventLoop& loop, const ClientCore& client,
+                                    const PoolKey& key);
+
+  Origin(EventLoop loop, PoolKey key, std::shared_ptr<Table> table, Table::iterator entry);
+  Origin(const Origin&) = delete;
+  Origin& operator=(const Origin&) = delete;
+  ~Origin();
+
+  /// Gives the call a stream or sends it to the pool, now or later, or fails it.
+  void serve(const std::shared_ptr<Call>& call, bool is_urgent);
+  void withdraw(Call& call);
+
+  /// Takes the lease if its connection speaks HTTP/2, and says so.
+  bool adopt(Lease& lease);
+
+  /// Serves those who wait, and gives back the connections that are not needed.
+  void advance();
+
+ private:
+  struct Carrier {
+    /// Null once the connection has closed.
+    [[nodiscard]] http2::ClientHandler* connection() const;
+    [[nodiscard]] bool is_usable() const;
+    [[nodiscard]] bool has_room() const;
+
+    Lease lease;
+    http2::ClientHandler* handler;
+    /// It has yet to get the call for which it was leased, whatever has become of it since.
+    bool is_owed_a_call = true;
+  };
+
+  [[nodiscard]] Carrier* find_room();
+  void enqueue(const std::shared_ptr<Call>& call, bool is_urgent);
+  std::shared_ptr<Call> dequeue(Call& call);
+  void give_back_idle();
+  void acquire();
+  void on_acquired(Result<Lease> lease);
+  void wake();
+
+  EventLoop loop_;
+  PoolKey key_;
+  std::shared_ptr<Table> table_;
+  Table::iterator entry_;
+  std::list<Carrier> carriers_;
+  std::list<Waiter> waiting_;
+  std::optional<Future<Lease>> acquiring_;
+  std::uint64_t acquires_ = 0;
+  /// A further connection has failed. No other is tried while these serve and calls wait.
+  bool is_at_capacity_ = false;
+  bool speaks_only_old_ = false;
+  bool is_awake_ = false;
+};
+
+/// The last handler of a client's HTTP/2 connection, which keeps its origin informed.
+class CarrierHandler final : public Handler {
+ public:
+  void user_event_triggered(Context& ctx, Message event) override;
+  void exception_caught(Context& ctx, const Error& error) override;
+  void channel_inactive(Context& ctx) override;
+};
+
+}  // namespace seine::http::detail
