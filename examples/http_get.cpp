@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include <seine/http/client.hpp>
+#include <seine/http_client/client.hpp>
 #include <seine/seine.hpp>
 
 #include "support/console.hpp"
@@ -34,10 +34,16 @@ int main(int argc, char** argv) try {
   const auto trust = [&](const std::string& file) {
     options.tls = seine::tls::ClientContext({.ca_file = file});
   };
+  const auto insist = [&](const std::string&) { options.use_http2 = http::UseHttp2::always; };
   examples::parse_own_flags(
       argc, argv, "Writes the body at a URL to standard output.",
       {{"URL", "An http or https URL", [&](const std::string& value) { url = value; }},
-       {"--ca", "Trust the certificates in this PEM file, and no others", trust, false}});
+       {"--ca", "Trust the certificates in this PEM file, and no others", trust, false},
+       {.name = "--http2",
+        .help = "Speak only HTTP/2, in clear text too",
+        .read = insist,
+        .required = false,
+        .has_value = false}});
   std::signal(SIGPIPE, SIG_IGN);  // For standard output: Seine's sockets never raise it.
 
   seine::ManualLoop loop;

@@ -4,6 +4,7 @@
 
 #include <seine/http/server_codec.hpp>
 #include <seine/http/static_files.hpp>
+#include <seine/http2/server.hpp>
 #include <seine/seine.hpp>
 #include <seine/tls/handler.hpp>
 #include <seine/websocket/server.hpp>
@@ -73,12 +74,20 @@ struct Echo : seine::InboundHandler<websocket::Text, websocket::Binary> {
   void channel_read(Context& ctx, websocket::Binary data) override { ctx.write(std::move(data)); }
 };
 
+void add_websocket(seine::Pipeline& p) {
+  p.add_last<websocket::ServerHandler>(
+      websocket::ServerOptions{
+          .path = "/ws",
+          .connection = {.max_message_size = 16 << 20, .deflate = websocket::Deflate{}}},
+      [](seine::Pipeline& upgraded) { upgraded.add_last<Echo>(); });
+}
+
 std::optional<seine::tls::ServerContext> tls_for(const std::string& certificate,
                                                  const std::string& key) {
   if (certificate.empty() && key.empty()) return std::nullopt;
   if (certificate.empty()) throw std::runtime_error("--key needs --cert");
   return seine::tls::ServerContext(
-      {.certificate_file = certificate, .key_file = key, .alpn = {"http/1.1", "http/1.0"}});
+      {.certificate_file = certificate, .key_file = key, .alpn = {"h2", "http/1.1", "http/1.0"}});
 }
 
 }  // namespace
@@ -96,18 +105,17 @@ int main(int argc, char** argv) {
       {"--key", "Its key, unless that is in the same file", [&](auto& f) { key = f; }, false}};
 
   const auto set_up = [&](const seine::EventLoopGroup& workers) -> seine::Initializer {
-    return [&, tls = tls_for(certificate, key)](seine::Pipeline& p) {
-      if (tls) p.add_last<seine::tls::ServerHandler>(*tls);
-      p.add_last<http::ServerCodec>();
-      p.add_last<websocket::ServerHandler>(
-          websocket::ServerOptions{
-              .path = "/ws",
-              .connection = {.max_message_size = 16 << 20, .deflate = websocket::Deflate{}}},
-          [](seine::Pipeline& upgraded) { upgraded.add_last<Echo>(); });
+    // For each connection of HTTP/1.1, and each stream of HTTP/2.
+    const auto add_site = [&](seine::Pipeline& p) {
+      if (p.find<http::ServerCodec>()) add_websocket(p);
       if (files) p.add_last<http::StaticFileHandler>(*files);
       p.add_last<Site>(workers);
     };
+    return [add_site, tls = tls_for(certificate, key)](seine::Pipeline& p) {
+      if (tls) p.add_last<seine::tls::ServerHandler>(*tls);
+      p.add_last<seine::http2::Negotiator>(add_site);
+    };
   };
-  return examples::serve_with(argc, argv, "Serves HTTP and WebSocket, with or without TLS.", set_up,
-                              flags);
+  return examples::serve_with(
+      argc, argv, "Serves HTTP/1.1, HTTP/2 and WebSocket, with or without TLS.", set_up, flags);
 }

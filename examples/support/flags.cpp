@@ -35,7 +35,10 @@ void add_own_flags(CLI::App& app, const std::vector<OwnFlag>& own_flags) {
         throw CLI::ValidationError(flag.name, error.what());
       }
     };
-    app.add_option_function<std::string>(flag.name, read, flag.help)->required(flag.required);
+    CLI::Option* option = flag.has_value
+                              ? app.add_option_function<std::string>(flag.name, read, flag.help)
+                              : app.add_flag_callback(flag.name, [read] { read({}); }, flag.help);
+    option->required(flag.required);
   }
 }
 

@@ -28,6 +28,8 @@ struct OwnFlag {
   std::string help;
   std::function<void(const std::string&)> read;
   bool required = true;
+  /// Otherwise it is a switch, and `read` gets an empty string if it is on.
+  bool has_value = true;
 };
 
 /// Each exits after `--help`, and throws on a bad flag.

@@ -49,6 +49,28 @@ TEST_P(HttpGet, FailsWithOneLine) {
   server.stop();
 }
 
+TEST_P(HttpGet, WithItsFlagItOpensWithHttp2AndNeverFallsBack) {
+  PeerListener listener;
+  Program client = start({"--http2", "http://" + listener.address().to_string()});
+  Peer peer = listener.accept();
+  EXPECT_EQ(peer.receive(16), "PRI * HTTP/2.0\r\n");
+  peer.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok");
+  client.expect_failure("HTTP/2");
+  EXPECT_EQ(client.output(), "");
+}
+
+TEST_P(HttpGet, WritesABodyOrFailsWithOneLineOverHttp2) {
+  const TemporaryFolder root;
+  Server server("http_server", GetParam(), {"--root", root.path("")});
+  const std::string site = "http://" + server.address().to_string();
+  Program client = start({site + "/plaintext", "--http2"});
+  EXPECT_EQ(client.wait(), 0) << client.errors();
+  EXPECT_EQ(client.output(), "Hello, World!");
+  start({site + "/files/none", "--http2"}).expect_failure("404 Not Found");
+  server.stop();
+  EXPECT_EQ(server.errors(), "");
+}
+
 TEST_P(HttpGet, FailsIfTheBodyIsCut) {
   PeerListener listener;
   Program client = start({"http://" + listener.address().to_string()});

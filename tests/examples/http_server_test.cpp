@@ -24,6 +24,38 @@ std::string get(const std::string& target, const std::string& lines = {}) {
   return "GET " + target + " HTTP/1.1\r\nHost: h\r\n" + lines + "\r\n";
 }
 
+struct Frame {
+  enum Type : std::uint8_t { data = 0, headers = 1, settings = 4, ping = 6, goaway = 7 };
+  static constexpr std::uint8_t end_stream = 1;
+  static constexpr std::uint8_t ack = 1;
+  static constexpr std::uint8_t end_headers = 4;
+
+  Type type;
+  std::uint8_t flags = 0;
+  std::uint32_t stream = 0;
+  std::string payload = {};
+};
+
+void send_frame(Peer& peer, const Frame& frame) {
+  Buffer wire;
+  wire.write<std::uint32_t>(static_cast<std::uint32_t>(frame.payload.size() << 8 | frame.type));
+  wire.write<std::uint8_t>(frame.flags).write<std::uint32_t>(frame.stream).write(frame.payload);
+  peer.send(wire.view());
+}
+
+/// Skips the frames of other types, but answers a PING.
+Frame next_frame(Peer& peer, Frame::Type type) {
+  for (;;) {
+    const Bytes head = Bytes::copy_of(peer.receive(9));
+    Frame frame{.type = Frame::Type{head.peek<std::uint8_t>(3)},
+                .flags = head.peek<std::uint8_t>(4),
+                .stream = head.peek<std::uint32_t>(5),
+                .payload = peer.receive(head.peek<std::uint32_t>() >> 8)};
+    if (frame.type == type) return frame;
+    if (frame.type == Frame::ping) send_frame(peer, {Frame::ping, Frame::ack, 0, frame.payload});
+  }
+}
+
 using HttpServer = BackendTest;
 SEINE_ON_EVERY_BACKEND(HttpServer);
 
@@ -89,6 +121,36 @@ TEST_P(HttpServer, FinishesAnExchangeUnderWayAtASignal) {
   idle.close();
   busy.close();
   EXPECT_EQ(server.wait(), 0);
+}
+
+TEST_P(HttpServer, SendsGoawayAtASignalAndFinishesAStreamUnderWay) {
+  Server server("http_server", GetParam());
+  Peer peer = server.connect();
+  peer.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+  send_frame(peer, {Frame::settings});
+  // In HPACK: POST, http, / and the authority h.
+  send_frame(peer, {Frame::headers, Frame::end_headers, 1, "\x83\x86\x84\x01\x01h"});
+  send_frame(peer, {Frame::data, 0, 1, "one"});
+  EXPECT_EQ(next_frame(peer, Frame::data).payload, "one");
+
+  server.signal(SIGTERM);
+  // A notice without a limit comes first, since requests may be on their way.
+  Bytes goaway;
+  do {
+    goaway = Bytes::copy_of(next_frame(peer, Frame::goaway).payload);
+    EXPECT_EQ(goaway.peek<std::uint32_t>(4), 0U) << "the error code";
+  } while (goaway.peek<std::uint32_t>() == INT32_MAX);
+  EXPECT_EQ(goaway.peek<std::uint32_t>(), 1U) << "the last stream";
+
+  send_frame(peer, {Frame::data, Frame::end_stream, 1, "two"});
+  Frame last = next_frame(peer, Frame::data);
+  EXPECT_EQ(last.payload, "two");
+  if (last.flags != Frame::end_stream) last = next_frame(peer, Frame::data);
+  EXPECT_EQ(last.flags, Frame::end_stream);
+  peer.receive_to_end();
+  peer.close();
+  EXPECT_EQ(server.wait(), 0);
+  EXPECT_EQ(server.errors(), "");
 }
 
 TEST(HttpServerFlags, ABadOneGivesOneLineThatNamesTheCause) {
