@@ -5,15 +5,18 @@
 #include <cerrno>
 #include <csignal>
 
+#include "support/certificates.hpp"
 #include "support/program.hpp"
-#include "support/temporary_folder.hpp"
 
 namespace seine::test {
 namespace {
 
+using ::testing::HasSubstr;
+
 /// It logs its verdict.
 constexpr std::string_view page = R"html(<!doctype html>
 <meta charset="utf-8">
+<link rel="icon" href="data:,">
 <script type="module">
 const next = (socket, type) => new Promise((resolve, reject) => {
   socket.addEventListener(type, resolve, {once: true});
@@ -21,13 +24,22 @@ const next = (socket, type) => new Promise((resolve, reject) => {
 });
 const same = (a, b) => a.length === b.length && a.every((byte, i) => byte === b[i]);
 
-async function check() {
-  const socket = new WebSocket(`ws://${location.host}/ws`);
+async function checkRequests(noise) {
+  // More than the server takes at once.
+  const bodies = Array.from({length: 150}, (_, i) => noise.subarray(i, i ? 2 * i : noise.length));
+  await Promise.all(bodies.map(async (body, index) => {
+    const response = await fetch(`/echo/${index}`, {method: "POST", body});
+    if (!same(new Uint8Array(await response.arrayBuffer()), body)) throw `body ${index} differs`;
+  }));
+  const entries = ["navigation", "resource"].flatMap(type => performance.getEntriesByType(type));
+  return [...new Set(entries.map(entry => entry.nextHopProtocol))].join();
+}
+
+async function checkMessages(noise) {
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws`);
   socket.binaryType = "arraybuffer";
   await next(socket, "open");
 
-  const noise = new Uint8Array(1 << 20);
-  for (let i = 0; i < noise.length; i += 65536) crypto.getRandomValues(noise.subarray(i, i + 65536));
   const messages = ["hello", "", "é€🐟".repeat(1000), Uint8Array.of(0, 255), noise, "a".repeat(16 << 20)];
   for (const [index, message] of messages.entries()) {
     socket.send(message);
@@ -38,6 +50,12 @@ async function check() {
   socket.close(4000, "done");
   const {code, wasClean} = await next(socket, "close");
   return `${socket.extensions}, code ${code}, clean ${wasClean}`;
+}
+
+async function check() {
+  const noise = new Uint8Array(1 << 20);
+  for (let i = 0; i < noise.length; i += 65536) crypto.getRandomValues(noise.subarray(i, i + 65536));
+  return `${await checkRequests(noise)}, ${await checkMessages(noise)}`;
 }
 console.log(`verdict: ${await check().catch(String)}`);
 </script>
@@ -56,26 +74,31 @@ class Reaper {
   }
 };
 
-TEST(Chromium, LoadsAPageAndExchangesMessages) {
-  const TemporaryFolder root;
+/// Has the browser load the page from `http_server`, and gives its log.
+std::string visit(Transport transport, bool is_secure) {
+  const Certificates files;
   const TemporaryFolder home;
-  (void)root.write("page.html", page);
+  (void)files.folder.write("page.html", page);
   // The browser's helpers end by themselves once it has, and must do so before its folder goes.
   const Reaper reaper;
-  Server server("http_server", Transport::automatic, {"--threads", "1", "--root", root.path("")});
+  Words flags{"--threads", "1", "--root", files.folder.path("")};
+  if (is_secure) flags.insert(flags.end(), {"--cert", files.certificate, "--key", files.key});
+  Server server("http_server", transport, flags);
 
-  Words arguments{"--headless",
-                  "--disable-gpu",
-                  "--disable-quic",
-                  "--no-first-run",
-                  "--disable-background-networking",
-                  "--disable-component-update",
-                  "--disable-sync",
-                  "--no-proxy-server",
-                  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                  "--user-data-dir=" + home.path("profile"),
-                  "--enable-logging=stderr",
-                  "http://" + server.address().to_string() + "/files/page.html"};
+  Words arguments{
+      "--headless",
+      "--disable-gpu",
+      "--disable-quic",
+      "--no-first-run",
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--disable-sync",
+      "--no-proxy-server",
+      "--ignore-certificate-errors",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+      "--user-data-dir=" + home.path("profile"),
+      "--enable-logging=stderr",
+      (is_secure ? "https://" : "http://") + server.address().to_string() + "/files/page.html"};
   if (::geteuid() == 0) arguments.emplace_back("--no-sandbox");
   // It keeps to its own folder, and away from the desktop's services.
   const Words environment{
@@ -85,12 +108,24 @@ TEST(Chromium, LoadsAPageAndExchangesMessages) {
 
   ManualLoop clock;
   drive_until(clock, [&] { return browser.errors().contains("verdict: "); });
-  EXPECT_THAT(browser.errors(),
-              ::testing::HasSubstr("verdict: permessage-deflate, code 4000, clean true"));
   browser.signal(SIGTERM);
   browser.wait();
   server.stop();
   EXPECT_EQ(server.errors(), "");
+  return browser.errors();
+}
+
+TEST(Chromium, LoadsAPageAndExchangesMessages) {
+  EXPECT_THAT(visit(Transport::automatic, false),
+              HasSubstr("verdict: http/1.1, permessage-deflate, code 4000, clean true"));
+}
+
+using ChromiumOverTls = BackendTest;
+SEINE_ON_EVERY_BACKEND(ChromiumOverTls);
+
+TEST_P(ChromiumOverTls, SpeaksHttp2AndStillOpensAWebSocket) {
+  EXPECT_THAT(visit(GetParam(), true),
+              HasSubstr("verdict: h2, permessage-deflate, code 4000, clean true"));
 }
 
 }  // namespace
