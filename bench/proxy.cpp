@@ -7,36 +7,23 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <charconv>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
-#include <ctime>
-#include <filesystem>
 #include <memory>
-#include <optional>
-#include <span>
 #include <stdexcept>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "io/posix/native_address.hpp"
-#include "seine/base/descriptor.hpp"
+#include "support/harness.hpp"
 
+namespace bench {
 namespace {
 
-using seine::Address;
-using seine::Descriptor;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
@@ -44,104 +31,6 @@ constexpr double gibibyte = 1 << 30;
 /// A measurement ends after its time or after this much, whichever comes first.
 constexpr std::size_t max_bytes = std::size_t{8} << 30;
 constexpr std::size_t chunk_size = std::size_t{256} << 10;
-constexpr int patience_ms = 10'000;
-
-template <class T>
-T check(T result, const char* call) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), call);
-  return result;
-}
-
-void await(std::span<pollfd> entries, const char* what) {
-  if (check(::poll(entries.data(), entries.size(), patience_ms), "poll") == 0) {
-    throw std::runtime_error(std::string("waited in vain for ") + what);
-  }
-}
-
-void await_input(const Descriptor& descriptor, const char* what) {
-  pollfd entry{.fd = descriptor.get(), .events = POLLIN, .revents = 0};
-  await({&entry, 1}, what);
-}
-
-Descriptor open_socket() {
-  return Descriptor(check(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
-}
-
-struct Listener {
-  Listener() {
-    seine::io::NativeAddress native(Address::parse("127.0.0.1", 0).value());
-    check(::bind(socket.get(), native.get(), native.length), "bind");
-    check(::listen(socket.get(), 128), "listen");
-    check(::getsockname(socket.get(), native.get(), &native.length), "getsockname");
-    address = seine::io::to_address(native.get());
-  }
-
-  Descriptor socket = open_socket();
-  Address address;
-};
-
-std::vector<std::size_t> usable_cpus() {
-  cpu_set_t set;
-  check(::sched_getaffinity(0, sizeof set, &set), "sched_getaffinity");
-  std::vector<std::size_t> cpus;
-  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
-int pin_to(std::size_t cpu) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  CPU_SET(cpu, &set);
-  return ::sched_setaffinity(0, sizeof set, &set);
-}
-
-/// A program on one CPU, which ends with this object or with this process.
-class Process {
- public:
-  Process(std::vector<std::string> words, std::size_t cpu, int input, int output) {
-    std::vector<char*> arguments;
-    arguments.reserve(words.size() + 1);
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    id_ = check(::fork(), "fork");
-    if (id_ != 0) return;
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (pin_to(cpu) == 0 && ::dup2(input, 0) == 0 && ::dup2(output, 1) == 1) {
-      ::execvp(arguments[0], arguments.data());
-    }
-    std::perror(arguments[0]);
-    ::_exit(1);
-  }
-
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-
-  ~Process() {
-    ::kill(id_, SIGKILL);
-    ::waitpid(id_, nullptr, 0);
-  }
-
-  /// Of all its threads, in the kernel too.
-  [[nodiscard]] double cpu_seconds() const {
-    clockid_t clock = 0;
-    timespec time{};
-    if (::clock_getcpuclockid(id_, &clock) != 0) throw std::runtime_error("a proxy has ended");
-    check(::clock_gettime(clock, &time), "clock_gettime");
-    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
-  }
-
- private:
-  pid_t id_;
-};
-
-struct Contender {
-  std::string name;
-  Address address;
-  /// Null for the direct connection, which shows what the load alone can do.
-  std::unique_ptr<Process> process = {};
-};
 
 Contender start_haproxy(const std::string& name, const std::string& option, const Address& upstream,
                         std::size_t cpu) {
@@ -153,31 +42,9 @@ Contender start_haproxy(const std::string& name, const std::string& option, cons
       "defaults\n mode tcp\n timeout connect 10s\n timeout client 60s\n timeout server 60s\n" +
       option + "listen relay\n bind fd@" + std::to_string(front.socket.get()) + "\n server only " +
       upstream.to_string() + '\n';
-  const Descriptor file(check(::memfd_create("haproxy.cfg", MFD_CLOEXEC), "memfd_create"));
-  check(::pwrite(file.get(), config.data(), config.size(), 0), "write");
-  const std::vector<std::string> words{"haproxy", "-db", "-f", "/dev/stdin"};
+  const Descriptor file = memory_file(config);
+  const Words words{"haproxy", "-db", "-f", "/dev/stdin"};
   return {name, front.address, std::make_unique<Process>(words, cpu, file.get(), STDERR_FILENO)};
-}
-
-/// Gives nothing if it does not start, as where io_uring is denied. It has then said why.
-std::optional<Contender> start_seine(const std::string& transport, const Address& upstream,
-                                     std::size_t cpu) {
-  std::array<int, 2> ends{};
-  check(::pipe2(ends.data(), O_CLOEXEC), "pipe");
-  const Descriptor output(ends[0]);
-  const auto program =
-      std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples/tcp_proxy";
-  const std::vector<std::string> words{
-      program, "--threads", "1", "--transport", transport, "--upstream", upstream.to_string()};
-  auto process = std::make_unique<Process>(words, cpu, STDIN_FILENO, Descriptor(ends[1]).get());
-
-  await_input(output, "tcp_proxy to start");
-  std::string line(256, '\0');
-  line.resize(static_cast<std::size_t>(check(::read(ends[0], line.data(), line.size()), "read")));
-  if (line.empty()) return std::nullopt;
-  const std::size_t start = std::string_view("listening on ").size();
-  const Address address = Address::parse(line.substr(start, line.rfind(' ') - start)).value();
-  return Contender{"tcp_proxy " + transport, address, std::move(process)};
 }
 
 struct Load {
@@ -255,12 +122,6 @@ Sample measure(const Contender& contender, const Listener& server, const Load& l
   return {gib / took.count(), (cpu_seconds() - cpu_before) / gib};
 }
 
-/// Sorts `values`.
-double median(std::vector<double>& values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 /// The rounds of one contender under one load.
 struct Series {
   std::vector<double> rates;
@@ -282,41 +143,29 @@ void report(const Load& load, const std::vector<Contender>& contenders, std::vec
   }
 }
 
-std::size_t parse_count(std::string_view text, const char* name, std::size_t most) {
-  std::size_t value = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (parsed.ptr != text.data() + text.size() || value < 1 || value > most) {
-    throw std::runtime_error(name + (" must be from 1 to " + std::to_string(most)) +
-                             "; usage: proxy [ROUNDS [MILLISECONDS]]");
-  }
-  return value;
-}
-
-}  // namespace
-
-int main(int argc, char** argv) try {
-  const std::size_t rounds = argc > 1 ? parse_count(argv[1], "ROUNDS", 99) : 7;
-  const std::chrono::milliseconds span(argc > 2 ? parse_count(argv[2], "MILLISECONDS", 10'000)
-                                                : 500);
-  const std::vector<std::size_t> cpus = usable_cpus();
-  if (cpus.size() < 2) throw std::runtime_error("two CPUs are needed");
-  const std::size_t proxy_cpu = cpus.back();
-  check(pin_to(cpus.front()), "sched_setaffinity");
+void run(int argc, char** argv) {
+  const char* usage = "proxy [ROUNDS [MILLISECONDS]]";
+  const std::size_t rounds = argc > 1 ? parse_count(argv[1], "ROUNDS", 99, usage) : 7;
+  const std::chrono::milliseconds span(
+      argc > 2 ? parse_count(argv[2], "MILLISECONDS", 10'000, usage) : 500);
+  const Cpus cpus = take_cpus();
 
   const Listener server;
   std::vector<Contender> contenders;
-  contenders.push_back(start_haproxy("haproxy", "", server.address, proxy_cpu));
+  contenders.push_back(start_haproxy("haproxy", "", server.address, cpus.server));
   contenders.push_back(
-      start_haproxy("haproxy splice-auto", " option splice-auto\n", server.address, proxy_cpu));
+      start_haproxy("haproxy splice-auto", " option splice-auto\n", server.address, cpus.server));
   for (const char* transport : {"epoll", "io_uring"}) {
-    if (auto started = start_seine(transport, server.address, proxy_cpu)) {
+    if (auto started = start_example("tcp_proxy", transport,
+                                     {"--upstream", server.address.to_string()}, cpus.server)) {
       contenders.push_back(std::move(*started));
     }
   }
+  // It shows what the load alone can do.
   contenders.push_back({.name = "no proxy", .address = server.address});
 
   std::printf("medians of %zu rounds of %lld ms; load on CPU %zu, proxy on CPU %zu\n", rounds,
-              static_cast<long long>(span.count()), cpus.front(), proxy_cpu);
+              static_cast<long long>(span.count()), cpus.load, cpus.server);
   for (const Load& load : loads) {
     for (const Contender& contender : contenders) measure(contender, server, load, span / 5);
     std::vector<Series> all(contenders.size());
@@ -331,6 +180,13 @@ int main(int argc, char** argv) try {
     report(load, contenders, all);
     std::fflush(stdout);
   }
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) try {
+  bench::run(argc, argv);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "proxy: %s\n", error.what());
   return 1;
