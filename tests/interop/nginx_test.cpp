@@ -3,7 +3,7 @@
 #include <csignal>
 #include <sstream>
 
-#include <seine/http/client.hpp>
+#include <seine/http_client/client.hpp>
 
 #include "support/certificates.hpp"
 #include "support/program.hpp"
