@@ -49,13 +49,18 @@ FieldList& FieldList::add_all(const http::Headers& headers, std::string_view exc
       return equals_ignoring_case(field.name, name);
     };
     if (is_it("te")) {
-      if (headers.has_token("te", "trailers")) add("te", "trailers");
+      if (is_request() && headers.has_token("te", "trailers")) add("te", "trailers");
     } else if (!is_for_one_hop(field.name) && !is_it(except) &&
                std::ranges::none_of(named, is_it)) {
       add(field.name, field.value);
     }
   }
   return *this;
+}
+
+bool FieldList::is_request() const noexcept {
+  return !fields_.empty() && std::string_view(reinterpret_cast<const char*>(fields_[0].name),
+                                              fields_[0].namelen) == ":method";
 }
 
 std::size_t FieldList::weight() const noexcept {

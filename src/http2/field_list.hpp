@@ -29,6 +29,8 @@ class FieldList {
   [[nodiscard]] std::span<const nghttp2_nv> span() const noexcept { return fields_; }
 
  private:
+  [[nodiscard]] bool is_request() const noexcept;
+
   std::vector<nghttp2_nv> fields_;
   std::array<char, 40> digits_{};
   std::size_t digit_count_ = 0;

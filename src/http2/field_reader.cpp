@@ -22,9 +22,11 @@ FieldReader::Verdict FieldReader::add(std::string_view name, std::string_view va
     refuse(431, "the fields are too large", "max_header_bytes", limits_.max_header_bytes);
     if (block_.size > read_past_limit * limits_.max_header_bytes) return Verdict::far_too_large;
   }
-  if (block_.refusal) return Verdict::go_on;
+  if (block_.refusal && name != ":method") return Verdict::go_on;
 
   if (name.starts_with(':')) {
+    // nghttp2 takes any three digits.
+    if (value.starts_with('0') && name == ":status") return Verdict::malformed;
     add_pseudo(name, value);
   } else if (name == "cookie") {
     // HTTP/2 may split it, and handlers expect one.
@@ -62,13 +64,25 @@ void FieldReader::refuse(int status, std::string_view what, std::string_view opt
 }
 
 Message FieldReader::take() {
-  if (block_.refusal) return std::move(*block_.refusal);
+  if (block_.refusal) {
+    block_.refusal->is_head = block_.method == "HEAD";
+    return std::move(*block_.refusal);
+  }
   if (!block_.cookie.empty()) block_.headers.add("cookie", std::exchange(block_.cookie, {}).view());
   if (!block_.method.empty()) return take_request();
-  if (block_.status == 0) return http::End{std::move(block_.headers)};
+  if (block_.status == 0) return take_trailers();
   return http::ResponseHead{.status = block_.status,
                             .headers = std::move(block_.headers),
                             .version = http::Version::http_2};
+}
+
+Message FieldReader::take_trailers() {
+  // As in HTTP/1.1, this keeps a proxy that merges the trailers into the head safe. nghttp2 has
+  // refused the other fields that only a head may have.
+  for (const std::string_view name : {"host", "expect", "content-length"}) {
+    block_.headers.remove(name);
+  }
+  return http::End{std::move(block_.headers)};
 }
 
 Message FieldReader::take_request() {

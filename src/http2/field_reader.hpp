@@ -15,6 +15,8 @@ namespace seine::http2::detail {
 struct Refusal {
   int status;
   Error error;
+  /// It stands for a HEAD request, whose answer must have no body.
+  bool is_head = false;
 };
 
 /// Joins the fields of one block, which nghttp2 has checked by RFC 9113, into a message.
@@ -44,6 +46,7 @@ class FieldReader {
 
   void add_pseudo(std::string_view name, std::string_view value);
   void refuse(int status, std::string_view what, std::string_view option, std::size_t limit);
+  Message take_trailers();
   Message take_request();
 
   const http::Limits& limits_;

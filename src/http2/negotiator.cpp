@@ -1,5 +1,6 @@
 #include <nghttp2/nghttp2.h>
 
+#include "seine/channel/events.hpp"
 #include "seine/http2/server.hpp"
 #include "seine/tls/handler.hpp"
 #include "settings.hpp"
@@ -39,7 +40,10 @@ void Negotiator::user_event_triggered(Context& ctx, Message event) {
     const bool is_new = handshake->protocol == "h2";
     if (!choose(ctx, is_new ? http::Version::http_2 : http::Version::http_1_1)) return;
   }
+  // No handler is there yet that would.
+  const bool closes = event.is<InputShutdown>();
   ctx.fire_user_event_triggered(std::move(event));
+  if (closes) ctx.close();
 }
 
 void Negotiator::channel_read(Context& ctx, Bytes data) {

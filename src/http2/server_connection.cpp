@@ -22,7 +22,7 @@ WireStream& ServerConnection::make_stream() { return adopt(std::make_shared<Serv
 
 bool ServerConnection::admit(const ServerStream& stream) {
   const auto is_full = [this] { return working_ + unfinished_.size() >= settings().max_streams; };
-  if (is_full()) std::erase_if(unfinished_, [](const auto& old) { return !old->is_held_open(); });
+  if (is_full()) std::erase_if(unfinished_, [](const auto& old) { return !old->is_at_work(); });
   if (is_full() || stream.id > last_admitted_ || is_closing() || ctx().loop().is_shutting_down()) {
     return false;
   }
@@ -35,10 +35,11 @@ bool ServerConnection::open_channel(ServerStream& stream) {
 }
 
 void ServerConnection::on_released(const std::shared_ptr<Stream>& stream) {
-  if (!static_cast<const ServerStream&>(*stream).was_admitted()) return;
+  const auto& released = static_cast<const ServerStream&>(*stream);
+  if (!released.was_admitted()) return;
   --working_;
-  if (!stream->is_complete() && state() == State::running && stream->is_held_open()) {
-    unfinished_.push_back(stream);
+  if (state() == State::running && released.is_at_work()) {
+    unfinished_.push_back(std::static_pointer_cast<ServerStream>(stream));
   }
 }
 

@@ -16,6 +16,8 @@ class ServerConnection final : public Connection {
 
   void drain() override;
 
+  [[nodiscard]] bool is_draining() const noexcept { return is_draining_; }
+
   /// Whether a request may start its work.
   [[nodiscard]] bool admit(const ServerStream& stream);
 
@@ -30,8 +32,8 @@ class ServerConnection final : public Connection {
 
   DriverSetup setup_;
   std::size_t working_ = 0;
-  /// Streams that were cut short, and whose handlers may still be at work.
-  std::vector<std::shared_ptr<Stream>> unfinished_;
+  /// Streams that have closed on the wire, and whose handlers may still be at work.
+  std::vector<std::shared_ptr<ServerStream>> unfinished_;
   std::int32_t last_admitted_ = INT32_MAX;
   Timer notice_timer_;
   bool is_draining_ = false;

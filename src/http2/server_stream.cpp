@@ -37,6 +37,7 @@ void ServerStream::take_head(Message head) {
   holds_input_ = is_connect_;
   receive(std::move(head));
   if (is_connect_) begin_tunnel_input();
+  if (connection.is_draining()) tell_of_drain();
 }
 
 std::optional<Refusal> ServerStream::note_request(const http::RequestHead& head) {
@@ -60,6 +61,9 @@ std::optional<Refusal> ServerStream::note_request(const http::RequestHead& head)
 
 void ServerStream::refuse(const Refusal& refusal) {
   if (std::exchange(is_refused_, true)) return;
+  is_head_ |= refusal.is_head;
+  // It wastes the handlers' work just as a reset does.
+  if (has_channel_) session().count_reset();
   if (output_ == Output::awaiting_head) {
     answer(http::status_response(refusal.status, refusal.error.message()));
   } else {
@@ -182,15 +186,27 @@ bool ServerStream::survives_reset(ErrorCode code) const noexcept {
   return output_ == Output::tunnel && has_peer_ended_ && code == ErrorCode::no_error;
 }
 
+bool ServerStream::is_at_work() const {
+  if (is_refused_ || !is_complete()) return is_held_open();
+  return ended_in_pause_ && has_channel_ && channel().pipeline().is_reading_paused();
+}
+
+void ServerStream::on_closed(ErrorCode code) {
+  Stream::on_closed(code);
+  // Handlers that have answered may never ask for another read, and nothing else would close the
+  // channel. At most one window is left.
+  if (has_channel_ && !channel().auto_read()) channel().set_auto_read(true);
+}
+
 void ServerStream::on_connection_lost(const Error& reason) {
-  if (is_complete()) return wind_up(Errc::closed_channel);
+  if (is_complete()) return on_closed(ErrorCode::no_error);
   // The connection has raised the cause, and for a request it only means that the client has gone.
   fail({std::make_error_code(std::errc::connection_reset),
         "the stream has lost its connection: " + reason.message()});
 }
 
 void ServerStream::tell_of_drain() {
-  if (!has_channel_) return;
+  if (!has_channel_ || std::exchange(knows_of_drain_, true)) return;
   Pipeline& pipeline = channel().pipeline();
   if (output_ != Output::tunnel) pipeline.add_last<KeepOpenWhileDraining>();
   pipeline.fire_user_event_triggered(Draining{});

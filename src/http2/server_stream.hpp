@@ -13,9 +13,13 @@ class ServerStream final : public Stream {
 
   [[nodiscard]] bool was_admitted() const noexcept { return was_admitted_; }
 
+  /// Of one that has closed on the wire: whether its handlers are not yet done with the request.
+  [[nodiscard]] bool is_at_work() const;
+
   /// Fires `Draining`, which does not close the channel here.
   void tell_of_drain();
 
+  void on_closed(ErrorCode code) override;
   void on_connection_lost(const Error& reason) override;
 
  private:
@@ -42,6 +46,7 @@ class ServerStream final : public Stream {
   bool is_head_ = false;
   bool is_connect_ = false;
   bool is_continue_due_ = false;
+  bool knows_of_drain_ = false;
   /// `refuse` has the last word on the stream.
   bool is_refused_ = false;
 };

@@ -7,8 +7,6 @@
 namespace seine::http2::detail {
 namespace {
 
-constexpr std::size_t max_frame_size = 16384;
-
 std::string_view text_of(const std::uint8_t* data, std::size_t size) noexcept {
   return {reinterpret_cast<const char*>(data), size};
 }
@@ -17,16 +15,16 @@ void require_memory(int result) {
   if (result != 0) throw std::bad_alloc();
 }
 
-auto options_for(const Settings& settings) {
+auto make_options() {
   nghttp2_option* made = nullptr;
   require_memory(nghttp2_option_new(&made));
   std::unique_ptr<nghttp2_option, decltype(&nghttp2_option_del)> owned(made, &nghttp2_option_del);
   nghttp2_option_set_no_auto_window_update(made, 1);
   nghttp2_option_set_no_closed_streams(made, 1);
-  nghttp2_option_set_max_continuations(
-      made, (settings.http.limits.max_header_bytes / max_frame_size) + 4);
-  // It would drop such a block and leave its stream hanging.
-  nghttp2_option_set_max_send_header_block_length(made, SIZE_MAX);
+  // Its own count goes up for each read that a frame's header is split over.
+  nghttp2_option_set_max_continuations(made, SIZE_MAX);
+  // It would drop a larger block and leave its stream hanging. `SIZE_MAX` would wrap around.
+  nghttp2_option_set_max_send_header_block_length(made, SIZE_MAX / 2);
   // `PeerGuard` counts these, together with their kin and by the loop's clock.
   nghttp2_option_set_stream_reset_rate_limit(made, UINT64_MAX, 0);
   nghttp2_option_set_max_outbound_ack(made, SIZE_MAX);
@@ -131,7 +129,7 @@ Session::Session(const Settings& settings, const EventLoop& loop,
   const auto create =
       settings.is_server ? &nghttp2_session_server_new2 : &nghttp2_session_client_new2;
   nghttp2_session* made = nullptr;
-  require_memory(create(&made, Callbacks::make().get(), this, options_for(settings).get()));
+  require_memory(create(&made, Callbacks::make().get(), this, make_options().get()));
   session_.reset(made);
   submit_settings();
 }
@@ -168,11 +166,6 @@ void Session::check(std::int64_t result) {
   if (result == NGHTTP2_ERR_BAD_CLIENT_MAGIC) {
     fault_ = {ErrorCode::protocol_error,
               {Errc::malformed_input, "the client did not begin with the preface"}};
-  } else if (result == NGHTTP2_ERR_TOO_MANY_CONTINUATIONS) {
-    fault_ = {ErrorCode::enhance_your_calm,
-              {Errc::frame_too_long,
-               with_option("a block of fields has too many CONTINUATION frames", "max_header_bytes",
-                           settings_.http.limits.max_header_bytes)}};
   } else {
     fault_ = {ErrorCode::internal_error,
               {Errc::illegal_state, nghttp2_strerror(static_cast<int>(result))}};

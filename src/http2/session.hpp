@@ -119,6 +119,9 @@ class Session {
   /// A reset that counts against the peer.
   void turn_away(std::int32_t id, ErrorCode code);
 
+  /// Counts a stream that ends in another way for the peer's fault.
+  void count_reset();
+
   /// How much the peer would take now. Either may be less than zero.
   [[nodiscard]] std::int64_t window_of(const WireStream& stream) const noexcept;
   [[nodiscard]] std::int64_t connection_window() const noexcept;
@@ -175,6 +178,7 @@ class Session {
   std::size_t scan(std::span<const std::byte> input);
   void inspect_frame();
   void inspect_headers();
+  void inspect_continuation();
   void inspect_data();
   void on_begin_fields();
   bool on_field(std::int32_t id, std::string_view name, std::string_view value);
@@ -208,6 +212,7 @@ class Session {
   /// Of the current frame, or of a client's preface.
   std::size_t payload_left_;
   std::uint64_t field_blocks_ = 0;
+  std::size_t continuations_ = 0;
   bool has_settings_ = false;
 
   /// The output is `pieces_`, and then `tail_`.

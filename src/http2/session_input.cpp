@@ -9,6 +9,8 @@
 namespace seine::http2::detail {
 namespace {
 
+constexpr std::size_t max_frame_size = 16384;
+
 /// The padding, with the byte that gives its size.
 constexpr std::uint32_t max_padding = 256;
 
@@ -92,8 +94,9 @@ void Session::inspect_frame() {
       if (!wants_reply) return;
       guard_.count_reply();
       return guard_.count_empty_frame();
-    case NGHTTP2_WINDOW_UPDATE:
     case NGHTTP2_CONTINUATION:
+      return inspect_continuation();
+    case NGHTTP2_WINDOW_UPDATE:
       return;
     default:
       return guard_.count_empty_frame();
@@ -102,6 +105,7 @@ void Session::inspect_frame() {
 
 void Session::inspect_headers() {
   ++field_blocks_;
+  continuations_ = 0;
   if ((settings_.is_server && history_.begin(frame_.id)) ||
       nghttp2_session_find_stream(session_.get(), frame_.id)) {
     return;
@@ -113,6 +117,15 @@ void Session::inspect_headers() {
               .error = {Errc::malformed_input,
                         is_closed ? "a HEADERS came for a stream that has closed"
                                   : "a new stream has a lower id than an earlier one"}};
+}
+
+void Session::inspect_continuation() {
+  const std::size_t limit = settings_.http.limits.max_header_bytes;
+  if (++continuations_ <= (limit / max_frame_size) + 4) return;
+  throw Fault{.code = ErrorCode::enhance_your_calm,
+              .error = {Errc::frame_too_long,
+                        with_option("a block of fields has too many CONTINUATION frames",
+                                    "max_header_bytes", limit)}};
 }
 
 void Session::inspect_data() {

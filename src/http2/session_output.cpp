@@ -99,6 +99,14 @@ void Session::turn_away(std::int32_t id, ErrorCode code) {
   check(nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, id, std::to_underlying(code)));
 }
 
+void Session::count_reset() {
+  try {
+    if (!fault_) guard_.count_reset();
+  } catch (const Fault& fault) {
+    fault_ = fault;
+  }
+}
+
 std::int64_t Session::window_of(const WireStream& stream) const noexcept {
   if (!stream.has_begun) return peer_setting(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
   return nghttp2_session_get_stream_remote_window_size(session_.get(), stream.id);

@@ -43,6 +43,7 @@ void Stream::take_piece(Bytes piece) {
 void Stream::take_end(Message end) {
   has_peer_ended_ = true;
   if (!has_channel_ || holds_input_) return;
+  ended_in_pause_ = received_ > 0 && channel().pipeline().is_reading_paused();
   if (!joined_.empty()) receive(std::exchange(joined_, {}));
   is_tunnel_input_ ? end_input() : receive(std::move(end));
 }

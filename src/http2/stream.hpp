@@ -30,7 +30,7 @@ class Stream : public ChannelDriver, public WireStream {
 
   /// The connection has let go of it. One of the next two follows.
   void detach() noexcept { connection_ = nullptr; }
-  void on_closed(ErrorCode code);
+  virtual void on_closed(ErrorCode code);
   virtual void on_connection_lost(const Error& reason) = 0;
 
   [[nodiscard]] bool has_unsent() const noexcept { return has_unframed() || is_blocked_; }
@@ -113,6 +113,8 @@ class Stream : public ChannelDriver, public WireStream {
   Output output_ = Output::awaiting_head;
   bool has_channel_ = false;
   bool has_peer_ended_ = false;
+  /// The last of a body came while the handlers had paused.
+  bool ended_in_pause_ = false;
   bool is_tunnel_input_ = false;
   /// A tunnel's first bytes wait for the answer to its CONNECT.
   bool holds_input_ = false;

@@ -16,6 +16,8 @@ bool Stream::send(Message& message, Completion& done) {
   } catch (const Exception& refusal) {
     is_blocked_ = is_in_whole_ = false;
     fail_write(done, refusal.error());
+    // `wind_up` leaves that undone for a full channel, whose producer would otherwise go on.
+    if (!connection_) disconnect(refusal.error());
     return true;
   }
   if (is_blocked_) return false;

@@ -11,7 +11,8 @@ namespace seine::http2 {
 struct ServerOptions {
   /// The limits and time-outs of HTTP/1.1, which hold for each stream.
   http::ServerOptions http = {};
-  /// Requests at once. One that was reset counts for as long as its channel has an `OpenHold`.
+  /// Requests at once. One that was reset counts for as long as its channel has an `OpenHold`, and
+  /// one that was answered early for as long as a pause keeps its body unread.
   std::uint32_t max_streams = 100;
   /// How much of a request's body may arrive ahead of its handlers. At most half of the
   /// channel's `max_pending_bytes` is used.
