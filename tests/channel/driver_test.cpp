@@ -109,6 +109,20 @@ TEST_P(Driver, GetsAPipelineWithTheUsualLife) {
 }
 
 // X5
+TEST_P(Driver, SeesAHoldOfItsChannelAlsoAfterTheClose) {
+  EXPECT_FALSE(driver->is_held_open());
+  const Channel channel = open();
+  EXPECT_FALSE(driver->is_held_open());
+  OpenHold hold = channel.pipeline().context<Probe>().hold_open();
+  EXPECT_TRUE(driver->is_held_open());
+  await(channel.abort());
+  settle();
+  EXPECT_TRUE(driver->is_held_open());
+  hold.reset();
+  settle();
+  EXPECT_FALSE(driver->is_held_open());
+}
+
 TEST_P(Driver, HoldsInputAndItsEndDuringAPause) {
   ReadPause pause = open().pause_reading();
   driver->receive(text("a"));
