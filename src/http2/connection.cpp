@@ -96,7 +96,8 @@ void Connection::write_frames(bool even_if_full) {
 
 void Connection::write_output() {
   bool has_written = false;
-  for (Bytes piece; !(piece = session_->take_output()).empty(); has_written = true) {
+  for (Bytes piece = session_->take_output(); !piece.empty(); piece = session_->take_output()) {
+    has_written = true;
     ctx_->write(std::move(piece));
   }
   if (std::vector<Completion> due = session_->take_completions(); !due.empty()) {

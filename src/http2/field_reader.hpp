@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "seine/base/error.hpp"
 #include "seine/channel/message.hpp"
 #include "seine/http/limits.hpp"
 #include "seine/http/message.hpp"

@@ -90,7 +90,7 @@ TEST(Http2Close, WaitsForTheWindowOfWhatWasWrittenWithinCloseTimeout) {
       EXPECT_THAT(server.last().errors, IsEmpty());
     } else {
       server.after(1s);
-      EXPECT_THAT(server.errors, ElementsAre(Says("option close_timeout")));
+      EXPECT_THAT(server.errors, ElementsAre(says("option close_timeout")));
     }
     ASSERT_TRUE(closed.is_done());
     EXPECT_EQ(closed.result().has_value(), gets_window);
@@ -210,8 +210,8 @@ TEST(Http2Options, ThatMakeNoSenseAreNamed) {
            {"max_queued_replies", {.connection = {.max_queued_replies = 0}}}}) {
     const Error error = error_of([&] { http2::ServerHandler(nothing, bad.second); });
     EXPECT_EQ(error, Errc::invalid_option);
-    EXPECT_THAT(error, Says(bad.first));
-    EXPECT_THAT(error_of([&] { http2::Negotiator(nothing, bad.second); }), Says(bad.first));
+    EXPECT_THAT(error, says(bad.first));
+    EXPECT_THAT(error_of([&] { http2::Negotiator(nothing, bad.second); }), says(bad.first));
   }
   EXPECT_EQ(error_of([] { http2::ServerHandler(Initializer{}); }), Errc::invalid_argument);
   EXPECT_EQ(error_of([] { http2::Negotiator(Initializer{}); }), Errc::invalid_argument);
@@ -229,7 +229,7 @@ TEST_F(Http2Life, PingKeepsAQuietConnectionAndAbortsOneThatDoesNotAnswer) {
   EXPECT_TRUE(is_open());
   after(20s);
   EXPECT_FALSE(is_open());
-  EXPECT_THAT(errors, ElementsAre(Says("option ping_timeout")));
+  EXPECT_THAT(errors, ElementsAre(says("option ping_timeout")));
   EXPECT_EQ(last().ctx, nullptr);
 }
 
@@ -253,7 +253,7 @@ TEST(Http2Timeout, HeadHoldsForTheFirstSettingsAndForABlockThatDrips) {
     EXPECT_EQ(server.after(29s), "");
     server.feed(input.substr(10, 1));
     EXPECT_THAT(server.after(11s), EndsWith(" ENHANCE_YOUR_CALM"));
-    EXPECT_THAT(server.errors, ElementsAre(Says("option head_timeout")));
+    EXPECT_THAT(server.errors, ElementsAre(says("option head_timeout")));
   }
 }
 
@@ -268,7 +268,7 @@ TEST(Http2Timeout, BodyGivesA408ButRestsDuringAPause) {
   EXPECT_EQ(server.after(59s), "");
   EXPECT_THAT(server.after(16s), StartsWith("HEADERS 1 :status=408"));
   EXPECT_THAT(text_of(server.frames), EndsWith("RST 1 NO_ERROR"));
-  EXPECT_THAT(server.last().errors, ElementsAre(Says("option body_timeout")));
+  EXPECT_THAT(server.last().errors, ElementsAre(says("option body_timeout")));
 }
 
 TEST(Http2Timeout, SendResetsAStreamWhoseWindowStaysShut) {
@@ -281,7 +281,7 @@ TEST(Http2Timeout, SendResetsAStreamWhoseWindowStaysShut) {
     server.feed(window_update(shut, 1));
     EXPECT_EQ(server.after(59s), "");
     EXPECT_EQ(server.after(24s), "RST 1 CANCEL");
-    EXPECT_THAT(server.last().errors, Contains(Says("option send_timeout")));
+    EXPECT_THAT(server.last().errors, Contains(says("option send_timeout")));
     EXPECT_TRUE(server.is_open());
   }
 }
@@ -295,7 +295,7 @@ TEST(Http2Timeout, SendAbortsAConnectionThatIsNotRead) {
   EXPECT_TRUE(server.is_open());
   server.after(16s);
   EXPECT_FALSE(server.is_open());
-  EXPECT_THAT(server.errors, Contains(Says("option send_timeout")));
+  EXPECT_THAT(server.errors, Contains(says("option send_timeout")));
 }
 
 TEST_F(Http2Life, DrainServesWhatIsOnItsWayAndIgnoresWhatComesAfterTheSecondGoaway) {

@@ -16,7 +16,7 @@ using ::testing::StartsWith;
 
 void expect_sent_away(Server& server, const std::string& option) {
   EXPECT_FALSE(server.is_open());
-  EXPECT_THAT(server.errors, ElementsAre(Says("option " + option)));
+  EXPECT_THAT(server.errors, ElementsAre(says("option " + option)));
   ASSERT_THAT(text_of(server.frames), EndsWith(" ENHANCE_YOUR_CALM"));
   EXPECT_EQ(server.frames.back().type, Type::goaway);
   EXPECT_THAT(server.frames.back().payload, HasSubstr(option));
@@ -212,7 +212,7 @@ TEST_F(Http2Limits, BlockThatDecodesToMegabytesIsNotReadToItsEnd) {
   post(3, {{"late", "kept"}});
   EXPECT_EQ(last().request.headers.get("late"), "kept");
   EXPECT_THAT(feed(peer.headers(3, bomb, end_stream)), EndsWith("RST 3 ENHANCE_YOUR_CALM"));
-  EXPECT_THAT(last().errors, ElementsAre(Says("max_header_bytes")));
+  EXPECT_THAT(last().errors, ElementsAre(says("max_header_bytes")));
 }
 
 TEST_F(Http2Limits, LargeBlocksPassBothWays) {
@@ -231,7 +231,7 @@ TEST(Http2Body, PastItsLimitGetsA413OrAResetIfTheResponseHasBegun) {
   server.post(1);
   EXPECT_EQ(server.feed(data(1, "1234")), "");
   EXPECT_THAT(server.feed(data(1, "5")), StartsWith("HEADERS 1 :status=413"));
-  EXPECT_THAT(server.last().errors, ElementsAre(Says("max_body_size")));
+  EXPECT_THAT(server.last().errors, ElementsAre(says("max_body_size")));
   server.post(3);
   server.write(http::ResponseHead{});
   EXPECT_EQ(server.feed(data(3, "12345")), "RST 3 CANCEL");

@@ -225,11 +225,11 @@ TEST_F(Http2Messages, BodyThatIsLongerOrShorterThanDeclaredResetsTheStream) {
   get(1);
   EXPECT_EQ(write(two_bytes, bytes_of("1"), bytes_of("23"), End{}),
             "HEADERS 1 :status=200 content-length=2, DATA 1 1, RST 1 INTERNAL_ERROR");
-  EXPECT_THAT(last().errors, ElementsAre(Says("longer")));
+  EXPECT_THAT(last().errors, ElementsAre(says("longer")));
   get(3);
   EXPECT_EQ(write(two_bytes, bytes_of("1"), End{}),
             "HEADERS 3 :status=200 content-length=2, DATA 3 1, RST 3 INTERNAL_ERROR");
-  EXPECT_THAT(last().errors, ElementsAre(Says("shorter")));
+  EXPECT_THAT(last().errors, ElementsAre(says("shorter")));
 }
 
 TEST_F(Http2Messages, BadWriteFailsAndSendsNothing) {

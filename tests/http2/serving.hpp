@@ -184,7 +184,7 @@ inline std::string repeat(const std::string& text, std::size_t count) {
   return all;
 }
 
-MATCHER_P(Says, part, "") {
+MATCHER_P(says, part, "") {
   *result_listener << arg.message();
   return arg.message().contains(part);
 }
