@@ -11,7 +11,7 @@ void ClientConnection::on_added(Context& ctx) {
   change_timer_ = ctx.timer([this, &ctx] {
     if (!session().takes_requests()) {
       // The rest have not been sent, and now never will.
-      while (!waiting_.empty()) release(*waiting_.front(), ErrorCode::refused_stream);
+      while (!waiting_.empty()) release(*waiting_.begin()->second, ErrorCode::refused_stream);
       begin_ending();
       advance();
     }
@@ -34,19 +34,24 @@ Result<Channel> ClientConnection::open_stream(const Initializer& initializer) {
   if (!takes_streams()) {
     return failure({ErrorCode::refused_stream, "HTTP/2: the connection takes no more streams"});
   }
-  const auto stream = std::make_shared<ClientStream>(*this);
+  const auto stream = std::make_shared<ClientStream>(*this, ++last_number_);
   adopt(stream);
-  stream->waiting_place = waiting_.insert(waiting_.end(), stream.get());
+  waiting_.emplace(stream->number, stream.get());
   admit_waiting();
   return stream->open(ctx().channel(), stream, initializer);
 }
 
+bool ClientConnection::may_send(ClientStream& stream) {
+  // The limit may have fallen since it was admitted.
+  if (sent_ >= stream_limit().value_or(1) && session().takes_requests()) {
+    waiting_.emplace(stream.number, &stream);
+  }
+  return !waiting_.contains(stream.number);
+}
+
 void ClientConnection::admit_waiting() {
   while (!waiting_.empty() && open_streams() - waiting_.size() < stream_limit().value_or(1)) {
-    ClientStream& stream = *waiting_.front();
-    waiting_.pop_front();
-    stream.waiting_place.reset();
-    stream.resume_sending();
+    waiting_.extract(waiting_.begin()).mapped()->resume_sending();
   }
 }
 
@@ -65,9 +70,8 @@ WireStream& ClientConnection::make_stream() {
 void ClientConnection::on_event(Message& /*what*/) { note_change(); }
 
 void ClientConnection::on_released(const std::shared_ptr<Stream>& stream) {
-  if (const auto place = std::exchange(static_cast<ClientStream&>(*stream).waiting_place, {})) {
-    waiting_.erase(*place);
-  }
+  waiting_.erase(static_cast<ClientStream&>(*stream).number);
+  if (stream->id != 0) --sent_;
   note_change();
 }
 

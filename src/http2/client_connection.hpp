@@ -1,6 +1,7 @@
 #pragma once
 
-#include <list>
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -20,6 +21,10 @@ class ClientConnection final : public Connection {
   [[nodiscard]] std::optional<std::size_t> stream_limit() const noexcept;
   [[nodiscard]] bool is_secure() const noexcept { return is_secure_; }
 
+  /// Whether the stream's head may go out now. If not, it is resumed when its turn has come.
+  [[nodiscard]] bool may_send(ClientStream& stream);
+  void note_sent() noexcept { ++sent_; }
+
   void on_added(Context& ctx) override;
   void drain() override;
 
@@ -30,7 +35,11 @@ class ClientConnection final : public Connection {
   void note_change();
   void admit_waiting();
 
-  std::list<ClientStream*> waiting_;
+  /// By their numbers.
+  std::map<std::uint64_t, ClientStream*> waiting_;
+  std::uint64_t last_number_ = 0;
+  /// The open streams whose head nghttp2 has been given.
+  std::size_t sent_ = 0;
   Timer change_timer_;
   bool is_secure_ = false;
 };

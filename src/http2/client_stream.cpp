@@ -5,7 +5,12 @@
 
 namespace seine::http2::detail {
 
-ClientStream::ClientStream(ClientConnection& connection) noexcept : Stream(connection) {}
+ClientStream::ClientStream(ClientConnection& connection, std::uint64_t its_number) noexcept
+    : Stream(connection), number(its_number) {}
+
+ClientConnection& ClientStream::client() const noexcept {
+  return static_cast<ClientConnection&>(*connection_);
+}
 
 Result<Channel> ClientStream::open(const Channel& parent, std::shared_ptr<ClientStream> self,
                                    const Initializer& initializer) {
@@ -50,7 +55,7 @@ bool ClientStream::send_own(Message& message) {
   auto* const request = message.get_if<http::Request>();
   const auto* const head = request ? &request->head : message.get_if<http::RequestHead>();
   if (!head) refuse_type(message);
-  if (waiting_place) return false;
+  if (output_ == Output::awaiting_head && !client().may_send(*this)) return false;
   if (request) return send_whole(*request, [&] { return send_head(*head, request); });
   send_head(*head, nullptr);
   return true;
@@ -65,8 +70,7 @@ bool ClientStream::send_head(const http::RequestHead& head, const http::Request*
       http::declared_length(head.headers, whole ? &whole->body : nullptr);
 
   const bool is_connect = head.method == "CONNECT";
-  std::string_view scheme =
-      static_cast<ClientConnection&>(*connection_).is_secure() ? "https" : "http";
+  std::string_view scheme = client().is_secure() ? "https" : "http";
   std::string_view path = head.target;
   std::string own_path;
   if (!is_connect && !path.starts_with('/') && path != "*") {
@@ -98,6 +102,7 @@ bool ClientStream::send_head(const http::RequestHead& head, const http::Request*
     connection_->release(*this, ErrorCode::refused_stream);
     refusal.raise();
   }
+  client().note_sent();
   begin_output(is_connect ? Output::tunnel : Output::in_body, is_connect ? std::nullopt : length);
   return true;
 }
@@ -105,6 +110,13 @@ bool ClientStream::send_head(const http::RequestHead& head, const http::Request*
 void ClientStream::on_channel_closed(const Result<void>& outcome) {
   if (id == 0) return connection_->release(*this, ErrorCode::cancel);
   end_unfinished(outcome, is_tunnel_input_ && outcome ? ErrorCode::no_error : ErrorCode::cancel);
+}
+
+void ClientStream::on_closed(ErrorCode code) {
+  // A server that has begun to answer has acted on the request, whatever it says later.
+  const bool was_acted_on = has_response_ || interim_count_ > 0;
+  Stream::on_closed(was_acted_on && code == ErrorCode::refused_stream ? ErrorCode::protocol_error
+                                                                      : code);
 }
 
 void ClientStream::on_connection_lost(const Error& reason) {

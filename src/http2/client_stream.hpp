@@ -1,8 +1,7 @@
 #pragma once
 
-#include <list>
+#include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "stream.hpp"
 
@@ -13,15 +12,16 @@ class ClientConnection;
 /// One request and its response. It does for them what `http::ClientCodec` does.
 class ClientStream final : public Stream {
  public:
-  explicit ClientStream(ClientConnection& connection) noexcept;
+  ClientStream(ClientConnection& connection, std::uint64_t its_number) noexcept;
 
   Result<Channel> open(const Channel& parent, std::shared_ptr<ClientStream> self,
                        const Initializer& initializer);
 
+  void on_closed(ErrorCode code) override;
   void on_connection_lost(const Error& reason) override;
 
-  /// While it waits for the server's limit.
-  std::optional<std::list<ClientStream*>::iterator> waiting_place;
+  /// Streams are counted as they are opened, and wait for the server's limit in that order.
+  const std::uint64_t number;
 
  private:
   void take_head(Message head) override;
@@ -33,6 +33,8 @@ class ClientStream final : public Stream {
   [[nodiscard]] bool survives_reset(ErrorCode /*code*/) const noexcept override {
     return has_peer_ended_;
   }
+
+  [[nodiscard]] ClientConnection& client() const noexcept;
 
   /// Says whether it has gone out.
   bool send_head(const http::RequestHead& head, const http::Request* whole);
