@@ -24,11 +24,6 @@ Headers copy_of(const Headers& headers) {
   return copy;
 }
 
-/// Whether a write has failed for what it was, and not for the state of its connection.
-bool is_refusal(const Error& error) {
-  return error == Errc::invalid_argument || error == Errc::frame_too_long;
-}
-
 CallHandler* handler_of(const Channel& channel) { return channel.pipeline().find<CallHandler>(); }
 
 }  // namespace
@@ -111,8 +106,10 @@ void Call::use(Result<Lease> lease) {
 void Call::use_stream_of(http2::ClientHandler& connection) {
   if (promise_.is_done()) return;
   is_reused_ = connection.stream_limit().has_value();
-  const Result<Channel> stream = connection.open_stream(
-      [this](Pipeline& p) { client_->connector->add_call_handlers(p, nullptr); });
+  const Result<Channel> stream = connection.open_stream([this](Pipeline& p) {
+    if (!std::holds_alternative<Bytes>(request_.body)) p.add_last<HoldWriteFailures>();
+    client_->connector->add_call_handlers(p, nullptr);
+  });
   if (!stream) return on_connection_error(stream.error());
   stream_ = *stream;
   handler_of(*stream)->attach(shared_from_this());

@@ -7,6 +7,23 @@
 
 namespace seine::http::detail {
 
+bool is_refusal(const Error& error) {
+  return error == Errc::invalid_argument || error == Errc::frame_too_long;
+}
+
+void HoldWriteFailures::write(Context& ctx, Bytes piece, Completion&& done) {
+  ctx.write(std::move(piece), [this, &ctx, done = std::move(done)](const Result<void>& it) mutable {
+    if (!it && !ctx.is_closing() && !is_refusal(it.error()))
+      return failed_.push_back(std::move(done));
+    done.finish(it);
+  });
+}
+
+void HoldWriteFailures::channel_inactive(Context& ctx) {
+  ctx.fire_channel_inactive();
+  for (Completion& done : std::exchange(failed_, {})) done.finish(failure(Errc::closed_channel));
+}
+
 void CallHandler::handler_added(Context& ctx) {
   ctx_ = &ctx;
   stall_timer_ = ctx.timer([this, &ctx] { check_stall(ctx); });

@@ -2,12 +2,27 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "seine/http/client_codec.hpp"
 
 namespace seine::http::detail {
 
 class Call;
+
+/// Whether a write has failed for what it was, and not for the state of its connection.
+[[nodiscard]] bool is_refusal(const Error& error);
+
+/// Goes before a stream's `ChunkedWriteHandler`, which closes at the first write that fails. After
+/// an early response and a reset, that would drop what a pause still keeps back.
+class HoldWriteFailures final : public OutboundHandler<Bytes> {
+ public:
+  void write(Context& ctx, Bytes piece, Completion&& done) override;
+  void channel_inactive(Context& ctx) override;
+
+ private:
+  std::vector<Completion> failed_;
+};
 
 /// The last handler of a client's connection or stream, which joins it to the call that uses it.
 class CallHandler final : public InboundHandler<ResponseHead, Bytes, End> {

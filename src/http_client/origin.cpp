@@ -1,6 +1,7 @@
 #include "origin.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "call.hpp"
 #include "seine/base/text.hpp"
@@ -40,12 +41,8 @@ http2::ClientHandler* Origin::Carrier::connection() const {
   return lease.channel().is_open() ? handler : nullptr;
 }
 
-bool Origin::Carrier::is_usable() const {
-  return connection() && handler->takes_streams() && (is_owed_a_call || lease.is_current());
-}
-
-bool Origin::Carrier::has_room() const {
-  return is_usable() && handler->open_streams() < handler->stream_limit().value_or(1);
+bool Origin::Carrier::serves(std::uint64_t number) const {
+  return connection() && handler->takes_streams() && (number <= last_owed || lease.is_current());
 }
 
 bool Origin::adopt(Lease& lease) {
@@ -55,54 +52,59 @@ bool Origin::adopt(Lease& lease) {
   auto* const handler = channel.pipeline().find<http2::ClientHandler>();
   speaks_only_old_ = handler == nullptr;
   if (speaks_only_old_) return false;
-  carriers_.push_back({.lease = std::move(lease), .handler = handler});
+  carriers_.push_back({.lease = std::move(lease), .handler = handler, .last_owed = last_call_});
+  is_at_capacity_ = false;
   wake();
   return true;
 }
 
-Origin::Carrier* Origin::find_room() {
-  // One that has ended before its first stream costs that call an attempt, or a server could have
-  // this connect without end.
-  const auto found = std::ranges::find_if(carriers_, [](const Carrier& carrier) {
-    return carrier.has_room() ||
-           (carrier.is_owed_a_call && carrier.connection() && !carrier.handler->takes_streams());
+Origin::Carrier* Origin::find_room(std::uint64_t number) {
+  const auto found = std::ranges::find_if(carriers_, [number](const Carrier& carrier) {
+    const http2::ClientHandler* const connection = carrier.connection();
+    if (!connection) return false;
+    // One that has ended before its first stream costs that call an attempt, or a server could
+    // have this connect without end.
+    if (!connection->takes_streams()) return !carrier.has_had_a_call;
+    return connection->open_streams() < connection->stream_limit().value_or(1) &&
+           carrier.serves(number);
   });
   return found == carriers_.end() ? nullptr : &*found;
 }
 
-void Origin::serve(const std::shared_ptr<Call>& call, bool is_urgent) {
-  if (waiting_.empty() || is_urgent) {
-    if (Carrier* const carrier = find_room()) {
-      carrier->is_owed_a_call = false;
-      return call->use_stream_of(*carrier->handler);
-    }
-    if (speaks_only_old_ || loop_.is_shutting_down()) return call->lease_connection();
-  }
-  enqueue(call, is_urgent);
+void Origin::send(Call& call, Carrier* carrier) {
+  if (!carrier) return call.lease_connection();
+  carrier->has_had_a_call = true;
+  call.use_stream_of(*carrier->handler);
 }
 
-void Origin::enqueue(const std::shared_ptr<Call>& call, bool is_urgent) {
-  const PoolOptions& options = call->client().connector->options().pool;
-  // As many as the pool would take, with those for which it has yet to connect.
-  const std::size_t unleased =
-      options.max_connections - std::min(carriers_.size(), options.max_connections);
-  if (!is_urgent && waiting_.size() >= unleased &&
-      waiting_.size() - unleased >= options.max_waiters) {
-    return call->fail({Errc::rejected, "too many are waiting for a stream: option max_waiters is " +
-                                           std::to_string(options.max_waiters)});
+void Origin::serve(const std::shared_ptr<Call>& call, bool is_urgent) {
+  const std::uint64_t number = is_urgent ? 0 : ++last_call_;
+  if (waiting_.empty() || is_urgent) {
+    Carrier* const carrier = find_room(number);
+    if (carrier || speaks_only_old_ || loop_.is_shutting_down()) return send(*call, carrier);
   }
-  const auto place = waiting_.insert(is_urgent ? waiting_.begin() : waiting_.end(), {call});
-  call->waiting_place = place;
-  if (const Duration timeout = options.acquire_timeout; timeout > Duration::zero()) {
-    place->deadline = Timer(loop_, [this, &late = *call, timeout] {
-      wake();
-      dequeue(late)->fail(
-          {Errc::acquire_timeout,
-           "no connection or stream in time: option acquire_timeout is " + describe(timeout)});
-    });
-    place->deadline.arm(timeout);
-  }
+  enqueue(call, number);
   wake();
+  // At once, so that a drain of the pool that follows finds it waiting there.
+  if (carriers_.empty() && !acquiring_) acquire();
+}
+
+void Origin::enqueue(const std::shared_ptr<Call>& call, std::uint64_t number) {
+  const auto place =
+      waiting_.insert(number == 0 ? waiting_.begin() : waiting_.end(), {call, number});
+  call->waiting_place = place;
+  for (Carrier& carrier : carriers_) {
+    if (carrier.lease.is_current()) carrier.last_owed = last_call_;
+  }
+  const Duration timeout = call->client().connector->options().pool.acquire_timeout;
+  if (timeout <= Duration::zero()) return;
+  place->deadline = Timer(loop_, [this, &late = *call, timeout] {
+    wake();
+    dequeue(late)->fail(
+        {Errc::acquire_timeout,
+         "no connection or stream in time: option acquire_timeout is " + describe(timeout)});
+  });
+  place->deadline.arm(timeout);
 }
 
 std::shared_ptr<Call> Origin::dequeue(Call& call) {
@@ -118,7 +120,7 @@ void Origin::withdraw(Call& call) {
   wake();
 }
 
-/// In a task, since the stream of a response that is ending just now has yet to give up its place.
+/// The stream of a response that is ending just now has yet to give up its place.
 void Origin::wake() {
   if (std::exchange(is_awake_, true)) return;
   Runnable task = [self = shared_from_this()] {
@@ -131,60 +133,91 @@ void Origin::wake() {
 
 void Origin::advance() {
   const std::shared_ptr<Origin> self = shared_from_this();
-  while (!waiting_.empty() && (find_room() || speaks_only_old_)) {
-    serve(dequeue(*waiting_.front().call), /*is_urgent=*/true);
+  while (!waiting_.empty()) {
+    Carrier* const carrier = find_room(waiting_.front().number);
+    if (!carrier && !speaks_only_old_) break;
+    send(*dequeue(*waiting_.front().call), carrier);
   }
+  turn_away_excess();
   give_back_idle();
   if (waiting_.empty()) {
     is_at_capacity_ = false;
-    if (const auto unneeded = std::exchange(acquiring_, std::nullopt)) unneeded->cancel();
+    // Not under load, where each queue that comes and goes would leave one more connect behind.
+    if (acquiring_ && carriers_.empty()) std::exchange(acquiring_, std::nullopt)->cancel();
     return;
   }
   // A server that has not said its limit, or allows no stream just now, is not asked again.
   const bool may_get_room = std::ranges::any_of(carriers_, [this](const Carrier& carrier) {
-    return carrier.is_usable() &&
+    return carrier.serves(waiting_.back().number) &&
            (is_at_capacity_ || carrier.handler->stream_limit().value_or(0) == 0);
   });
   if (!may_get_room && !acquiring_) acquire();
+}
+
+void Origin::turn_away_excess() {
+  const std::uint64_t last_admitted = std::exchange(last_admitted_, last_call_);
+  if (waiting_.empty()) return;
+  const PoolOptions& options = waiting_.back().call->client().connector->options().pool;
+  // As many as the pool would take, with those for which it has yet to connect.
+  const std::size_t unleased =
+      options.max_connections - std::min(carriers_.size(), options.max_connections);
+  std::vector<std::shared_ptr<Call>> excess;
+  while (waiting_.size() > unleased && waiting_.size() - unleased > options.max_waiters &&
+         waiting_.back().number > last_admitted) {
+    excess.push_back(dequeue(*waiting_.back().call));
+  }
+  for (const std::shared_ptr<Call>& call : excess) {
+    call->fail({Errc::rejected, "too many are waiting for a stream: option max_waiters is " +
+                                    std::to_string(options.max_waiters)});
+  }
 }
 
 void Origin::give_back_idle() {
   std::list<Carrier> idle;
   for (auto next = carriers_.begin(); next != carriers_.end();) {
     const auto carrier = next++;
-    const bool is_needed = carrier->connection() && (carrier->handler->open_streams() > 0 ||
-                                                     (!waiting_.empty() && carrier->is_usable()));
+    const bool is_needed = (carrier->connection() && carrier->handler->open_streams() > 0) ||
+                           (!waiting_.empty() && carrier->serves(waiting_.front().number));
     if (!is_needed) idle.splice(idle.end(), carriers_, carrier);
   }
   for (Carrier& carrier : idle) {
-    carrier.is_usable() ? carrier.lease.release() : carrier.lease.discard();
+    // The pool itself knows whether it still wants it.
+    carrier.serves(0) ? carrier.lease.release() : carrier.lease.discard();
   }
 }
 
 void Origin::acquire() {
   const Future<Lease> acquiring = waiting_.front().call->client().pool.acquire(key_);
   acquiring_ = acquiring;
-  acquiring.add_listener([self = shared_from_this(), number = ++acquires_](const Result<Lease>&) {
+  acquiring.add_listener([self = shared_from_this(), number = ++acquires_, last_call = last_call_,
+                          has_waited = !acquiring.is_done()](const Result<Lease>& /*lease*/) {
     if (!self->acquiring_ || number != self->acquires_) return;
-    self->on_acquired(std::exchange(self->acquiring_, std::nullopt)->result());
+    self->on_acquired(std::exchange(self->acquiring_, std::nullopt)->result(), last_call,
+                      has_waited);
+    self->advance();
   });
 }
 
-void Origin::on_acquired(Result<Lease> lease) {
-  wake();
+void Origin::on_acquired(Result<Lease> lease, std::uint64_t last_call, bool has_waited) {
   if (waiting_.empty()) return;
   if (lease) {
     if (!adopt(*lease)) dequeue(*waiting_.front().call)->use(std::move(lease));
-    return advance();
+    return;
   }
   // Each has its own deadline.
   if (lease.error() == Errc::acquire_timeout) return;
-  if (std::ranges::any_of(carriers_, &Carrier::is_usable)) {
-    is_at_capacity_ = true;
-    return;
+  // A pool that closes fails those who wait, unlike one that drains.
+  if (has_waited && lease.error() == Errc::rejected) {
+    for (Carrier& carrier : carriers_) carrier.last_owed = 0;
   }
+  is_at_capacity_ = true;
+  // As in the pool, one that came after the attempt began gets another.
   std::vector<std::shared_ptr<Call>> failed;
-  while (!waiting_.empty()) failed.push_back(dequeue(*waiting_.front().call));
+  for (auto next = waiting_.begin(); next != waiting_.end() && next->number <= last_call;) {
+    const Waiter& waiter = *next++;
+    const auto serves_it = [&](const Carrier& carrier) { return carrier.serves(waiter.number); };
+    if (std::ranges::none_of(carriers_, serves_it)) failed.push_back(dequeue(*waiter.call));
+  }
   for (const std::shared_ptr<Call>& call : failed) call->fail(lease.error());
 }
 
@@ -196,6 +229,8 @@ void CarrierHandler::user_event_triggered(Context& ctx, Message event) {
 /// Its streams tell their calls, and nothing is logged.
 void CarrierHandler::exception_caught(Context& ctx, const Error& /*error*/) {
   if (!ctx.is_closing()) ctx.close();
+  // The close may take long, and those who wait need another connection.
+  if (const auto* origin = ctx.channel().attribute(origin_key)) (*origin)->wake();
 }
 
 void CarrierHandler::channel_inactive(Context& ctx) { advance_origin_of(ctx); }

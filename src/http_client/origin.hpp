@@ -17,6 +17,8 @@ class Call;
 /// A call that waits for a stream.
 struct Waiter {
   std::shared_ptr<Call> call;
+  /// Calls are counted as they come. One that goes first has zero.
+  std::uint64_t number;
   Timer deadline = {};
 };
 
@@ -48,26 +50,31 @@ class Origin : public std::enable_shared_from_this<Origin> {
   /// Serves those who wait, and gives back the connections that are not needed.
   void advance();
 
+  /// The same, in a task.
+  void wake();
+
  private:
   struct Carrier {
     /// Null once the connection has closed.
     [[nodiscard]] http2::ClientHandler* connection() const;
-    [[nodiscard]] bool is_usable() const;
-    [[nodiscard]] bool has_room() const;
+    [[nodiscard]] bool serves(std::uint64_t number) const;
 
     Lease lease;
     http2::ClientHandler* handler;
-    /// It has yet to get the call for which it was leased, whatever has become of it since.
-    bool is_owed_a_call = true;
+    /// It serves the calls up to this one even if the pool is done with it, as in a drain.
+    std::uint64_t last_owed;
+    bool has_had_a_call = false;
   };
 
-  [[nodiscard]] Carrier* find_room();
-  void enqueue(const std::shared_ptr<Call>& call, bool is_urgent);
+  [[nodiscard]] Carrier* find_room(std::uint64_t number);
+  /// To the pool, if `carrier` is null.
+  static void send(Call& call, Carrier* carrier);
+  void enqueue(const std::shared_ptr<Call>& call, std::uint64_t number);
   std::shared_ptr<Call> dequeue(Call& call);
+  void turn_away_excess();
   void give_back_idle();
   void acquire();
-  void on_acquired(Result<Lease> lease);
-  void wake();
+  void on_acquired(Result<Lease> lease, std::uint64_t last_call, bool has_waited);
 
   EventLoop loop_;
   PoolKey key_;
@@ -77,6 +84,9 @@ class Origin : public std::enable_shared_from_this<Origin> {
   std::list<Waiter> waiting_;
   std::optional<Future<Lease>> acquiring_;
   std::uint64_t acquires_ = 0;
+  std::uint64_t last_call_ = 0;
+  /// Those up to this one have been held against `max_waiters`.
+  std::uint64_t last_admitted_ = 0;
   /// A further connection has failed. No other is tried while these serve and calls wait.
   bool is_at_capacity_ = false;
   bool speaks_only_old_ = false;
