@@ -1,6 +1,7 @@
 #include <random>
 
 #include <seine/http/date.hpp>
+#include <seine/http/rules.hpp>
 
 #include "http/exchange.hpp"
 
@@ -64,6 +65,18 @@ TEST(HttpHeaders, TargetSplitsIntoItsParts) {
   EXPECT_THAT(parts("//a/b?c?d"), ElementsAre("h", "//a/b", "c?d"));
   EXPECT_THAT(parts("http://a:1?q"), ElementsAre("a:1", "/", "q"));
   EXPECT_THAT(parts("*"), ElementsAre("h", "*", ""));
+}
+
+TEST(HttpRules, GiveTheDeclaredLengthOrRefuseAnUnclearOne) {
+  const Bytes body = Bytes::from_static("abc");
+  EXPECT_EQ(http::declared_length({}, &body), std::nullopt);
+  EXPECT_EQ(http::declared_length({{"Transfer-Encoding", "chunked"}}), std::nullopt);
+  EXPECT_EQ(http::declared_length({{"Content-Length", "0"}}), 0U);
+  EXPECT_EQ(http::declared_length({{"Content-Length", "3"}}, &body), 3U);
+  for (const Headers& bad : {Headers{{"Content-Length", "4"}}, Headers{{"Content-Length", "x"}},
+                             Headers{{"Content-Length", "3"}, {"Transfer-Encoding", "chunked"}}}) {
+    EXPECT_EQ(error_of([&] { http::declared_length(bad, &body); }), Errc::invalid_argument);
+  }
 }
 
 TEST(HttpDate, ReadsAllThreeFormsAndWritesTheFirst) {

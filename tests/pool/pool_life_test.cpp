@@ -126,6 +126,17 @@ TEST_F(PoolTime, LetsALeaseOutlastTheLifetime) {
   EXPECT_FALSE(embedded.channel().is_open());
 }
 
+TEST_F(PoolTime, ALeaseIsCurrentUntilTheLifetime) {
+  const ConnectionPool pool = make_pool({.max_lifetime = 10s});
+  Lease lease = acquire(pool).get();
+  embedded.advance(10s - 1ms);
+  EXPECT_TRUE(lease.is_current());
+  embedded.advance(1ms);
+  EXPECT_FALSE(lease.is_current());
+  lease.release();
+  EXPECT_EQ(error_of([&] { (void)lease.is_current(); }), Errc::illegal_state);
+}
+
 TEST_F(PoolTime, TakesZeroAsNoLimit) {
   const ConnectionPool pool =
       make_pool({.acquire_timeout = {}, .connect_timeout = {}, .idle_timeout = {}});
@@ -215,6 +226,25 @@ TEST_F(PoolTime, NamesAnInvalidOption) {
 
 using PoolEnd = PoolTest;
 SEINE_ON_EVERY_BACKEND(PoolEnd);
+
+TEST_P(PoolEnd, ALeaseIsNotCurrentOnceItsConnectionOrItsPoolIsEnding) {
+  const std::vector<std::function<void(const ConnectionPool&, const Channel&)>> endings{
+      [](auto&, auto& channel) { channel.abort(); },
+      [](auto&, auto& channel) { channel.shutdown_output(); },
+      [](auto& pool, auto&) { (void)pool.close(); },
+      [](auto& pool, auto&) { (void)pool.drain(1h); },
+      [&](auto&, auto&) {
+        loop().shutdown_gracefully();
+        until([&] { return loop().is_terminated(); });
+      }};
+  for (const auto& end : endings) {
+    const ConnectionPool pool = make_pool();
+    const Lease lease = await(pool.acquire(key));
+    EXPECT_TRUE(lease.is_current());
+    end(pool, lease.channel());
+    EXPECT_FALSE(lease.is_current());
+  }
+}
 
 TEST_P(PoolEnd, CloseFailsWaitersClosesIdleOnesAndWaitsForLeases) {
   const ConnectionPool pool = make_pool({.max_connections = 1});

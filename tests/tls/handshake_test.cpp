@@ -327,6 +327,20 @@ TEST(TlsAlpn, ConfiguresThePipelineBeforeAnyDataForTlsAndPlainTextOnOnePort) {
   EXPECT_EQ(server.wire.read_outbound_bytes(), "held next reply");
 }
 
+TEST(TlsAlpn, AConnectionsOwnProtocolsReplaceThoseOfItsContext) {
+  const auto agreed = [](const tls::ClientContext& context, const std::vector<std::string>& own) {
+    const Pair pair(serving(server_context({.alpn = {"a", "b"}})), [&](Pipeline& p) {
+      p.add_last<tls::ClientHandler>(context, "localhost", tls::ClientHandlerOptions{.alpn = own});
+    });
+    return pair.client.handshake.value().protocol;
+  };
+  const auto context = client_context({.alpn = {"a"}});
+  EXPECT_EQ(agreed(context, {"b"}), "b");
+  EXPECT_EQ(agreed(context, {}), "a");
+  EXPECT_EQ(agreed(client_context(), {"b"}), "b");
+  EXPECT_EQ(error_of([&] { agreed(context, {""}); }), Errc::invalid_option);
+}
+
 TEST(TlsAlpn, AThrowClosesTheChannel) {
   const Pair pair([](Pipeline& p) {
     serving()(p);
