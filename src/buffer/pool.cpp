@@ -38,7 +38,7 @@ struct Pool {
   unsigned users = 0;
 
   SizeClass& class_of(std::size_t capacity) noexcept {
-    return classes[static_cast<unsigned>(std::countr_zero(capacity)) - smallest_shift];
+    return classes[static_cast<unsigned>(__builtin_ctzl(capacity)) - smallest_shift];
   }
 
   Block* pop(SizeClass& size_class) noexcept {
@@ -53,7 +53,10 @@ struct Pool {
 
 constinit thread_local Pool this_pool;
 
-Block* allocate_from_heap(std::size_t capacity) {
+/// GCC would otherwise look the address up again for each use.
+Pool& pool_here() noexcept { return *in_register(&this_pool); }
+
+[[gnu::noinline]] Block* allocate_from_heap(std::size_t capacity) {
   if (capacity > max_block_size) {
     Error(Errc::out_of_bounds, "a buffer cannot hold " + std::to_string(capacity) + " bytes")
         .raise();
@@ -66,18 +69,19 @@ Block* allocate_from_heap(std::size_t capacity) {
 }  // namespace
 
 Block* allocate_block(std::size_t size) {
+  Pool& pool = pool_here();
   if (size > largest_class) return allocate_from_heap(size);
-  const std::size_t capacity = std::bit_ceil(std::max(size, smallest_class));
-  SizeClass& size_class = this_pool.class_of(capacity);
-  if (!size_class.free) return allocate_from_heap(capacity);
-  Block* block = this_pool.pop(size_class);
+  const auto shift = static_cast<unsigned>(std::bit_width(std::max(size, smallest_class) - 1));
+  SizeClass& size_class = pool.classes[shift - smallest_shift];
+  if (!size_class.free) return allocate_from_heap(std::size_t{1} << shift);
+  Block* block = pool.pop(size_class);
   block->references.store(1, std::memory_order_relaxed);
   return block;
 }
 
 void free_block(Block* block) noexcept {
+  Pool& pool = pool_here();
   if (block->release_foreign) return block->release_foreign(block);
-  Pool& pool = this_pool;
   if (pool.users == 0 || block->capacity > largest_class ||
       pool.cached_bytes + block->capacity > max_cached_bytes) {
     return ::operator delete(block);

@@ -260,6 +260,7 @@ void ChannelCore::finish_close(const Result<void>& outcome) {
     }
   }
   fail_pending(outcome || aborting_ ? Error(Errc::closed_channel) : outcome.error());
+  if (is_carried) return loop().tear_down_soon(*this);
   loop().post([this] { tear_down(); });
 }
 
@@ -271,6 +272,7 @@ void ChannelCore::tear_down() noexcept {
   pipeline_.fire_channel_unregistered();
   torn_down_ = true;
   pipeline_.remove_all();
+  after_teardown();
   if (!rare_ || rare_->postponed == 0) let_go();
 }
 
@@ -278,6 +280,7 @@ void ChannelCore::let_go() noexcept {
   if (std::exchange(loop_lets_go_, true)) return;
   pipeline_.destroy_removed();
   if (rare_) std::exchange(rare_->attributes, {}).clear();
+  if (is_carried && std::exchange(scheduled_, false)) loop().strike_off_early(turn_place_);
   if (!scheduled_) release();
 }
 
@@ -328,16 +331,22 @@ void ChannelCore::loop_aborting() noexcept { abort(Errc::loop_shut_down); }
 
 void ChannelCore::schedule_end_of_turn() {
   if (!is_open() || std::exchange(scheduled_, true)) return;
-  is_carried_ ? loop().early_at_end_of_turn(*this) : loop().at_end_of_turn(*this);
+  if (!is_carried) return loop().at_end_of_turn(*this);
+  turn_place_ = static_cast<std::uint32_t>(loop().early_at_end_of_turn(*this));
+}
+
+/// Before the connect, what is written waits; `set_addresses` schedules the flush again.
+bool ChannelCore::wants_flush() const noexcept {
+  return flush_due_ && !closing && options().auto_flush && was_active();
+}
+
+void ChannelCore::catch_up() {
+  if (std::exchange(input_deferred_, false)) resume_input();
+  if (wants_flush()) flush_if_due();
 }
 
 void ChannelCore::end_of_turn() noexcept {
-  // Before the connect, what is written waits; `set_addresses` schedules the flush again.
-  const auto wants_flush = [this] {
-    return flush_due_ && options().auto_flush && was_active() && !closing;
-  };
-  if (std::exchange(input_deferred_, false)) resume_input();
-  if (wants_flush()) flush_if_due();
+  catch_up();
   if (std::exchange(output_deferred_to_turn_, false)) resume_output();
   // What their destructors remove waits for the next turn.
   if (std::exchange(has_new_removals_, false)) pipeline_.destroy_removed();
@@ -351,7 +360,7 @@ void ChannelCore::end_of_turn() noexcept {
 void ChannelCore::join_parent(ChannelCore& parent, ChildLink& link) {
   parent.rare().children.push_back(link);
   accepted_ = parent.accepted_;
-  is_carried_ = true;
+  is_carried = true;
 }
 
 void ChannelCore::leave_parent(ChildLink& link) noexcept {

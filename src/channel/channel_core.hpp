@@ -232,6 +232,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// The bytes that are flushed and not sent.
   [[nodiscard]] virtual std::uint64_t unsent_bytes() const noexcept { return 0; }
 
+  /// The handlers have gone.
+  virtual void after_teardown() noexcept {}
+
   /// The parent that carries it has closed.
   virtual void lose_parent(const Error& /*reason*/) {}
 
@@ -253,9 +256,9 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   /// Passes one message up, and says whether the burst may go on.
   template <class T>
-  bool deliver(T message) {
+  bool deliver(T&& message) {
     if (!auto_read()) read_requested_ = false;
-    pipeline_.fire_channel_read(std::move(message));
+    pipeline_.fire_channel_read(std::forward<T>(message));
     return after_delivery();
   }
 
@@ -290,6 +293,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   void defer_output(bool until_end_of_turn);
 
   void defer_input();
+
+  /// Does the deferred input and the automatic flush, ahead of the end of the turn.
+  void catch_up();
 
   /// With success after a complete drain. A failure goes to the writes and to those who asked for
   /// the close, unless that was an abort.
@@ -350,7 +356,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   void loop_closing() noexcept final;
   void loop_aborting() noexcept final;
   void end_of_turn() noexcept final;
+  void tear_down() noexcept final;
 
+  [[nodiscard]] bool wants_flush() const noexcept;
   bool after_delivery();
   [[nodiscard]] bool is_reading_stopped() const noexcept { return rare_ && rare_->slow_peer_pause; }
   void review_slow_peer(std::size_t unsent);
@@ -360,7 +368,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   [[nodiscard]] std::string peer_name() const;
   [[nodiscard]] bool is_finished() const noexcept;
   void begin_close(const Error& reason, Duration timeout);
-  void tear_down() noexcept;
   void let_go() noexcept;
   void complete_failed_parts() noexcept;
   [[nodiscard]] bool closes_on_overflow() const noexcept {
@@ -375,7 +382,6 @@ class ChannelCore : public ChannelState, public LoopMember {
   bool output_deferred_ = false;
   bool output_deferred_to_turn_ = false;
   bool input_deferred_ = false;
-  bool is_carried_ = false;
   /// The loop is shutting down, and it closes after its last child.
   bool waits_for_children_ = false;
   bool reported_writable_ = true;
@@ -400,6 +406,8 @@ class ChannelCore : public ChannelState, public LoopMember {
   std::atomic<bool> activated_{false};
   std::atomic<bool> closed_{false};
   std::atomic<std::uint32_t> posted_calls_{0};
+  /// Of a carried channel, while it is `scheduled_`.
+  std::uint32_t turn_place_ = 0;
 
   Pipeline pipeline_{*this};
   const EventLoop loop_;

@@ -7,7 +7,7 @@ namespace {
 
 using detail::DrivenChannel;
 
-Result<Channel> open(const EventLoop& loop, const std::optional<Channel>& parent,
+Result<Channel> open(const EventLoop& loop, const Channel* parent,
                      std::shared_ptr<ChannelDriver> driver, const DriverSetup& setup) {
   Result<void> valid = DrivenChannel::check_unused(driver.get());
   if (valid && setup.options) valid = detail::validate(*setup.options);
@@ -19,11 +19,15 @@ Result<Channel> open(const EventLoop& loop, const std::optional<Channel>& parent
           ? parent->core().shared_options()
           : std::make_shared<const ChannelOptions>(setup.options.value_or(ChannelOptions()));
   auto* core = new DrivenChannel(
-      loop, std::move(options), parent,
+      loop, std::move(options), parent ? std::optional(*parent) : std::nullopt,
       parent ? DrivenChannel::Relation::carried_by_parent : DrivenChannel::Relation::none);
   core->attach(std::move(driver),
-               setup.local_address.value_or(parent ? parent->local_address() : Address()),
-               setup.remote_address.value_or(parent ? parent->remote_address() : Address()));
+               setup.local_address ? *setup.local_address
+               : parent            ? parent->local_address()
+                                   : Address(),
+               setup.remote_address ? *setup.remote_address
+               : parent             ? parent->remote_address()
+                                    : Address());
   if (const Result<void> ready = core->initialize(setup.initializer); !ready) {
     return failure(ready.error());
   }
@@ -36,14 +40,14 @@ Result<Channel> open(const EventLoop& loop, const std::optional<Channel>& parent
 Result<Channel> open_channel(const EventLoop& loop, std::shared_ptr<ChannelDriver> driver,
                              const DriverSetup& setup) {
   if (!loop.is_terminated()) loop.core()->require_in_loop("open_channel");
-  return open(loop, std::nullopt, std::move(driver), setup);
+  return open(loop, nullptr, std::move(driver), setup);
 }
 
 Result<Channel> open_child(const Channel& parent, std::shared_ptr<ChannelDriver> driver,
                            const DriverSetup& setup) {
   if (!parent.is_open()) return failure({Errc::closed_channel, "the parent channel has closed"});
   parent.loop().core()->require_in_loop("open_child");
-  return open(parent.loop(), parent, std::move(driver), setup);
+  return open(parent.loop(), &parent, std::move(driver), setup);
 }
 
 const Channel& ChannelDriver::channel() const {
@@ -52,9 +56,11 @@ const Channel& ChannelDriver::channel() const {
 }
 
 DrivenChannel* ChannelDriver::open_core(const char* call) const noexcept {
-  if (!channel_ || !channel_->is_open()) return nullptr;
-  channel_->loop().core()->require_in_loop(call);
-  return &static_cast<DrivenChannel&>(channel_->core());
+  if (!channel_) return nullptr;
+  auto& core = static_cast<DrivenChannel&>(channel_->core());
+  if (!core.is_open()) return nullptr;
+  core.loop().require_in_loop(call);
+  return &core;
 }
 
 bool ChannelDriver::is_reading() const noexcept {
@@ -69,13 +75,17 @@ bool ChannelDriver::is_held_open() const noexcept {
 }
 
 void ChannelDriver::receive(Message message) {
-  if (DrivenChannel* core = open_core("ChannelDriver::receive")) core->receive(std::move(message));
+  if (DrivenChannel* core = open_core("ChannelDriver::receive")) core->receive(message);
 }
 
 void ChannelDriver::end_input(const Result<void>& outcome) {
   if (DrivenChannel* core = open_core("ChannelDriver::end_input")) {
     core->receive_end(outcome ? Error(Errc::end_of_stream) : outcome.error());
   }
+}
+
+void ChannelDriver::end_burst() {
+  if (DrivenChannel* core = open_core("ChannelDriver::end_burst")) core->end_burst();
 }
 
 void ChannelDriver::resume_sending() {

@@ -37,14 +37,14 @@ void DrivenChannel::call_driver(Call call) {
   }
 }
 
-void DrivenChannel::receive(Message message) {
+void DrivenChannel::receive(Message& message) {
   if (!message) Error(Errc::invalid_argument, "the message is empty; was it moved from?").raise();
   if (closing || end_) return;
   const std::size_t size = message.payload_size();
   if (!link_.is_linked()) loop().counters().received(size);
   // A handler must not be entered from the middle of its own read or write.
   if (held_.empty() && wants_input() && !delivering_ && !is_sending()) {
-    pass_up(std::move(message));
+    pass_up(message);
     return;
   }
   if (held_size_ > options().max_pending_bytes) {
@@ -58,7 +58,7 @@ void DrivenChannel::receive(Message message) {
   update_reading();
 }
 
-bool DrivenChannel::pass_up(Message message) {
+bool DrivenChannel::pass_up(Message& message) {
   if (!std::exchange(burst_open_, true)) defer_input();
   delivering_ = true;
   const bool more = deliver(std::move(message));
@@ -100,13 +100,23 @@ void DrivenChannel::set_driver_reading(bool on) {
   call_driver([on](ChannelDriver& driver) { driver.set_reading(on); });
 }
 
+void DrivenChannel::end_burst() {
+  if (!delivering_ && !resuming_ && !is_sending() && write_depth == 0) catch_up();
+}
+
 void DrivenChannel::resume_input() {
   if (!was_active()) return;
+  resuming_ = true;
+  pass_held_up();
+  resuming_ = false;
+}
+
+void DrivenChannel::pass_held_up() {
   // What arrives meanwhile waits for the next turn.
   for (std::size_t left = held_.size(); left > 0 && !closing && wants_input(); --left) {
     Message message = held_.pop_front();
     held_size_ -= message.payload_size() + entry_overhead;
-    if (!pass_up(std::move(message))) break;
+    if (!pass_up(message)) break;
   }
   if (!end_) set_driver_reading(wants_more_from_driver());
   if (closing) return;
@@ -148,14 +158,13 @@ void DrivenChannel::close_transport(bool graceful) noexcept {
 
 void DrivenChannel::fail_pending(const Error& error) noexcept {
   held_.clear();
-  if (std::shared_ptr<ChannelDriver> driver = std::move(driver_)) {
-    const Error reason = close_reason().value_or(error);
+  if (driver_) {
+    retired_driver_ = std::move(driver_);
     const bool is_clean =
         drained_ && !is_output_broken() && (!end_ || *end_ == Errc::end_of_stream);
-    run_logged("a channel driver",
-               [&] { driver->close(is_clean ? Result<void>() : failure(reason)); });
-    // One of its own functions may be running.
-    loop().post([driver = std::move(driver)] {});
+    run_logged("a channel driver", [&] {
+      retired_driver_->close(is_clean ? Result<void>() : failure(close_reason().value_or(error)));
+    });
   }
   MessageChannel::fail_pending(error);
 }

@@ -12,7 +12,7 @@ namespace seine::detail {
 ///
 /// Input goes up at once where that is safe and wanted. Otherwise it is held until `resume_input`,
 /// which is also the only place that turns the driver's reading on.
-class DrivenChannel : public MessageChannel {
+class DrivenChannel : public MessageChannel, public Pooled {
  public:
   enum class Relation { none, accepted_by_parent, carried_by_parent };
 
@@ -32,7 +32,8 @@ class DrivenChannel : public MessageChannel {
   // See `ChannelDriver`.
 
   [[nodiscard]] bool is_driver_reading() const noexcept { return driver_reading_; }
-  void receive(Message message);
+  void receive(Message& message);
+  void end_burst();
   void receive_end(const Error& reason);
   void resume_sending() { defer_output(true); }
   void disconnect(const Error& reason);
@@ -46,15 +47,19 @@ class DrivenChannel : public MessageChannel {
   void end_transport_output() final;
   void close_transport(bool graceful) noexcept final;
   void fail_pending(const Error& error) noexcept final;
+  void after_teardown() noexcept final { retired_driver_.reset(); }
   void lose_parent(const Error& reason) final;
 
   template <class Call>
   void call_driver(Call call);
-  bool pass_up(Message message);
+  void pass_held_up();
+  bool pass_up(Message& message);
   void set_driver_reading(bool on);
   [[nodiscard]] bool wants_more_from_driver() const noexcept;
 
   std::shared_ptr<ChannelDriver> driver_;
+  /// From the close to the teardown, since one of its own functions may be running.
+  std::shared_ptr<ChannelDriver> retired_driver_;
   const std::optional<Channel> parent_;
   ChildLink link_{*this};
   PooledQueue<Message> held_;
@@ -63,6 +68,7 @@ class DrivenChannel : public MessageChannel {
   std::optional<Error> end_;
   bool driver_reading_ = false;
   bool delivering_ = false;
+  bool resuming_ = false;
   bool burst_open_ = false;
   bool drained_ = false;
 };

@@ -100,6 +100,7 @@ void MessageChannel::shutdown_output(Completion& done) {
 
 void MessageChannel::drain_queue(Duration timeout) {
   if (!was_active()) return finish_close({});
+  if (queue_.empty() && !sending_ && write_depth == 0) return finish_draining();
   flush_queue();
   if (!is_open()) return;
   update_reading();
@@ -128,7 +129,8 @@ void MessageChannel::fail_output(const Error& error) {
 }
 
 void MessageChannel::fail_pending(const Error& error) noexcept {
-  fail_queue(error);
+  if (!queue_.empty()) fail_queue(error);
+  if (output_shut_.empty()) return;
   for (Completion& waiter : std::exchange(output_shut_, {})) waiter.finish(failure(error));
 }
 

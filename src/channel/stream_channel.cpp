@@ -50,6 +50,7 @@ bool StreamChannel::on_received(Bytes data) {
   if (closing) return true;
   const bool more = deliver(std::move(data));
   if (held_bytes() > options().high_water_mark && options().auto_flush) flush_if_due();
+  loop().tear_down_closed();
   return more;
 }
 

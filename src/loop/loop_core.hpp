@@ -29,6 +29,8 @@ class LoopMember : public ListNode {
   virtual void loop_aborting() noexcept = 0;
   /// See `LoopCore::at_end_of_turn`.
   virtual void end_of_turn() noexcept {}
+  /// See `LoopCore::tear_down_soon`.
+  virtual void tear_down() noexcept {}
 
  protected:
   ~LoopMember() = default;
@@ -126,7 +128,21 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   void at_end_of_turn(LoopMember& member) { turn_enders_.push_back(&member); }
 
   /// The same, ahead of those members, so that they can still flush what this one gives them.
-  void early_at_end_of_turn(LoopMember& member) { early_turn_enders_.push_back(&member); }
+  /// Gives its place, at which it can be struck off until the turn begins to end.
+  std::size_t early_at_end_of_turn(LoopMember& member) {
+    early_turn_enders_.push_back(&member);
+    return early_turn_enders_.size() - 1;
+  }
+  void strike_off_early(std::size_t place) noexcept { early_turn_enders_[place] = nullptr; }
+
+  /// For a member that has closed: calls its `tear_down` in a task, or in `tear_down_closed`.
+  void tear_down_soon(LoopMember& member);
+
+  /// Call it only where no handler is running. The next channels then get memory that is still in
+  /// the cache, which matters when a turn sees hundreds of them.
+  void tear_down_closed() noexcept {
+    if (!closed_members_.empty()) closed_members_.for_each(&tear_down_member);
+  }
 
   void add_shutdown_hook(Runnable hook) { shutdown_hooks_.push_back(std::move(hook)); }
   void* find_local(const std::type_info& type, std::shared_ptr<void> (*make)());
@@ -169,6 +185,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   void add_tail_task(Runnable&& task);
   bool run_tail_tasks();
   void end_turn();
+  static void tear_down_member(LoopMember& member) noexcept;
 
   /// Says whether the loop may terminate.
   bool advance_shutdown(bool ran_tasks);
@@ -203,6 +220,8 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   std::optional<DueTimers> due_timers_;
   std::vector<Runnable> tail_tasks_;
   std::vector<Runnable> running_tail_tasks_;
+  IntrusiveList<LoopMember> closed_members_;
+  bool has_teardown_task_ = false;
   std::vector<LoopMember*> early_turn_enders_;
   std::vector<LoopMember*> turn_enders_;
   std::vector<LoopMember*> running_turn_enders_;

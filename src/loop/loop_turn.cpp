@@ -191,9 +191,25 @@ void LoopCore::end_turn() {
   for (std::vector<LoopMember*>* members : {&early_turn_enders_, &turn_enders_}) {
     if (members->empty()) continue;
     running_turn_enders_.swap(*members);
-    for (LoopMember* member : running_turn_enders_) member->end_of_turn();
+    for (LoopMember* member : running_turn_enders_) {
+      if (member) member->end_of_turn();
+    }
     running_turn_enders_.clear();
   }
+}
+
+void LoopCore::tear_down_soon(LoopMember& member) {
+  closed_members_.push_back(member);
+  if (std::exchange(has_teardown_task_, true)) return;
+  post([this] {
+    has_teardown_task_ = false;
+    tear_down_closed();
+  });
+}
+
+void LoopCore::tear_down_member(LoopMember& member) noexcept {
+  member.unlink();
+  member.tear_down();
 }
 
 void LoopCore::PoolTrimmer::expire() noexcept { pool::trim(); }

@@ -56,6 +56,10 @@ class ChannelDriver {
   /// Ends the input, behind the messages that wait: with success at the end of the peer's stream.
   void end_input(const Result<void>& outcome = {});
 
+  /// Does now what would wait for the end of the turn: `channel_read_complete`, an end of the input
+  /// and the automatic flush. With many channels, that finds this one still in the CPU's cache.
+  void end_burst();
+
   /// Has `send` called again, at the end of the loop's turn.
   void resume_sending();
 

@@ -50,6 +50,8 @@ struct ChannelState {
   bool closing = false;
   /// Closed by an error that no handler took: decoders drop their input.
   bool failed = false;
+  /// A child that its parent carries, as a connection carries its streams.
+  bool is_carried = false;
   std::atomic<bool> writable{true};
 };
 

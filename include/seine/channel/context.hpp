@@ -166,6 +166,7 @@ class Context : public Invoker {
   bool doomed_ = false;
   /// It overrides `flush`, and has had a write since the last one.
   bool unflushed_ = false;
+  bool pooled_ = false;
   const detail::HandlerType* type_;
   std::unique_ptr<detail::ContextExtras> extras_;
   Context* next_removed_ = nullptr;

@@ -99,6 +99,35 @@ concept HasPublicWrite = requires(H& handler, Context& ctx, T message, Completio
   handler.write(ctx, std::move(message), std::move(done));
 };
 
+/// The memory of a handler, until `release`. A carried channel's comes from the pool, since such
+/// channels come and go with each request. For the others, the pool's sizes would waste too much.
+class NodeMemory {
+ public:
+  NodeMemory(std::size_t size, std::size_t alignment, bool is_carried);
+  NodeMemory(void* start, std::size_t alignment, bool is_pooled) noexcept
+      : start_(start), alignment_(alignment), is_pooled_(is_pooled) {}
+  NodeMemory(const NodeMemory&) = delete;
+  NodeMemory& operator=(const NodeMemory&) = delete;
+  ~NodeMemory() {
+    if (start_) free();
+  }
+
+  [[nodiscard]] void* start() const noexcept { return start_; }
+
+  /// Says whether it is pooled.
+  bool release() noexcept {
+    start_ = nullptr;
+    return is_pooled_;
+  }
+
+ private:
+  void free() noexcept;
+
+  void* start_;
+  std::size_t alignment_;
+  bool is_pooled_;
+};
+
 /// A handler and its context in one allocation. The class is known here, so the handler's message
 /// callbacks are inlined into the functions that a hop calls.
 template <class H>
@@ -113,6 +142,15 @@ class HandlerNode final : public Context {
   explicit HandlerNode(std::in_place_t /*tag*/, Args&&... arguments)
       : Context(type), instance(std::forward<Args>(arguments)...) {
     handler_ = &instance;
+  }
+
+  template <class... Args>
+  static HandlerNode* make(bool is_carried, Args&&... arguments) {
+    NodeMemory memory(sizeof(HandlerNode), alignof(HandlerNode), is_carried);
+    auto* node =
+        ::new (memory.start()) HandlerNode(std::in_place, std::forward<Args>(arguments)...);
+    node->pooled_ = memory.release();
+    return node;
   }
 
   H instance;
@@ -193,7 +231,11 @@ class HandlerNode final : public Context {
     static_cast<HandlerNode&>(ctx).write_any(Out{}, {value, kind}, done);
   }
 
-  static void destroy(Context* ctx) noexcept { delete static_cast<HandlerNode*>(ctx); }
+  static void destroy(Context* ctx) noexcept {
+    auto* node = static_cast<HandlerNode*>(ctx);
+    const NodeMemory memory(node, alignof(HandlerNode), node->pooled_);
+    node->~HandlerNode();
+  }
 
   static constexpr std::optional<MessageTypes> emitted_types() {
     if constexpr (requires { typename H::Emits; }) return message_types(typename H::Emits{});

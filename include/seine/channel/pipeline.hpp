@@ -122,7 +122,7 @@ class Pipeline : public Invoker {
   H& add_named(const char* call, Place place, Context* other, std::string_view name,
                Args&&... arguments) {
     check_thread(call);
-    auto* node = new detail::HandlerNode<H>(std::in_place, std::forward<Args>(arguments)...);
+    auto* node = detail::HandlerNode<H>::make(state_->is_carried, std::forward<Args>(arguments)...);
     insert(std::unique_ptr<Context, Destroy>(node), place, other, name);
     return node->instance;
   }
