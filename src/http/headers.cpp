@@ -1,6 +1,7 @@
 #include "seine/http/headers.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 
 #include "fields.hpp"
@@ -15,6 +16,9 @@ namespace {
 /// The colon, the space and the CRLF.
 constexpr std::size_t line_overhead = 4;
 
+/// One field that is added is seldom the last.
+constexpr std::size_t first_room = 128;
+
 [[noreturn, gnu::cold]] void refuse(const Field& field) {
   // Not the value, which may be a secret.
   Error(Errc::invalid_argument,
@@ -25,16 +29,29 @@ constexpr std::size_t line_overhead = 4;
 }
 
 void check(const Field& field) {
-  if (!is_token(field.name) || detail::find_control(field.value) < field.value.size()) {
-    refuse(field);
-  }
+  if (!is_token(field.name) || detail::has_control(field.value)) refuse(field);
 }
 
 /// Never without memory, for which the static analyser would report writes through null.
 Buffer buffer_for(std::size_t size) { return Buffer(std::max(size, line_overhead)); }
 
-void append(Buffer& lines, const Field& field) {
-  lines.write(field.name).write(": ").write(field.value).write("\r\n");
+[[gnu::always_inline]] inline void append(Buffer& lines, const Field& field) {
+  const std::span name = std::as_bytes(std::span(field.name));
+  const std::span value = std::as_bytes(std::span(field.value));
+  const std::size_t size = name.size() + value.size() + line_overhead;
+  std::byte* const line = lines.prepare(size).data();
+  seine::detail::copy_bytes(line, name.data(), name.size());
+  std::memcpy(line + name.size(), ": ", 2);
+  seine::detail::copy_bytes(line + name.size() + 2, value.data(), value.size());
+  std::memcpy(line + size - 2, "\r\n", 2);
+  lines.commit(size);
+}
+
+bool lies_in(std::string_view text, const Bytes& bytes) noexcept {
+  const auto address = [](const void* pointer) {
+    return reinterpret_cast<std::uintptr_t>(pointer);
+  };
+  return address(text.data()) - address(bytes.data()) < bytes.size();
 }
 
 /// Takes the first line off `lines`, with its CRLF.
@@ -53,6 +70,15 @@ std::optional<std::string_view> value_in(std::string_view line, std::string_view
   return trim(line.substr(name.size() + 1, line.size() - name.size() - 3));
 }
 
+/// Apart, so that asking for a known name that is absent costs next to nothing.
+[[gnu::noinline]] std::optional<std::string_view> first_value(std::string_view lines,
+                                                              std::string_view name) noexcept {
+  while (!lines.empty()) {
+    if (const auto value = value_in(take_line(lines), name)) return value;
+  }
+  return std::nullopt;
+}
+
 template <class F>
 void for_each_value(std::string_view lines, std::string_view name, F use) {
   while (!lines.empty()) {
@@ -63,18 +89,28 @@ void for_each_value(std::string_view lines, std::string_view name, F use) {
 }  // namespace
 
 bool is_token(std::string_view text) noexcept {
-  return !text.empty() && detail::span_of(text, detail::token_characters) == text.size();
+  const auto fits = [text](std::size_t at) -> unsigned {
+    return detail::token_characters[static_cast<unsigned char>(text[at])];
+  };
+  const std::size_t size = text.size();
+  if (size < 4) return size > 0 && (fits(0) & fits(size / 2) & fits(size - 1)) != 0;
+  // Four at a time and without a branch for each, since nearly every text passes.
+  const auto fit = [&](std::size_t at) {
+    return fits(at) & fits(at + 1) & fits(at + 2) & fits(at + 3);
+  };
+  unsigned all = fit(size - 4);
+  for (std::size_t at = 0; at + 4 < size; at += 4) all &= fit(at);
+  return all != 0;
 }
 
 Field Headers::Iterator::operator*() const noexcept {
   const std::size_t colon = rest_.find(':');
-  return {.name = rest_.substr(0, colon),
-          .value = trim(rest_.substr(colon + 1, rest_.find('\r', colon) - colon - 1))};
+  return {.name = {rest_.data(), colon},
+          .value = trim({rest_.data() + colon + 1, line_size_ - colon - 3})};
 }
 
 Headers::Iterator& Headers::Iterator::operator++() noexcept {
-  take_line(rest_);
-  return *this;
+  return *this = Iterator({rest_.data() + line_size_, rest_.size() - line_size_});
 }
 
 Headers::Headers(std::initializer_list<Field> fields) {
@@ -91,10 +127,7 @@ Headers::Headers(std::initializer_list<Field> fields) {
 
 std::optional<std::string_view> Headers::get(std::string_view name) const noexcept {
   if ((detail::classify(name) & ~known_) != 0) return std::nullopt;
-  for (std::string_view lines = lines_.view(); !lines.empty();) {
-    if (const auto value = value_in(take_line(lines), name)) return value;
-  }
-  return std::nullopt;
+  return first_value(lines_.view(), name);
 }
 
 std::vector<std::string_view> Headers::get_all(std::string_view name) const {
@@ -125,10 +158,13 @@ Headers& Headers::add(std::string_view name, std::string_view value) {
   const Field field{.name = name, .value = value};
   check(field);
   known_ |= detail::classify(name);
-  // First on its own, since the field may be a view of the memory that is about to move.
-  Buffer line = buffer_for(name.size() + value.size() + line_overhead);
-  append(line, field);
-  lines_.append(line.freeze());
+  const std::size_t size = name.size() + value.size() + line_overhead;
+  // A field that is a view of the old lines keeps them until the end.
+  const Bytes viewed = lies_in(name, lines_) || lies_in(value, lines_) ? lines_ : Bytes();
+  Buffer lines =
+      lines_.empty() ? buffer_for(std::max(size, first_room)) : Buffer(std::move(lines_), size);
+  append(lines, field);
+  lines_ = lines.freeze();
   return *this;
 }
 

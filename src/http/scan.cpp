@@ -1,8 +1,8 @@
 #include "scan.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstring>
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -13,14 +13,6 @@ namespace {
 
 constexpr bool is_control(char c) noexcept {
   return (static_cast<unsigned char>(c) < 0x20 && c != '\t') || c == 0x7f;
-}
-
-/// Whether any of eight bytes is below 0x20, which a tab is too, or is 0x7f.
-bool may_have_control(const char* bytes) noexcept {
-  constexpr std::uint64_t ones = 0x0101010101010101;
-  std::uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  return (((word - ones * 0x20) | ((word ^ (ones * 0x7f)) - ones)) & ~word & (ones * 0x80)) != 0;
 }
 
 #ifdef __x86_64__
@@ -56,12 +48,14 @@ bool may_have_control(const char* bytes) noexcept {
 
 std::size_t find_control_portably(std::string_view text, std::size_t from) noexcept {
   while (from < text.size()) {
-    if (text.size() - from >= 8 && !may_have_control(text.data() + from)) {
-      from += 8;
-    } else if (is_control(text[from])) {
-      break;
-    } else {
-      ++from;
+    // The last word overlaps what has been seen.
+    const std::size_t end = std::min(from + 8, text.size());
+    if (end >= 8 && !may_have_control(load<std::uint64_t>(text.data() + end - 8))) {
+      from = end;
+      continue;
+    }
+    for (; from < end; ++from) {
+      if (is_control(text[from])) return from;
     }
   }
   return from;

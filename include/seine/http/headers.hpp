@@ -50,8 +50,10 @@ class Headers {
 
    private:
     friend class Headers;
-    explicit Iterator(std::string_view rest) noexcept : rest_(rest) {}
+    explicit Iterator(std::string_view rest) noexcept
+        : rest_(rest), line_size_(rest.find('\n') + 1) {}
     std::string_view rest_;
+    std::size_t line_size_ = 0;
   };
   using value_type = Field;
   using const_iterator = Iterator;
