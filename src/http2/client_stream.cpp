@@ -23,7 +23,7 @@ Result<Channel> ClientStream::open(const Channel& parent, std::shared_ptr<Client
   return opened;
 }
 
-void ClientStream::take_head(Message head) {
+void ClientStream::take_head(Message& head) {
   if (!has_channel_) return;
   if (const auto* refusal = head.get_if<Refusal>()) return refuse(*refusal);
   auto& response = head.get<http::ResponseHead>();
@@ -81,6 +81,7 @@ bool ClientStream::send_head(const http::RequestHead& head, const http::Request*
   FieldList& fields = session().fields().add(":method", head.method.view());
   if (!is_connect) fields.add(":scheme", scheme).add(":path", path);
   fields.add(":authority", head.authority()).add_all(head.headers, "host");
+  if (head.headers.has_token("te", "trailers")) fields.add("te", "trailers");
 
   const bool expects_body = http::usually_has_body(head.method);
   if (whole && !length && !is_connect && (expects_body || !whole->body.empty())) {

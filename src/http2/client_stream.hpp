@@ -24,7 +24,7 @@ class ClientStream final : public Stream {
   const std::uint64_t number;
 
  private:
-  void take_head(Message head) override;
+  void take_head(Message& head) override;
   void refuse(const Refusal& refusal) override;
   bool send_own(Message& message) override;
   void on_channel_closed(const Result<void>& outcome) override;

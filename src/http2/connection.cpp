@@ -70,7 +70,7 @@ void Connection::dispatch(Event event) {
   if (event.stream) {
     auto& stream = static_cast<Stream&>(*event.stream);
     const auto* closed = event.what.get_if<Closed>();
-    return closed ? release(stream, closed->code) : stream.take(std::move(event.what));
+    return closed ? release(stream, closed->code) : stream.take(event.what);
   }
   if (auto* going_away = event.what.get_if<GoingAway>()) {
     is_ending_ = true;

@@ -26,8 +26,9 @@ class Category final : public std::error_category {
 }  // namespace
 
 std::error_code make_error_code(ErrorCode code) noexcept {
-  static const Category category;
-  return {static_cast<int>(code), category};
+  // Never destroyed, since the loops of a static group still make errors while the program exits.
+  static const Category* const category = new Category;
+  return {static_cast<int>(code), *category};
 }
 
 }  // namespace seine::http2

@@ -1,7 +1,6 @@
 #include "field_list.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 namespace seine::http2::detail {
 namespace {
@@ -9,12 +8,23 @@ namespace {
 using http::equals_ignoring_case;
 
 bool is_for_one_hop(std::string_view name) noexcept {
-  return equals_ignoring_case(name, "connection") || equals_ignoring_case(name, "keep-alive") ||
-         equals_ignoring_case(name, "proxy-connection") ||
-         equals_ignoring_case(name, "transfer-encoding") || equals_ignoring_case(name, "upgrade");
+  switch (name.size()) {
+    case 2:
+      return equals_ignoring_case(name, "te");
+    case 7:
+      return equals_ignoring_case(name, "upgrade");
+    case 10:
+      return equals_ignoring_case(name, "connection") || equals_ignoring_case(name, "keep-alive");
+    case 16:
+      return equals_ignoring_case(name, "proxy-connection");
+    case 17:
+      return equals_ignoring_case(name, "transfer-encoding");
+    default:
+      return false;
+  }
 }
 
-/// nghttp2 only reads it, and makes a copy in lower case.
+/// nghttp2 only reads it.
 std::uint8_t* bytes_of(std::string_view text) noexcept {
   return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
 }
@@ -29,38 +39,46 @@ FieldList& FieldList::begin() noexcept {
 
 FieldList& FieldList::add(std::string_view name, std::string_view value) {
   fields_.push_back(
-      {bytes_of(name), bytes_of(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+      {bytes_of(name), bytes_of(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NO_COPY_NAME});
   return *this;
 }
 
 FieldList& FieldList::add(std::string_view name, std::uint64_t value) {
-  char* const first = digits_.data() + digit_count_;
-  const std::string_view text(first,
-                              std::to_chars(first, digits_.data() + digits_.size(), value).ptr);
-  digit_count_ += text.size();
-  return add(name, text);
+  // Backwards, so that the digits need not be counted first.
+  char* const last = digits_.data() + digits_.size() - digit_count_;
+  char* first = last;
+  do {
+    *--first = static_cast<char>('0' + (value % 10));
+  } while ((value /= 10) > 0);
+  digit_count_ += static_cast<std::size_t>(last - first);
+  return add(name, {first, last});
 }
 
 FieldList& FieldList::add_all(const http::Headers& headers, std::string_view except) {
-  std::vector<std::string_view> named;
-  if (headers.contains("connection")) named = headers.get_list("connection");
-  for (const http::Field field : headers) {
-    const auto is_it = [&](std::string_view name) {
-      return equals_ignoring_case(field.name, name);
-    };
-    if (is_it("te")) {
-      if (is_request() && headers.has_token("te", "trailers")) add("te", "trailers");
-    } else if (!is_for_one_hop(field.name) && !is_it(except) &&
-               std::ranges::none_of(named, is_it)) {
-      add(field.name, field.value);
+  const std::size_t first = fields_.size();
+  bool has_left_out = false;
+  for (const auto [name, value] : headers) {
+    if (is_for_one_hop(name)) {
+      has_left_out = true;
+    } else if (name.size() != except.size() || !equals_ignoring_case(name, except)) {
+      // nghttp2 then makes a copy in lower case.
+      fields_.push_back(
+          {bytes_of(name), bytes_of(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
     }
   }
+  if (has_left_out) remove_named(first, headers.get_list("connection"));
   return *this;
 }
 
-bool FieldList::is_request() const noexcept {
-  return !fields_.empty() && std::string_view(reinterpret_cast<const char*>(fields_[0].name),
-                                              fields_[0].namelen) == ":method";
+void FieldList::remove_named(std::size_t first, const std::vector<std::string_view>& names) {
+  const auto is_named = [&](const nghttp2_nv& field) {
+    const std::string_view own(reinterpret_cast<const char*>(field.name), field.namelen);
+    return std::ranges::any_of(
+        names, [&](std::string_view name) { return equals_ignoring_case(own, name); });
+  };
+  fields_.erase(
+      std::remove_if(fields_.begin() + static_cast<std::ptrdiff_t>(first), fields_.end(), is_named),
+      fields_.end());
 }
 
 std::size_t FieldList::weight() const noexcept {

@@ -16,6 +16,8 @@ namespace seine::http2::detail {
 class FieldList {
  public:
   FieldList& begin() noexcept;
+
+  /// `name` is a literal in lower case, which nghttp2 need not copy.
   FieldList& add(std::string_view name, std::string_view value);
 
   /// At most twice for one block.
@@ -29,7 +31,7 @@ class FieldList {
   [[nodiscard]] std::span<const nghttp2_nv> span() const noexcept { return fields_; }
 
  private:
-  [[nodiscard]] bool is_request() const noexcept;
+  void remove_named(std::size_t first, const std::vector<std::string_view>& names);
 
   std::vector<nghttp2_nv> fields_;
   std::array<char, 40> digits_{};

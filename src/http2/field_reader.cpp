@@ -44,7 +44,7 @@ FieldReader::Verdict FieldReader::add(std::string_view name, std::string_view va
 
 void FieldReader::add_pseudo(std::string_view name, std::string_view value) {
   if (name == ":method") {
-    block_.method = value;
+    block_.method = value == "GET" ? Bytes::from_static("GET") : Bytes::copy_of(value);
   } else if (name == ":path") {
     block_.path = value;
     if (value.size() > limits_.max_start_line) {
@@ -52,6 +52,7 @@ void FieldReader::add_pseudo(std::string_view name, std::string_view value) {
     }
   } else if (name == ":authority") {
     block_.headers.add("host", value);
+    block_.has_valid_host = !value.empty() && value == valid_host_;
   } else if (name == ":status") {
     std::from_chars(value.data(), value.data() + value.size(), block_.status);
   }
@@ -95,10 +96,14 @@ Message FieldReader::take_request() {
                          .target = std::move(block_.path),
                          .headers = std::move(block_.headers),
                          .version = http::Version::http_2};
-  try {
-    http::check_request(head);
-  } catch (const Exception&) {
-    return {};
+  // nghttp2 has checked the characters of the rest, and most requests of a connection share a host.
+  if (!block_.has_valid_host || !head.target.view().starts_with('/')) {
+    try {
+      http::check_request(head);
+    } catch (const Exception&) {
+      return {};
+    }
+    valid_host_ = *head.headers.get("host");
   }
   return head;
 }

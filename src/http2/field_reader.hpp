@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "seine/base/error.hpp"
@@ -43,6 +44,7 @@ class FieldReader {
     std::size_t size = 0;
     std::size_t count = 0;
     std::optional<Refusal> refusal;
+    bool has_valid_host = false;
   };
 
   void add_pseudo(std::string_view name, std::string_view value);
@@ -52,6 +54,8 @@ class FieldReader {
 
   const http::Limits& limits_;
   Block block_;
+  /// That of the last request that was checked in full.
+  std::string valid_host_;
 };
 
 }  // namespace seine::http2::detail

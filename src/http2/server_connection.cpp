@@ -1,5 +1,6 @@
 #include "server_connection.hpp"
 
+#include "pool_memory.hpp"
 #include "server_stream.hpp"
 
 namespace seine::http2 {
@@ -18,7 +19,9 @@ ServerConnection::ServerConnection(Initializer initializer, const ServerOptions&
   }
 }
 
-WireStream& ServerConnection::make_stream() { return adopt(std::make_shared<ServerStream>(*this)); }
+WireStream& ServerConnection::make_stream() {
+  return adopt(std::allocate_shared<ServerStream>(PoolAllocator<ServerStream>(), *this));
+}
 
 bool ServerConnection::admit(const ServerStream& stream) {
   const auto is_full = [this] { return working_ + unfinished_.size() >= settings().max_streams; };

@@ -19,7 +19,7 @@ struct KeepOpenWhileDraining final : Handler {
 
 ServerStream::ServerStream(ServerConnection& connection) noexcept : Stream(connection) {}
 
-void ServerStream::take_head(Message head) {
+void ServerStream::take_head(Message& head) {
   // One that was reset in the same read costs no work at all.
   if (is_closed && !has_channel_) return;
   if (const auto* refusal = head.get_if<Refusal>()) return refuse(*refusal);

@@ -23,7 +23,7 @@ class ServerStream final : public Stream {
   void on_connection_lost(const Error& reason) override;
 
  private:
-  void take_head(Message head) override;
+  void take_head(Message& head) override;
   void refuse(const Refusal& refusal) override;
   bool send_own(Message& message) override;
   void on_channel_closed(const Result<void>& outcome) override;

@@ -3,6 +3,9 @@
 #include "session.hpp"
 
 #include <algorithm>
+#include <cstring>
+
+#include "pool_memory.hpp"
 
 namespace seine::http2::detail {
 namespace {
@@ -13,6 +16,20 @@ std::string_view text_of(const std::uint8_t* data, std::size_t size) noexcept {
 
 void require_memory(int result) {
   if (result != 0) throw std::bad_alloc();
+}
+
+nghttp2_mem pooled_memory() noexcept {
+  return {
+      .mem_user_data = nullptr,
+      .malloc = [](std::size_t size, void*) { return pool_malloc(size); },
+      .free = [](void* memory, void*) { pool_free(memory); },
+      .calloc =
+          [](std::size_t count, std::size_t size, void*) {
+            const bool fits = size == 0 || count <= SIZE_MAX / size;
+            void* const memory = fits ? pool_malloc(count * size) : nullptr;
+            return memory ? std::memset(memory, 0, count * size) : nullptr;
+          },
+      .realloc = [](void* memory, std::size_t size, void*) { return pool_realloc(memory, size); }};
 }
 
 auto make_options() {
@@ -127,9 +144,10 @@ Session::Session(const Settings& settings, const EventLoop& loop,
       reader_(settings.http.limits),
       payload_left_(settings.is_server ? NGHTTP2_CLIENT_MAGIC_LEN : 0) {
   const auto create =
-      settings.is_server ? &nghttp2_session_server_new2 : &nghttp2_session_client_new2;
+      settings.is_server ? &nghttp2_session_server_new3 : &nghttp2_session_client_new3;
+  nghttp2_mem memory = pooled_memory();
   nghttp2_session* made = nullptr;
-  require_memory(create(&made, Callbacks::make().get(), this, make_options().get()));
+  require_memory(create(&made, Callbacks::make().get(), this, make_options().get(), &memory));
   session_.reset(made);
   submit_settings();
 }
@@ -140,6 +158,7 @@ void Session::submit_settings() {
       {settings_.is_server
            ? nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, settings_.max_streams}
            : nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+       {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE,
         static_cast<std::uint32_t>(settings_.http.limits.max_header_bytes)}});
@@ -154,7 +173,9 @@ nghttp2_data_provider Session::provider_for(WireStream& stream) const noexcept {
 }
 
 WireStream* Session::find(std::int32_t id) const noexcept {
-  return static_cast<WireStream*>(nghttp2_session_get_stream_user_data(session_.get(), id));
+  if (last_found_ && last_found_->id == id) return last_found_;
+  return last_found_ =
+             static_cast<WireStream*>(nghttp2_session_get_stream_user_data(session_.get(), id));
 }
 
 std::uint32_t Session::peer_setting(nghttp2_settings_id id) const noexcept {

@@ -11,64 +11,9 @@
 #include "field_list.hpp"
 #include "field_reader.hpp"
 #include "peer_guard.hpp"
-#include "seine/buffer/byte_queue.hpp"
+#include "wire_stream.hpp"
 
 namespace seine::http2::detail {
-
-/// The half of a stream that faces the wire.
-struct WireStream {
-  struct Waiter {
-    std::uint64_t position;
-    Completion done;
-  };
-
-  [[nodiscard]] bool has_unframed() const noexcept { return framed < taken; }
-
-  /// Zero until a client has submitted its request.
-  std::int32_t id = 0;
-
-  /// Positions in its output, where a byte of the body, a head and the end each count one.
-  std::uint64_t taken = 0;
-  std::uint64_t framed = 0;
-  ByteQueue body;
-  http::Headers trailers;
-  std::vector<Waiter> waiters;
-  std::optional<ErrorCode> reset_when_framed;
-
-  /// Its end has been taken, and framed.
-  bool ends = false;
-  bool has_ended = false;
-  /// nghttp2 has it, or has let go of it.
-  bool has_begun = false;
-  bool is_closed = false;
-  /// nghttp2 waits to be told of more output.
-  bool is_deferred = false;
-  /// It wants a `WindowGrew`.
-  bool awaits_window = false;
-  /// This side has reset it: by its own choice, or for the peer's fault.
-  bool was_reset = false;
-  bool was_at_fault = false;
-};
-
-// What happens to a stream, besides the parts of its message and a `Refusal`.
-struct WindowGrew {};
-struct Closed {
-  ErrorCode code;
-};
-
-// What happens to the connection.
-struct SettingsCame {};
-struct ShutdownNoticed {};
-struct GoingAway {
-  /// Unless its code says that there was no error.
-  std::optional<Error> error;
-};
-
-struct Event {
-  /// Null for the connection. A stream gets none after its `Closed`.
-  WireStream* stream;
-  Message what;
-};
 
 /// nghttp2's state for one connection. Bytes go in and come out, and what they mean is queued as
 /// events. So no handler ever runs inside nghttp2, which must not be entered twice.
@@ -179,6 +124,7 @@ class Session {
   void inspect_frame();
   void inspect_headers();
   void inspect_continuation();
+  void inspect_priority(std::span<const std::byte> part);
   void inspect_data();
   void on_begin_fields();
   bool on_field(std::int32_t id, std::string_view name, std::string_view value);
@@ -203,6 +149,8 @@ class Session {
   FieldList fields_;
   std::optional<Fault> fault_;
   std::vector<Event> events_;
+  /// Neighbouring frames are mostly of one stream. It has not closed.
+  mutable WireStream* last_found_ = nullptr;
 
   /// What `receive` has yet to hand on, from the start of the current part.
   Bytes input_;
@@ -213,6 +161,8 @@ class Session {
   std::size_t payload_left_;
   std::uint64_t field_blocks_ = 0;
   std::size_t continuations_ = 0;
+  /// The last bytes of a PRIORITY's payload.
+  std::uint64_t priority_ = 0;
   bool has_settings_ = false;
 
   /// The output is `pieces_`, and then `tail_`.

@@ -69,6 +69,7 @@ std::size_t Session::scan(std::span<const std::byte> input) {
   }
   const std::size_t payload = std::min(input.size() - size, payload_left_);
   payload_left_ -= payload;
+  if (frame_.type == NGHTTP2_PRIORITY) inspect_priority(input.subspan(size, payload));
   return size + payload;
 }
 
@@ -128,6 +129,18 @@ void Session::inspect_continuation() {
                                     "max_header_bytes", limit)}};
 }
 
+/// nghttp2 does not look into these, since it has been told to keep no tree of priorities.
+void Session::inspect_priority(std::span<const std::byte> part) {
+  constexpr std::uint32_t size = 5;
+  if (frame_.length != size) return;
+  for (const std::byte byte : part) priority_ = (priority_ << 8) | std::to_integer<unsigned>(byte);
+  const auto dependency = static_cast<std::int32_t>((priority_ >> 8) & INT32_MAX);
+  if (payload_left_ > 0 || (frame_.id != 0 && frame_.id != dependency)) return;
+  throw Fault{.code = ErrorCode::protocol_error,
+              .error = {Errc::malformed_input, frame_.id == 0 ? "a PRIORITY is for no stream"
+                                                              : "a stream depends on itself"}};
+}
+
 void Session::inspect_data() {
   const bool is_open = nghttp2_session_find_stream(session_.get(), frame_.id) != nullptr;
   const bool may_be_empty =
@@ -158,7 +171,7 @@ bool Session::on_field(std::int32_t id, std::string_view name, std::string_view 
   if (verdict == FieldReader::Verdict::go_on) return true;
   const bool is_malformed = verdict == FieldReader::Verdict::malformed;
   if (WireStream* stream = find(id); stream && !is_malformed) {
-    events_.push_back({stream, reader_.take()});
+    events_.emplace_back(stream, reader_.take());
   }
   turn_away(id, is_malformed ? ErrorCode::protocol_error : ErrorCode::enhance_your_calm);
   return false;
@@ -180,8 +193,8 @@ void Session::on_fields(const nghttp2_headers& frame) {
   }
   guard_.note_head();
   const bool adds_end = (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0 && !message.is<http::End>();
-  events_.push_back({stream, std::move(message)});
-  if (adds_end) events_.push_back({stream, http::End{}});
+  events_.emplace_back(stream, std::move(message));
+  if (adds_end) events_.emplace_back(stream, http::End{});
 }
 
 void Session::on_data(std::int32_t id, const std::uint8_t* data, std::size_t size) {
@@ -190,7 +203,7 @@ void Session::on_data(std::int32_t id, const std::uint8_t* data, std::size_t siz
   guard_.note_data();
   if (WireStream* stream = find(id)) {
     const std::ptrdiff_t offset = reinterpret_cast<const std::byte*>(data) - input_.data();
-    events_.push_back({stream, input_.slice(static_cast<std::size_t>(offset), size)});
+    events_.emplace_back(stream, input_.slice(static_cast<std::size_t>(offset), size));
   }
 }
 
@@ -205,25 +218,26 @@ void Session::on_frame(const nghttp2_frame& frame) {
       return on_fields(frame.headers);
     case NGHTTP2_DATA:
       if ((frame.hd.flags & NGHTTP2_FLAG_END_STREAM) == 0) return;
-      if (WireStream* stream = find(frame.hd.stream_id)) events_.push_back({stream, http::End{}});
+      if (WireStream* stream = find(frame.hd.stream_id)) events_.emplace_back(stream, http::End{});
       return;
     case NGHTTP2_WINDOW_UPDATE:
       if (WireStream* stream = find(frame.hd.stream_id); stream && stream->awaits_window) {
         stream->awaits_window = false;
-        events_.push_back({stream, WindowGrew{}});
+        events_.emplace_back(stream, WindowGrew{});
       }
       return;
     case NGHTTP2_SETTINGS:
       has_settings_ = true;
-      if (!is_ack) events_.push_back({nullptr, SettingsCame{}});
+      if (!is_ack) events_.emplace_back(nullptr, SettingsCame{});
       return;
     case NGHTTP2_PING:
       if (is_ack && std::ranges::equal(frame.ping.opaque_data, shutdown_ping)) {
-        events_.push_back({nullptr, ShutdownNoticed{}});
+        events_.emplace_back(nullptr, ShutdownNoticed{});
       }
       return;
     case NGHTTP2_GOAWAY:
-      return events_.push_back({nullptr, going_away(frame.goaway)});
+      events_.emplace_back(nullptr, going_away(frame.goaway));
+      return;
     default:
       return;
   }
@@ -233,7 +247,8 @@ void Session::on_closed(std::int32_t id, std::uint32_t code) {
   WireStream* const stream = find(id);
   if (!stream) return;
   stream->is_closed = true;
-  events_.push_back({stream, Closed{static_cast<ErrorCode>(code)}});
+  last_found_ = nullptr;
+  events_.emplace_back(stream, Closed{static_cast<ErrorCode>(code)});
 }
 
 }  // namespace seine::http2::detail

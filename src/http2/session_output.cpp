@@ -185,6 +185,7 @@ std::int64_t Session::measure_data(WireStream& stream, std::size_t room, std::ui
 bool Session::frame_data(WireStream& stream, const std::uint8_t* header, std::size_t size) {
   tail_.write(span_of(header, frame_header_size));
   data_framed_ += size;
+  last_found_ = &stream;
   while (size > 0) {
     Bytes piece = stream.body.pop(size);
     size -= piece.size();

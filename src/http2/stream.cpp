@@ -14,11 +14,11 @@ constexpr std::size_t min_waiting_piece = 1024;
 
 Session& Stream::session() const noexcept { return connection_->session(); }
 
-void Stream::take(Message event) {
+void Stream::take(Message& event) {
   if (auto* piece = event.get_if<Bytes>()) return take_piece(std::move(*piece));
-  if (event.is<http::End>()) return take_end(std::move(event));
+  if (event.is<http::End>()) return take_end(event);
   if (event.is<WindowGrew>()) return connection_->resume_in_next_round(*this);
-  take_head(std::move(event));
+  take_head(event);
 }
 
 void Stream::take_piece(Bytes piece) {
@@ -40,12 +40,13 @@ void Stream::take_piece(Bytes piece) {
   give_window();
 }
 
-void Stream::take_end(Message end) {
+void Stream::take_end(Message& end) {
   has_peer_ended_ = true;
   if (!has_channel_ || holds_input_) return;
   ended_in_pause_ = received_ > 0 && channel().pipeline().is_reading_paused();
   if (!joined_.empty()) receive(std::exchange(joined_, {}));
   is_tunnel_input_ ? end_input() : receive(std::move(end));
+  end_burst();
 }
 
 void Stream::begin_tunnel_input() {
@@ -112,6 +113,7 @@ void Stream::wind_up(const Error& reason) {
   fail_waiters(reason);
   if (!has_channel_) return;
   end_input();
+  if (has_ended) end_burst();
   // Otherwise a close may be under way, which must not fail when all its output has gone.
   if (!has_ended || channel().is_writable()) disconnect(reason);
 }

@@ -23,7 +23,7 @@ class Stream : public ChannelDriver, public WireStream {
   // From its connection.
 
   /// Any event but `Closed`.
-  void take(Message event);
+  void take(Message& event);
 
   void begin_round();
   void check_time(TimePoint now, bool is_connection_reading, bool is_connection_window_shut);
@@ -56,7 +56,7 @@ class Stream : public ChannelDriver, public WireStream {
   // What the sides differ in.
 
   /// A head or a `Refusal`.
-  virtual void take_head(Message head) = 0;
+  virtual void take_head(Message& head) = 0;
 
   /// Ends the stream for what the peer has sent, or failed to send.
   virtual void refuse(const Refusal& refusal) = 0;
@@ -129,7 +129,7 @@ class Stream : public ChannelDriver, public WireStream {
   void close(const Result<void>& outcome) final;
 
   void take_piece(Bytes piece);
-  void take_end(Message end);
+  void take_end(Message& end);
   void give_window();
 
   bool send_any(Message& message);
