@@ -273,6 +273,45 @@ TEST_P(Driver, AsAChildLosesNothingToItsParentsClose) {
   EXPECT_FALSE(child.is_open());
 }
 
+TEST_P(Driver, CanEndABurstWithoutWaitingForTheTurn) {
+  const Channel channel = open();
+  probe->on("read", [this](Context& ctx) {
+    ctx.write(text("reply"));
+    driver->end_burst();
+    EXPECT_EQ(driver->sent, "") << "a handler is still in its read";
+  });
+  driver->receive(text("a"));
+  driver->end_burst();
+  EXPECT_EQ(journal.take(), "P read a, P complete");
+  EXPECT_EQ(driver->sent, "reply");
+  driver->end_input();
+  driver->end_burst();
+  EXPECT_FALSE(channel.is_open());
+  EXPECT_EQ(take(), "driver pauses, P complete, driver closes cleanly, P inactive, P destroyed");
+}
+
+TEST_P(Driver, AsAChildIsTornDownRightAfterTheReadThatClosesIt) {
+  const Channel child = open_carried();
+  children[0].pipeline().add_first<OnBytes>([&](Context& ctx, Bytes) {
+    ctx.loop().execute([this] { journal.note("task"); });
+    child.write(text("dropped"), [](const Result<void>&) {});
+    driver->abort(Errc::aborted);
+    journal.note("read returns");
+  });
+  peer->send("x");
+  until([&] { return !child.is_open(); });
+  EXPECT_THAT(take(), ::testing::EndsWith("read returns, P inactive, P destroyed, task"));
+}
+
+TEST_P(Driver, AsAChildKeepsTheAlignmentOfItsHandlers) {
+  struct alignas(256) Aligned : Handler {};
+  const Channel child = open_carried();
+  for (const Channel& channel : {child, children[0]}) {
+    const Aligned& handler = channel.pipeline().add_last<Aligned>();
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(&handler) % 256, 0U);
+  }
+}
+
 TEST_P(Driver, AsAChildFailsAlone) {
   const Channel child = open_carried();
   probe->on("read", [](Context&) { throw std::runtime_error("bad"); });

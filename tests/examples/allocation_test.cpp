@@ -109,6 +109,26 @@ TEST_P(Allocations, AreNoneForHttpRequests) {
   EXPECT_EQ(when_warm(ask), 0U);
 }
 
+TEST_P(Allocations, AreNoneForHttp2Requests) {
+  using namespace std::string_literals;
+  if (!std::filesystem::exists(example_path("http_server"))) GTEST_SKIP() << "built without HTTP";
+  const Server server = start("http_server");
+  Peer peer = server.connect();
+  // With an empty SETTINGS, and a WINDOW_UPDATE.
+  peer.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0\0\0\4\10\0\0\0\0\0\1\0\0\0"s);
+  std::uint32_t id = 1;
+  const auto ask = [&] {
+    for (int i = 0; i < 100; ++i, id += 2) {
+      // A HEADERS that ends its stream, with GET, http, the path and the authority.
+      Buffer request;
+      request.write("\0\0\21\1\5"s).write<std::uint32_t>(id).write("\x82\x86\4\12/plaintext\1\1h");
+      peer.send(request.view());
+      for (std::string reply; !reply.ends_with("World!");) reply += peer.receive(1);
+    }
+  };
+  EXPECT_EQ(when_warm(ask), 0U);
+}
+
 TEST_P(Allocations, AreNoneForDatagrams) {
   const Server server = start("udp_echo_server");
   UdpPeer peer;

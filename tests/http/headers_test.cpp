@@ -45,6 +45,18 @@ TEST(HttpHeaders, NoWayInTakesALineBreakOrANul) {
   }
 }
 
+TEST(HttpHeaders, BadCharacterIsFoundAtEveryPlaceOfEveryLength) {
+  for (std::size_t size = 1; size <= 40; ++size) {
+    for (std::size_t at = 0; at < size; ++at) {
+      const auto with = [&](char c) { return std::string(size, 'a').replace(at, 1, 1, c); };
+      EXPECT_THROW(Headers({{"A", with('\n')}}), Exception) << at << " of " << size;
+      EXPECT_THROW(Headers({{"A", with('\x7f')}}), Exception) << at << " of " << size;
+      EXPECT_FALSE(http::is_token(with(':'))) << at << " of " << size;
+      EXPECT_EQ(Headers({{with('-'), with('\t')}}).to_wire().size(), (2 * size) + 4);
+    }
+  }
+}
+
 TEST(HttpHeaders, CopyIsUnaffectedAndAFieldMayComeFromTheSameHeaders) {
   const std::string value(50, 'v');
   Headers headers{{"A", value}};

@@ -29,7 +29,7 @@ Fields many_fields(std::size_t count, const std::string& value = "b") {
 struct Http2Limits : ::testing::Test, Server {};
 
 TEST_F(Http2Limits, AreAnnouncedInTheFirstSettings) {
-  EXPECT_EQ(greeting, "SETTINGS 3=100 4=262144 6=65536, WINDOW 0 +983041, SETTINGS ack");
+  EXPECT_EQ(greeting, "SETTINGS 3=100 9=1 4=262144 6=65536, WINDOW 0 +983041, SETTINGS ack");
 }
 
 // CVE-2023-44487.
@@ -383,6 +383,9 @@ TEST(Http2ConnectionError, SendsItsCodeAndFailsEveryStream) {
            {frame(Type::push_promise, end_headers, 5, "\0\0\0\2"s), "PROTOCOL_ERROR"},
            {frame(Type::headers, end_headers, 7, "\xff\x7f"), "COMPRESSION_ERROR"},
            {frame(Type::data, 0, 5, std::string(max_payload + 1, 'x')), "FRAME_SIZE_ERROR"},
+           {priority(0), "PROTOCOL_ERROR"},
+           {frame(Type::priority, 0, 5, "\x80\0\0\5\1"s), "PROTOCOL_ERROR"},
+           {frame(Type::priority, 0, 5, "long.."), "FRAME_SIZE_ERROR"},
            {ping("short"), "FRAME_SIZE_ERROR"},
            {window_update(0, 0), "PROTOCOL_ERROR"},
            {window_update(0, max_window), "FLOW_CONTROL_ERROR"},
