@@ -329,8 +329,9 @@ void ChannelCore::loop_closing() noexcept {
 
 void ChannelCore::loop_aborting() noexcept { abort(Errc::loop_shut_down); }
 
-void ChannelCore::schedule_end_of_turn() {
-  if (!is_open() || std::exchange(scheduled_, true)) return;
+void ChannelCore::join_turn_enders() {
+  if (!is_open()) return;
+  scheduled_ = true;
   if (!is_carried) return loop().at_end_of_turn(*this);
   turn_place_ = static_cast<std::uint32_t>(loop().early_at_end_of_turn(*this));
 }

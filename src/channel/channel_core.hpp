@@ -107,7 +107,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   void finish_output();
 
   [[nodiscard]] bool is_torn_down() const noexcept { return torn_down_; }
-  void schedule_end_of_turn();
+  void schedule_end_of_turn() {
+    if (!scheduled_) join_turn_enders();
+  }
 
   /// Has the removed handlers destroyed at the end of the turn, but for those that are pinned.
   void note_removal();
@@ -292,7 +294,10 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Has `resume_output` called once no handler is inside `write`, or at the end of the turn.
   void defer_output(bool until_end_of_turn);
 
-  void defer_input();
+  void defer_input() {
+    input_deferred_ = true;
+    schedule_end_of_turn();
+  }
 
   /// Does the deferred input and the automatic flush, ahead of the end of the turn.
   void catch_up();
@@ -359,6 +364,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   void tear_down() noexcept final;
 
   [[nodiscard]] bool wants_flush() const noexcept;
+  void join_turn_enders();
   bool after_delivery();
   [[nodiscard]] bool is_reading_stopped() const noexcept { return rare_ && rare_->slow_peer_pause; }
   void review_slow_peer(std::size_t unsent);

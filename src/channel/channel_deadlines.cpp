@@ -34,8 +34,10 @@ void ChannelCore::lift_drain_limit() noexcept {
 
 std::size_t ChannelCore::stop_reading_mark() const noexcept {
   const std::size_t high = std::min(options().high_water_mark, SIZE_MAX / 4);
-  return options().stop_reading_above.value_or(
-      accepted_ ? std::max(default_stop_reading_above, 4 * high) : SIZE_MAX);
+  // One peer may have a hundred streams.
+  const std::size_t least =
+      is_carried ? default_stop_reading_above / 4 : default_stop_reading_above;
+  return options().stop_reading_above.value_or(accepted_ ? std::max(least, 4 * high) : SIZE_MAX);
 }
 
 void ChannelCore::review_slow_peer(std::size_t unsent) {

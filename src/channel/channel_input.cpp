@@ -64,11 +64,6 @@ void ChannelCore::end_pause() {
   close_if_finished();
 }
 
-void ChannelCore::defer_input() {
-  input_deferred_ = true;
-  schedule_end_of_turn();
-}
-
 std::optional<TimePoint> ChannelCore::reading_since() const noexcept {
   if (pauses.load(std::memory_order_relaxed) > 0) return std::nullopt;
   return rare_ ? rare_->reading_since : TimePoint();

@@ -16,11 +16,20 @@ void MessageChannel::write(MessageRef message, Completion& done) {
   Message owned(message);
   // A short slice would pin a large block, which no limit counts.
   owned.compact();
+  if (done && is_carried) count_until_finished(done);
   queue_.push_back({.message = std::move(owned), .done = std::move(done)});
   queued_bytes_ += size;
   if (largest_ > 0) largest_ = std::max(largest_, size);
   mark_unflushed();
   check_high_mark();
+}
+
+/// Its driver passes the completion on to the parent. As on a socket, it runs before the close.
+void MessageChannel::count_until_finished(Completion& done) {
+  ++unfinished_writes_;
+  done.tap([this, self = Channel(*this)](const Result<void>& /*outcome*/) {
+    if (is_open() && --unfinished_writes_ == 0 && closing) defer_output(true);
+  });
 }
 
 std::size_t MessageChannel::largest_queued() noexcept {
@@ -100,7 +109,9 @@ void MessageChannel::shutdown_output(Completion& done) {
 
 void MessageChannel::drain_queue(Duration timeout) {
   if (!was_active()) return finish_close({});
-  if (queue_.empty() && !sending_ && write_depth == 0) return finish_draining();
+  if (queue_.empty() && unfinished_writes_ == 0 && !sending_ && write_depth == 0) {
+    return finish_draining();
+  }
   flush_queue();
   if (!is_open()) return;
   update_reading();
@@ -116,7 +127,7 @@ void MessageChannel::finish_draining() {
     if (!closing) pipeline().fire_user_event_triggered(OutputShutdown{});
     close_if_finished();
   }
-  if (closing) finish_close({});
+  if (closing && unfinished_writes_ == 0) finish_close({});
 }
 
 void MessageChannel::fail_output(const Error& error) {

@@ -51,6 +51,7 @@ class MessageChannel : public ChannelCore {
     return flushed_bytes_ > 0 ? flushed_bytes_ : flushed_ * entry_overhead;
   }
 
+  void count_until_finished(Completion& done);
   bool send_first();
   void fail_queue(const Error& error) noexcept;
   void finish_draining();
@@ -64,6 +65,7 @@ class MessageChannel : public ChannelCore {
   std::size_t largest_ = 0;
   std::uint64_t bytes_sent_ = 0;
   std::uint64_t messages_sent_ = 0;
+  std::size_t unfinished_writes_ = 0;
   std::vector<Completion> output_shut_;
   bool sending_ = false;
 };

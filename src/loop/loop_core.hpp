@@ -135,7 +135,8 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   }
   void strike_off_early(std::size_t place) noexcept { early_turn_enders_[place] = nullptr; }
 
-  /// For a member that has closed: calls its `tear_down` in a task, or in `tear_down_closed`.
+  /// For a member that has closed: calls its `tear_down` behind the tasks that are queued. If there
+  /// are none, that may be in `tear_down_closed`.
   void tear_down_soon(LoopMember& member);
 
   /// Call it only where no handler is running. The next channels then get memory that is still in

@@ -199,6 +199,11 @@ void LoopCore::end_turn() {
 }
 
 void LoopCore::tear_down_soon(LoopMember& member) {
+  // It must not overtake a task, which may still use its handlers.
+  if (queue_.size() > (has_teardown_task_ ? 1U : 0U)) {
+    post([&member] { member.tear_down(); });
+    return;
+  }
   closed_members_.push_back(member);
   if (std::exchange(has_teardown_task_, true)) return;
   post([this] {

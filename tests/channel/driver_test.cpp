@@ -293,14 +293,46 @@ TEST_P(Driver, CanEndABurstWithoutWaitingForTheTurn) {
 TEST_P(Driver, AsAChildIsTornDownRightAfterTheReadThatClosesIt) {
   const Channel child = open_carried();
   children[0].pipeline().add_first<OnBytes>([&](Context& ctx, Bytes) {
-    ctx.loop().execute([this] { journal.note("task"); });
     child.write(text("dropped"), [](const Result<void>&) {});
     driver->abort(Errc::aborted);
+    ctx.loop().execute([this] { journal.note("task"); });
     journal.note("read returns");
   });
   peer->send("x");
   until([&] { return !child.is_open(); });
   EXPECT_THAT(take(), ::testing::EndsWith("read returns, P inactive, P destroyed, task"));
+}
+
+TEST_P(Driver, AsAChildIsTornDownBehindTheTasksFromBeforeItsClose) {
+  const Channel child = open_carried();
+  const Channel sibling = open_child(children[0], std::make_shared<Windowed>(journal), {}).value();
+  children[0].pipeline().add_first<OnBytes>([&](Context& ctx, Bytes) {
+    sibling.pipeline().abort();
+    ctx.loop().execute([this] { journal.note("task"); });
+    driver->abort(Errc::aborted);
+  });
+  peer->send("x");
+  until([&] { return !child.is_open(); });
+  EXPECT_THAT(take(), ::testing::EndsWith("task, P inactive, P destroyed"));
+}
+
+TEST_P(Driver, AsAChildThatOverflowsInAReadTellsOfItsCloseFirst) {
+  const Channel child = open_carried();
+  driver->window = 0;
+  child.close_future().add_listener([this](const Result<void>&) { journal.note("closed"); });
+  children[0].pipeline().add_first<OnBytes>([&](Context&, Bytes) {
+    const Bytes block = text(std::string(1 << 20, 'x'));
+    while (child.is_open()) child.write(block, [](const Result<void>&) {});
+  });
+  peer->send("x");
+  until([&] { return !child.is_open(); });
+  EXPECT_THAT(take(), ::testing::EndsWith("closed, P inactive, P destroyed"));
+}
+
+TEST_P(Driver, AsAChildOfAnAcceptedChannelStopsReadingEarlierThanThat) {
+  const Channel child = open_carried();
+  EXPECT_EQ(child.options().stop_reading_above, 256U << 10);
+  EXPECT_EQ(children[0].options().stop_reading_above, 1U << 20);
 }
 
 TEST_P(Driver, AsAChildKeepsTheAlignmentOfItsHandlers) {
