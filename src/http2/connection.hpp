@@ -105,7 +105,7 @@ class Connection {
   Duration timer_period_;
   std::uint64_t reads_ = 0;
   std::uint64_t streams_so_far_ = 0;
-  std::uint64_t data_at_last_check_ = 0;
+  std::uint64_t data_at_last_move_ = 0;
   StallWatch head_watch_;
   StallWatch idle_watch_;
   StallWatch send_watch_;

@@ -47,14 +47,15 @@ void Connection::check_time() {
                  {Errc::read_timeout, with_option(what, "head_timeout", http.head_timeout)}});
   }
   // Not while a response is still on its way, which `close_timeout` could cut short.
-  const std::uint64_t data = session_->data_framed();
-  const bool has_sent_data = std::exchange(data_at_last_check_, data) != data;
   if (idle_watch_.has_lasted(is_reading && streams_.empty() && !is_sending, streams_so_far_, now,
                              http.idle_timeout)) {
     return ctx_->close();
   }
 
-  const bool is_window_shut = session_->connection_window() <= 0 && !has_sent_data;
+  const std::uint64_t data = session_->data_framed();
+  const bool has_moved = data - data_at_last_move_ >= streams_.size() * least_progress;
+  if (has_moved) data_at_last_move_ = data;
+  const bool is_window_shut = session_->connection_window() <= 0 && !has_moved;
   for (const std::shared_ptr<Stream>& stream : std::vector(streams_)) {
     stream->check_time(now, is_reading, is_window_shut);
   }
@@ -72,7 +73,7 @@ void Connection::check_ping(TimePoint now, bool is_reading) {
   // The PING may be behind much output, which a slow peer is still taking.
   const bool is_waiting = is_reading && reads_at_ping_ == reads_;
   const std::uint64_t progress =
-      is_waiting ? reads_ + (ctx_->channel().output_progress() >> 10) : 0;
+      is_waiting ? reads_ + (ctx_->channel().output_progress() / least_progress) : 0;
   if (ping_watch_.has_lasted(is_waiting, progress, now, options.ping_timeout)) {
     give_up({Errc::read_timeout,
              with_option("a PING has had no answer", "ping_timeout", options.ping_timeout)});

@@ -26,20 +26,27 @@ FieldReader::Verdict FieldReader::add(std::string_view name, std::string_view va
 
   if (name.starts_with(':')) {
     // nghttp2 takes any three digits.
-    if (value.starts_with('0') && name == ":status") return Verdict::malformed;
+    if (value.starts_with('0') && name == ":status") return complain("the status is below 100");
     add_pseudo(name, value);
   } else if (name == "cookie") {
-    // HTTP/2 may split it, and handlers expect one.
-    Buffer joined(std::move(block_.cookie), value.size() + 2);
-    block_.cookie = joined.write(joined.empty() ? "" : "; ").write(value).freeze();
+    add_cookie(value);
   } else if (name == "host" && !block_.method.empty() && block_.headers.contains(name)) {
-    if (!http::equals_ignoring_case(*block_.headers.get(name), value)) return Verdict::malformed;
+    if (!http::equals_ignoring_case(*block_.headers.get(name), value)) {
+      return complain("host differs from :authority");
+    }
   } else if (++block_.count > limits_.max_header_count) {
     refuse(431, "there are too many fields", "max_header_count", limits_.max_header_count);
   } else {
     block_.headers.add(name, value);
   }
   return Verdict::go_on;
+}
+
+/// HTTP/2 may split it, and handlers expect one.
+void FieldReader::add_cookie(std::string_view value) {
+  Buffer joined(std::move(block_.cookie), value.size() + 2);
+  if (!joined.empty()) joined.write("; ");
+  block_.cookie = joined.write(value).freeze();
 }
 
 void FieldReader::add_pseudo(std::string_view name, std::string_view value) {
@@ -56,6 +63,11 @@ void FieldReader::add_pseudo(std::string_view name, std::string_view value) {
   } else if (name == ":status") {
     std::from_chars(value.data(), value.data() + value.size(), block_.status);
   }
+}
+
+FieldReader::Verdict FieldReader::complain(std::string_view why) {
+  complaint_ = why;
+  return Verdict::malformed;
 }
 
 void FieldReader::refuse(int status, std::string_view what, std::string_view option,
@@ -90,6 +102,7 @@ Message FieldReader::take_request() {
   if (block_.method == "CONNECT") {
     block_.path = block_.headers.get("host").value_or("");
   } else if (!block_.path.view().starts_with('/') && block_.path != "*") {
+    complain("the path does not begin with a slash");
     return {};
   }
   http::RequestHead head{.method = std::move(block_.method),
@@ -100,7 +113,8 @@ Message FieldReader::take_request() {
   if (!block_.has_valid_host || !head.target.view().starts_with('/')) {
     try {
       http::check_request(head);
-    } catch (const Exception&) {
+    } catch (const Exception& refusal) {
+      complain(refusal.what());
       return {};
     }
     valid_host_ = *head.headers.get("host");

@@ -34,6 +34,9 @@ class FieldReader {
   /// A `RequestHead`, a `ResponseHead`, an `End` or a `Refusal`. Nothing if it is malformed.
   Message take();
 
+  /// Why the last block was malformed.
+  [[nodiscard]] const std::string& complaint() const noexcept { return complaint_; }
+
  private:
   struct Block {
     http::Text method;
@@ -47,13 +50,17 @@ class FieldReader {
     bool has_valid_host = false;
   };
 
+  [[gnu::noinline]] void add_cookie(std::string_view value);
   void add_pseudo(std::string_view name, std::string_view value);
-  void refuse(int status, std::string_view what, std::string_view option, std::size_t limit);
+  [[gnu::cold]] Verdict complain(std::string_view why);
+  [[gnu::cold]] void refuse(int status, std::string_view what, std::string_view option,
+                            std::size_t limit);
   Message take_trailers();
   Message take_request();
 
   const http::Limits& limits_;
   Block block_;
+  std::string complaint_;
   /// That of the last request that was checked in full.
   std::string valid_host_;
 };

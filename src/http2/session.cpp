@@ -89,9 +89,14 @@ struct Session::Callbacks {
     return run(user, [&](Session& self) { return self.on_frame(*frame), 0; });
   }
 
-  static int on_bad_frame(nghttp2_session* /*session*/, const nghttp2_frame* /*frame*/,
-                          int /*error*/, void* user) {
-    return run(user, [](Session& self) { return self.guard_.count_reply(), 0; });
+  static int on_bad_frame(nghttp2_session* /*session*/, const nghttp2_frame* frame, int error,
+                          void* user) {
+    return run(user, [&](Session& self) { return self.on_bad_frame(*frame, error), 0; });
+  }
+
+  static int on_error(nghttp2_session* /*session*/, int /*error*/, const char* text,
+                      std::size_t size, void* user) {
+    return run(user, [&](Session& self) { return self.note_bad_field({text, size}), 0; });
   }
 
   static int on_closed(nghttp2_session* /*session*/, std::int32_t id, std::uint32_t code,
@@ -128,6 +133,7 @@ struct Session::Callbacks {
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(made, &on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(made, &on_frame);
     nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(made, &on_bad_frame);
+    nghttp2_session_callbacks_set_error_callback2(made, &on_error);
     nghttp2_session_callbacks_set_on_stream_close_callback(made, &on_closed);
     nghttp2_session_callbacks_set_send_data_callback(made, &frame_data);
     nghttp2_session_callbacks_set_on_frame_send_callback(made, &on_framed);

@@ -128,9 +128,13 @@ class Session {
   void inspect_data();
   void on_begin_fields();
   bool on_field(std::int32_t id, std::string_view name, std::string_view value);
+  [[gnu::cold]] void refuse_fields(std::int32_t id, bool is_malformed);
   void on_fields(const nghttp2_headers& frame);
   void on_data(std::int32_t id, const std::uint8_t* data, std::size_t size);
   void on_frame(const nghttp2_frame& frame);
+  void note_bad_field(std::string_view text);
+  void on_bad_frame(const nghttp2_frame& frame, int error);
+  [[gnu::cold]] void complain(std::int32_t id, std::string why);
   void on_closed(std::int32_t id, std::uint32_t code);
 
   void resume(WireStream& stream);
@@ -163,6 +167,8 @@ class Session {
   std::size_t continuations_ = 0;
   /// The last bytes of a PRIORITY's payload.
   std::uint64_t priority_ = 0;
+  /// The name of the field that nghttp2 has refused last, quoted.
+  std::string bad_field_;
   bool has_settings_ = false;
 
   /// The output is `pieces_`, and then `tail_`.

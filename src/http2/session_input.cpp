@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "seine/base/log.hpp"
 #include "seine/base/text.hpp"
 #include "session.hpp"
 
@@ -169,18 +170,25 @@ void Session::on_begin_fields() {
 bool Session::on_field(std::int32_t id, std::string_view name, std::string_view value) {
   const FieldReader::Verdict verdict = reader_.add(name, value);
   if (verdict == FieldReader::Verdict::go_on) return true;
-  const bool is_malformed = verdict == FieldReader::Verdict::malformed;
+  refuse_fields(id, verdict == FieldReader::Verdict::malformed);
+  return false;
+}
+
+void Session::refuse_fields(std::int32_t id, bool is_malformed) {
   if (WireStream* stream = find(id); stream && !is_malformed) {
     events_.emplace_back(stream, reader_.take());
   }
+  if (is_malformed) complain(id, reader_.complaint());
   turn_away(id, is_malformed ? ErrorCode::protocol_error : ErrorCode::enhance_your_calm);
-  return false;
 }
 
 void Session::on_fields(const nghttp2_headers& frame) {
   const std::int32_t id = frame.hd.stream_id;
   Message message = reader_.take();
-  if (!message) return turn_away(id, ErrorCode::protocol_error);
+  if (!message) {
+    complain(id, reader_.complaint());
+    return turn_away(id, ErrorCode::protocol_error);
+  }
   WireStream* stream = nullptr;
   if (frame.cat == NGHTTP2_HCAT_REQUEST) {
     stream = &make_stream_();
@@ -240,6 +248,38 @@ void Session::on_frame(const nghttp2_frame& frame) {
       return;
     default:
       return;
+  }
+}
+
+/// nghttp2 names the field only in its text, which also has the value. That may be a secret.
+void Session::note_bad_field(std::string_view text) {
+  constexpr std::string_view before = "name: [";
+  const std::size_t start = text.find(before);
+  if (start == std::string_view::npos) return;
+  text.remove_prefix(start + before.size());
+  bad_field_ = quote(text.substr(0, text.find(']')));
+}
+
+void Session::on_bad_frame(const nghttp2_frame& frame, int error) {
+  guard_.count_reply();
+  const std::string name = std::exchange(bad_field_, {});
+  if (error == NGHTTP2_ERR_HTTP_HEADER) {
+    complain(frame.hd.stream_id,
+             "the field " + name + " may not come here, or its name or value is not valid");
+  } else if (error == NGHTTP2_ERR_HTTP_MESSAGING) {
+    complain(frame.hd.stream_id,
+             "a block of fields lacks a pseudo-field, or ends the message too early or not at all");
+  } else {
+    complain(frame.hd.stream_id, nghttp2_strerror(error));
+  }
+}
+
+void Session::complain(std::int32_t id, std::string why) {
+  if (WireStream* const stream = find(id)) {
+    if (!stream->complaint) stream->complaint = std::make_unique<std::string>(std::move(why));
+  } else if (is_logged(LogLevel::debug)) {
+    // No handler hears of it, and a reset has no room for words.
+    log(LogLevel::debug, "HTTP/2 stream " + std::to_string(id) + ": " + why);
   }
 }
 

@@ -23,7 +23,9 @@ struct Settings {
 };
 
 /// `what`, and the option that it has run into.
-std::string with_option(std::string_view what, std::string_view option, std::uint64_t value);
-std::string with_option(std::string_view what, std::string_view option, Duration value);
+[[gnu::cold]] std::string with_option(std::string_view what, std::string_view option,
+                                      std::uint64_t value);
+[[gnu::cold]] std::string with_option(std::string_view what, std::string_view option,
+                                      Duration value);
 
 }  // namespace seine::http2::detail

@@ -7,6 +7,9 @@
 
 namespace seine::http2::detail {
 
+/// Fewer bytes are no progress, or a peer could keep a stream for ever by taking one now and then.
+constexpr std::uint64_t least_progress = 1024;
+
 /// Times a wait by being asked now and then, so that what ends the wait need not read the clock.
 class StallWatch {
  public:

@@ -10,6 +10,15 @@ namespace {
 /// Each message that waits in a channel costs about a hundred bytes, so shorter ones are joined.
 constexpr std::size_t min_waiting_piece = 1024;
 
+std::string explain_fault(const WireStream& stream, ErrorCode code) {
+  if (stream.complaint) return *stream.complaint;
+  // The one such fault for which nghttp2 gives no reason.
+  if (code == ErrorCode::protocol_error) {
+    return "the body differs from its content-length, or may not come here";
+  }
+  return "the peer has broken the protocol: " + make_error_code(code).message();
+}
+
 }  // namespace
 
 Session& Stream::session() const noexcept { return connection_->session(); }
@@ -17,6 +26,7 @@ Session& Stream::session() const noexcept { return connection_->session(); }
 void Stream::take(Message& event) {
   if (auto* piece = event.get_if<Bytes>()) return take_piece(std::move(*piece));
   if (event.is<http::End>()) return take_end(event);
+  if (event.is<BurstOver>()) return end_burst();
   if (event.is<WindowGrew>()) return connection_->resume_in_next_round(*this);
   take_head(event);
 }
@@ -46,7 +56,8 @@ void Stream::take_end(Message& end) {
   ended_in_pause_ = received_ > 0 && channel().pipeline().is_reading_paused();
   if (!joined_.empty()) receive(std::exchange(joined_, {}));
   is_tunnel_input_ ? end_input() : receive(std::move(end));
-  end_burst();
+  // Behind the rest of this read. The code for all of a request does not fit the CPU's cache.
+  if (connection_ && !is_closed) session().events().emplace_back(this, BurstOver{});
 }
 
 void Stream::begin_tunnel_input() {
@@ -84,7 +95,7 @@ void Stream::check_time(TimePoint now, bool is_connection_reading, bool is_conne
   // One that only waits for its turn is left to the connection's own watch.
   const bool is_shut_out = is_connection_reading && id != 0 && has_unsent() &&
                            (is_connection_window_shut || session().window_of(*this) <= 0);
-  if (output_watch_.has_lasted(is_shut_out, framed, now, options.send_timeout)) {
+  if (output_watch_.has_lasted(is_shut_out, framed / least_progress, now, options.send_timeout)) {
     session().reset(*this, ErrorCode::cancel);
     fail({Errc::write_stalled, with_option("HTTP/2 stream: the peer's window stays shut",
                                            "send_timeout", options.send_timeout)});
@@ -103,8 +114,7 @@ void Stream::on_closed(ErrorCode code) {
   const std::error_code named = code;
   if (!has_begun) return fail({named, "HTTP/2: the connection takes no more streams"});
   const Error error =
-      was_at_fault ? Error(Errc::malformed_input,
-                           "HTTP/2 stream: the peer has broken the protocol: " + named.message())
+      was_at_fault ? Error(Errc::malformed_input, "HTTP/2 stream: " + explain_fault(*this, code))
                    : Error(named, "HTTP/2 stream: the peer has reset it with " + named.message());
   survives_reset(code) ? wind_up(error) : fail(error);
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "seine/buffer/byte_queue.hpp"
@@ -51,6 +53,8 @@ struct WireStream {
   http::Headers trailers;
   std::vector<Waiter> waiters;
   std::optional<ErrorCode> reset_when_framed;
+  /// What is wrong with what the peer has sent, if that is known.
+  std::unique_ptr<std::string> complaint;
 
   /// Its end has been taken, and framed.
   bool ends = false;
@@ -69,6 +73,7 @@ struct WireStream {
 
 // What happens to a stream, besides the parts of its message and a `Refusal`.
 struct WindowGrew {};
+struct BurstOver {};
 struct Closed {
   ErrorCode code;
 };

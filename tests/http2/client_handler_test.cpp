@@ -306,23 +306,25 @@ TEST(Http2Asking, AStreamThatMayHaveBeenActedOnIsNeverCalledRefused) {
 
 // Pitfall: length differs from DATA, bad pseudo-header, CR/LF, hop-by-hop field; oversized fields.
 TEST(Http2Asking, ABadResponseEndsOnlyItsStream) {
-  const std::vector<std::pair<std::vector<Fields>, Errc>> cases{
-      {{{{"a", "no status"}}}, Errc::malformed_input},
-      {{{{":status", "000"}}}, Errc::malformed_input},
-      {{{{":status", "099"}}}, Errc::malformed_input},
-      {{response(101)}, Errc::malformed_input},
-      {{response(103)}, Errc::malformed_input},
-      {{response(200, {{":path", "/"}})}, Errc::malformed_input},
-      {{response(200, {{"a", "b\r\nc: d"}})}, Errc::malformed_input},
-      {{response(200, {{"connection", "close"}})}, Errc::malformed_input},
-      {{response(200, {{"content-length", "3"}})}, Errc::malformed_input},
-      {{response(200, {{"content-length", "5"}})}, Errc::malformed_input},
-      {{response(200), response(200)}, Errc::malformed_input},
-      {{response(200, {{"a", std::string(600, 'a')}})}, Errc::frame_too_long},
-      {{response(200, {{"a", std::string(6000, 'a')}})}, Errc::frame_too_long},
-      {{response(200, Fields(4, {"a", "b"}))}, Errc::frame_too_long},
-      {{response(100), response(103), response(103), response(200)}, Errc::frame_too_long}};
-  for (const auto& [blocks, expected] : cases) {
+  constexpr Errc malformed = Errc::malformed_input;
+  constexpr Errc too_long = Errc::frame_too_long;
+  const std::vector<std::tuple<std::vector<Fields>, Errc, std::string>> cases{
+      {{{{"a", "no status"}}}, malformed, "lacks a pseudo-field"},
+      {{{{":status", "000"}}}, malformed, "below 100"},
+      {{{{":status", "099"}}}, malformed, "below 100"},
+      {{response(101)}, malformed, "the field \":status\""},
+      {{response(103)}, malformed, "may not come here"},
+      {{response(200, {{":path", "/"}})}, malformed, "the field \":path\""},
+      {{response(200, {{"a", "b\r\nc: d"}})}, malformed, "the field \"a\" may"},
+      {{response(200, {{"connection", "close"}})}, malformed, "the field \"connection\""},
+      {{response(200, {{"content-length", "3"}})}, malformed, "content-length"},
+      {{response(200, {{"content-length", "5"}})}, malformed, "content-length"},
+      {{response(200), response(200)}, malformed, "the field \":status\""},
+      {{response(200, {{"a", std::string(600, 'a')}})}, too_long, "max_header_bytes"},
+      {{response(200, {{"a", std::string(6000, 'a')}})}, too_long, "max_header_bytes"},
+      {{response(200, Fields(4, {"a", "b"}))}, too_long, "max_header_count"},
+      {{response(100), response(103), response(103), response(200)}, too_long, "max_interim"}};
+  for (const auto& [blocks, expected, cause] : cases) {
     SCOPED_TRACE(::testing::PrintToString(blocks).substr(0, 100));
     Asking rig(settings(),
                {.limits = {.max_header_bytes = 500, .max_header_count = 3}, .max_interim = 2});
@@ -332,6 +334,7 @@ TEST(Http2Asking, ABadResponseEndsOnlyItsStream) {
     rig.send(data(1, "body", end_stream));
     ASSERT_EQ(bad.errors.size(), 1U);
     EXPECT_EQ(bad.error(), expected);
+    EXPECT_THAT(bad.error().message(), HasSubstr(cause));
     EXPECT_FALSE(bad.text.contains('.'));
     EXPECT_THAT(rig.sent(), HasSubstr("RST 1 "));
     rig.answer(3);

@@ -204,6 +204,26 @@ TEST(Http2Completion, RunsOnceItsBytesHaveLeftTheConnection) {
   EXPECT_EQ(server.journal.take(), "b ok, end ok");
 }
 
+TEST(Http2Completion, OfTheLastWriteRunsBeforeTheStreamCloses) {
+  for (const bool closes : {false, true}) {
+    Server server;
+    server.channel.block_outbound(true);
+    std::optional<bool> was_open;
+    server.on_end = [&](Context& ctx) {
+      ctx.write(response_of("hi"), ctx.guard([&](const Result<void>& sent) {
+        was_open = sent && ctx.channel().is_open();
+      }));
+      if (closes) ctx.close();
+    };
+    server.get(1);
+    EXPECT_EQ(was_open, std::nullopt);
+    server.channel.block_outbound(false);
+    EXPECT_EQ(server.sent(), hi(1));
+    EXPECT_EQ(was_open, true);
+    EXPECT_EQ(server.last().ctx, nullptr);
+  }
+}
+
 TEST(Http2Completion, FailsIfItsBytesNeverLeave) {
   const std::vector<std::function<void(Server&)>> endings{
       [](Server& s) { s.feed(rst_stream(1)); }, [](Server& s) { s.last().channel.abort(); },

@@ -274,16 +274,30 @@ TEST(Http2Timeout, BodyGivesA408ButRestsDuringAPause) {
 TEST(Http2Timeout, SendResetsAStreamWhoseWindowStaysShut) {
   for (const std::uint32_t shut : {1U, 0U}) {
     Server server({.options = without_pings.options,
-                   .greeting = shut == 0 ? with_windows(1 << 20, 0) : with_windows(4)});
+                   .greeting = shut == 0 ? with_windows(1 << 20, 1) : with_windows(4)});
     server.get(1);
     server.write(response_of(pattern(200'000)));
     EXPECT_EQ(server.after(59s), "");
-    server.feed(window_update(shut, 1));
+    server.feed(window_update(shut, 1024));
     EXPECT_EQ(server.after(59s), "");
+    // A trickle does not put it off.
+    server.feed(window_update(shut, 1));
     EXPECT_EQ(server.after(24s), "RST 1 CANCEL");
     EXPECT_THAT(server.last().errors, Contains(says("option send_timeout")));
     EXPECT_TRUE(server.is_open());
   }
+}
+
+TEST(Http2Timeout, SendIsNotPutOffForAllStreamsByWhatOneGets) {
+  Server server({.options = without_pings.options, .greeting = with_windows(1 << 20, 0)});
+  for (std::uint32_t id = 1; id < 20; id += 2) {
+    server.get(id);
+    server.write(response_of(pattern(100'000)));
+  }
+  server.after(45s);
+  server.feed(window_update(0, 1024));
+  server.after(45s);
+  EXPECT_LE(server.handler.open_streams(), 1U);
 }
 
 TEST(Http2Timeout, SendAbortsAConnectionThatIsNotRead) {
