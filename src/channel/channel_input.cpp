@@ -8,10 +8,9 @@ namespace {
 
 /// Tokens end in a task, so that dropping one never runs a handler, and so that the count reaches
 /// zero only together with what follows from that.
-void end_token(ChannelState* state, void (ChannelCore::*end)()) noexcept {
+void end_token(ChannelState* state, void (ChannelCore::*end)(), bool even_if_closed) noexcept {
   auto& core = static_cast<ChannelCore&>(*state);
-  // A driver may ask for the holds also after the close.
-  if (core.is_open() || end == &ChannelCore::end_hold) {
+  if (even_if_closed || core.is_open()) {
     core.loop().post([self = Channel(core), end] { (self.core().*end)(); });
   }
   core.release();
@@ -19,9 +18,14 @@ void end_token(ChannelState* state, void (ChannelCore::*end)()) noexcept {
 
 }  // namespace
 
-void end_pause(ChannelState* channel) noexcept { end_token(channel, &ChannelCore::end_pause); }
+void end_pause(ChannelState* channel) noexcept {
+  end_token(channel, &ChannelCore::end_pause, /*even_if_closed=*/false);
+}
 
-void end_hold(ChannelState* channel) noexcept { end_token(channel, &ChannelCore::end_hold); }
+void end_hold(ChannelState* channel) noexcept {
+  // A driver may ask for the holds also after the close.
+  end_token(channel, &ChannelCore::end_hold, /*even_if_closed=*/true);
+}
 
 void ChannelCore::request_read() {
   if (!std::exchange(read_requested_, true)) update_reading();

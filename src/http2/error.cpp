@@ -2,6 +2,8 @@
 
 #include <nghttp2/nghttp2.h>
 
+#include <cstddef>
+#include <new>
 #include <string>
 
 namespace seine::http2 {
@@ -27,7 +29,8 @@ class Category final : public std::error_category {
 
 std::error_code make_error_code(ErrorCode code) noexcept {
   // Never destroyed, since the loops of a static group still make errors while the program exits.
-  static const Category* const category = new Category;
+  alignas(Category) static std::byte storage[sizeof(Category)];
+  static const Category* const category = ::new (storage) Category;
   return {static_cast<int>(code), *category};
 }
 

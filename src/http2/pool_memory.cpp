@@ -19,16 +19,22 @@ struct alignas(std::max_align_t) Header {
 
 Header* header_of(void* memory) noexcept { return static_cast<Header*>(memory) - 1; }
 
+/// Returns the memory behind the header.
+void* put_header(void* start, Buffer owner) noexcept {
+  auto* const header = ::new (start) Header{std::move(owner)};
+  return header + 1;
+}
+
 }  // namespace
 
 void* pool_malloc(std::size_t size) noexcept try {
   if (size > max_pooled) {
     void* const start = size < SIZE_MAX / 2 ? std::malloc(sizeof(Header) + size) : nullptr;
-    return start ? ::new (start) Header + 1 : nullptr;
+    return start ? put_header(start, {}) : nullptr;
   }
   Buffer buffer(sizeof(Header) + size);
   void* const start = buffer.span().data();
-  return ::new (start) Header{std::move(buffer)} + 1;
+  return put_header(start, std::move(buffer));
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
@@ -39,7 +45,7 @@ void* pool_realloc(void* memory, std::size_t size) noexcept {
   if (capacity == 0) {
     void* const old = header_of(memory);
     void* const start = size < SIZE_MAX / 2 ? std::realloc(old, sizeof(Header) + size) : nullptr;
-    return start ? ::new (start) Header + 1 : nullptr;
+    return start ? put_header(start, {}) : nullptr;
   }
   void* const moved = pool_malloc(size);
   if (!moved) return nullptr;
