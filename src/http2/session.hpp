@@ -128,7 +128,8 @@ class Session {
   void inspect_data();
   void on_begin_fields();
   bool on_field(std::int32_t id, std::string_view name, std::string_view value);
-  [[gnu::cold]] void refuse_fields(std::int32_t id, bool is_malformed);
+  [[gnu::cold]] void refuse_malformed(std::int32_t id);
+  [[gnu::cold]] void refuse_oversized(std::int32_t id);
   void on_fields(const nghttp2_headers& frame);
   void on_data(std::int32_t id, const std::uint8_t* data, std::size_t size);
   void on_frame(const nghttp2_frame& frame);

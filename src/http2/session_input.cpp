@@ -170,25 +170,24 @@ void Session::on_begin_fields() {
 bool Session::on_field(std::int32_t id, std::string_view name, std::string_view value) {
   const FieldReader::Verdict verdict = reader_.add(name, value);
   if (verdict == FieldReader::Verdict::go_on) return true;
-  refuse_fields(id, verdict == FieldReader::Verdict::malformed);
+  verdict == FieldReader::Verdict::malformed ? refuse_malformed(id) : refuse_oversized(id);
   return false;
 }
 
-void Session::refuse_fields(std::int32_t id, bool is_malformed) {
-  if (WireStream* stream = find(id); stream && !is_malformed) {
-    events_.emplace_back(stream, reader_.take());
-  }
-  if (is_malformed) complain(id, reader_.complaint());
-  turn_away(id, is_malformed ? ErrorCode::protocol_error : ErrorCode::enhance_your_calm);
+void Session::refuse_malformed(std::int32_t id) {
+  complain(id, reader_.complaint());
+  turn_away(id, ErrorCode::protocol_error);
+}
+
+void Session::refuse_oversized(std::int32_t id) {
+  if (WireStream* const stream = find(id)) events_.emplace_back(stream, reader_.take());
+  turn_away(id, ErrorCode::enhance_your_calm);
 }
 
 void Session::on_fields(const nghttp2_headers& frame) {
   const std::int32_t id = frame.hd.stream_id;
   Message message = reader_.take();
-  if (!message) {
-    complain(id, reader_.complaint());
-    return turn_away(id, ErrorCode::protocol_error);
-  }
+  if (!message) return refuse_malformed(id);
   WireStream* stream = nullptr;
   if (frame.cat == NGHTTP2_HCAT_REQUEST) {
     stream = &make_stream_();
