@@ -332,6 +332,26 @@ TEST_F(Http2Limits, MalformedRequestIsAStreamErrorThatNoHandlerSees) {
   EXPECT_EQ(write(response_of("hi")), hi(1));
 }
 
+TEST_F(Http2Limits, MalformedRequestHasItsCauseLoggedWithoutTheValueOfAField) {
+  const std::vector<std::pair<Fields, std::string>> cases{
+      {request("GET", "/", {{"host", "secret"}}), "host differs from :authority"},
+      {{{":method", "GET"}, {":scheme", "x"}, {":path", "b"}, {":authority", "h"}}, "a slash"},
+      {{{":method", "GET"}, {":scheme", "http"}, {":authority", "h"}}, "lacks a pseudo-field"},
+      {request("GET", "/", {{"authorization", "secret\r\n"}}), "the field \"authorization\""},
+      {request("GET", "/", {{"a\r\nb", "secret"}}), "the field \"a"}};
+  std::uint32_t id = 1;
+  for (const auto& [fields, cause] : cases) {
+    const LogCapture debug(LogLevel::debug);
+    feed(peer.headers(id, fields, end_stream));
+    ASSERT_EQ(debug.lines().size(), 1U) << cause;
+    const std::string line = debug.lines()[0];
+    EXPECT_THAT(line, HasSubstr("stream " + std::to_string(id) + ": "));
+    EXPECT_THAT(line, HasSubstr(cause));
+    EXPECT_FALSE(line.contains("secret") || line.contains('\r') || line.contains('\n')) << line;
+    id += 2;
+  }
+}
+
 TEST_F(Http2Limits, NoByteInAFieldCostsMoreThanItsStream) {
   on_end = say_hi;
   std::uint32_t id = 1;
