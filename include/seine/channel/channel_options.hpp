@@ -35,8 +35,9 @@ struct ChannelOptions {
   std::size_t high_water_mark = std::size_t{64} << 10;
 
   /// Stop reading while more than this is flushed and unsent; `SIZE_MAX` never stops. By default an
-  /// accepted channel stops at 1 MiB or four times the high mark, whichever is more. A client does
-  /// not, since two peers that both stop would wait for each other.
+  /// accepted channel stops at 1 MiB, and a stream of one at 256 KiB, or at four times the high
+  /// mark if that is more. A client does not, since two peers that both stop would wait for each
+  /// other.
   std::optional<std::size_t> stop_reading_above = {};
   /// Close if the peer takes nothing for this long while reading is stopped for it.
   Duration stall_timeout = std::chrono::seconds(60);
