@@ -94,6 +94,10 @@ const char* text_of(Errc code) {
       return "the handshake timed out";
     case Errc::tls_error:
       return "TLS error";
+    case Errc::deadline_passed:
+      return "the deadline has passed";
+    case Errc::draining:
+      return "the channel is being drained";
   }
   return "unknown error";
 }

@@ -94,12 +94,15 @@ void log_exception(std::string_view source) noexcept {
               std::string(source) + " threw: " + Error::from_current_exception().message());
 }
 
-void wrong_thread(const char* call) noexcept {
-  std::fprintf(stderr,
-               "seine: %s was called off its event loop; from another thread, use Channel or "
-               "EventLoop::execute\n",
-               call);
+void stop_program(const std::string& reason) noexcept {
+  std::fprintf(stderr, "seine: %s\n", reason.c_str());
   std::abort();
+}
+
+void wrong_thread(const char* call) noexcept {
+  stop_program(std::string(call) +
+               " was called off its event loop; from another thread, use Channel or "
+               "EventLoop::execute");
 }
 
 }  // namespace detail

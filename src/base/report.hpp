@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "seine/base/error.hpp"
@@ -13,6 +14,9 @@ void log_limited(LogLevel level, std::string_view text) noexcept;
 
 /// Logs the exception being handled as one that `source`, such as "a task", threw.
 void log_exception(std::string_view source) noexcept;
+
+/// For a misuse that can be neither reported to its caller nor survived.
+[[noreturn, gnu::cold]] void stop_program(const std::string& reason) noexcept;
 
 /// Runs user code that has no caller to throw to.
 template <class F>

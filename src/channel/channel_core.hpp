@@ -99,6 +99,7 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   /// Closes through the pipeline, once no handler holds the channel open. It reads no more.
   void close_when_released();
+  [[nodiscard]] bool closes_when_released() const noexcept { return close_when_released_; }
 
   /// Flushes the children that it carries, and then itself, ahead of a close or a shutdown.
   void flush_before_closing();

@@ -60,21 +60,6 @@ namespace {
 /// What a broadcast counts besides its message: itself and its tasks.
 constexpr std::size_t broadcast_overhead = 256;
 
-template <class T>
-struct PoolAllocator {
-  using value_type = T;
-
-  PoolAllocator() = default;
-  template <class Other>
-  PoolAllocator(const PoolAllocator<Other>& /*other*/) noexcept {}
-
-  T* allocate(std::size_t count) {
-    return static_cast<T*>(Pooled::operator new(count * sizeof(T)));
-  }
-  void deallocate(T* memory, std::size_t /*count*/) noexcept { Pooled::operator delete(memory); }
-  bool operator==(const PoolAllocator&) const = default;
-};
-
 /// The groups of one channel. They share one listener on its close, since a listener cannot be
 /// taken back, and a channel may join and leave any number of times.
 using Memberships = std::unordered_map<const GroupMember*, std::weak_ptr<GroupState>>;
@@ -202,7 +187,7 @@ Result<void> GroupState::broadcast(Message message, Message (*copy)(const Messag
   // Once for all, or a short slice would pin its block while it waits, and be copied for each.
   message.compact();
 
-  auto shared = std::allocate_shared<Broadcast>(PoolAllocator<Broadcast>());
+  auto shared = std::allocate_shared<Broadcast>(detail::PoolAllocator<Broadcast>());
   shared->reserved = message.payload_size() + broadcast_overhead;
   if (Result<void> reserved = flow->reserve(shared->reserved); !reserved) return reserved;
   shared->flow = flow;

@@ -45,6 +45,10 @@ void detail::inspect_handler(const Context& ctx, Sighting& sighting) {
   sighting.stall.remote_address = ctx.core().remote_address();
 }
 
+Runnable detail::keep_handler(Context& ctx, Runnable on_removal) {
+  return [trigger = ctx.defer([] {}, {}, std::move(on_removal)), pin = ctx.make_pin()] {};
+}
+
 Context::Context(const detail::HandlerType& type) noexcept
     : Invoker(nullptr), events_(type.events), type_(&type) {
   if (type.read) read_ = type.read;
@@ -151,6 +155,12 @@ Runnable Context::defer(Runnable work, detail::Origin origin, Runnable on_remova
       deferred->ctx.catch_exception();
     }
   });
+}
+
+Completion Context::make_pin() {
+  Completion done = [](const Result<void>&) {};
+  pin(done);
+  return done;
 }
 
 std::shared_ptr<Context*> Context::lifeline() {

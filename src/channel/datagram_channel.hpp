@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "channel/channel_core.hpp"
-#include "channel/pooled_queue.hpp"
 #include "io/socket.hpp"
+#include "seine/buffer/pooled_queue.hpp"
 #include "seine/channel/channel_factory.hpp"
 #include "seine/channel/datagram.hpp"
 

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <optional>
 
-#include "channel/pooled_queue.hpp"
 #include "loop/loop_core.hpp"
 #include "seine/base/activity.hpp"
+#include "seine/buffer/pooled_queue.hpp"
 #include "seine/channel/pipeline.hpp"
 
 namespace seine::detail {

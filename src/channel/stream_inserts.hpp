@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "channel/outbound_queue.hpp"
-#include "channel/pooled_queue.hpp"
 #include "io/socket.hpp"
+#include "seine/buffer/pooled_queue.hpp"
 #include "seine/channel/events.hpp"
 #include "seine/channel/file_region.hpp"
 

@@ -149,7 +149,7 @@ bool FutureCore::wait_for(Duration timeout) {
 }
 
 void FutureCore::report_if_unobserved(const Error& error) const noexcept {
-  if (observed_.load(std::memory_order_relaxed)) return;
+  if (is_observed()) return;
   // These come with any shutdown, and call for no action.
   const bool routine = error == Errc::abandoned || error == Errc::cancelled ||
                        error == Errc::closed_channel || error == Errc::loop_shut_down;

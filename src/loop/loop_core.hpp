@@ -7,11 +7,12 @@
 #include <typeinfo>
 #include <vector>
 
-#include "base/intrusive_list.hpp"
 #include "io/backend.hpp"
+#include "loop/coroutines.hpp"
 #include "loop/loop_counters.hpp"
 #include "loop/task_queue.hpp"
 #include "loop/timer_heap.hpp"
+#include "seine/base/intrusive_list.hpp"
 #include "seine/base/thread_token.hpp"
 #include "seine/loop/event_loop.hpp"
 
@@ -45,8 +46,8 @@ class EssentialTimer final : public Timer {
   [[nodiscard]] bool survives_shutdown() const noexcept override { return true; }
 };
 
-/// An event loop. A turn is: wait, serve I/O, run tasks and due timers, run tail tasks, let the
-/// members flush, and advance the shutdown.
+/// An event loop. A turn is: wait, serve I/O, run tasks and due timers, run tail tasks, resume
+/// coroutines, let the members flush, and advance the shutdown.
 ///
 /// No wake-up is lost: the loop publishes `sleeps_until_` and then checks the queue, while a
 /// producer pushes and then checks `sleeps_until_`. All four steps are sequentially consistent, so
@@ -111,11 +112,17 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
 
   [[nodiscard]] bool has_work() const noexcept {
     return !queue_.empty() || !tail_tasks_.empty() || !turn_enders_.empty() ||
-           !early_turn_enders_.empty();
+           !early_turn_enders_.empty() || has_ready_coroutines();
   }
 
   TimerHeap& timers() noexcept { return timers_; }
   LoopCounters& counters() noexcept { return counters_; }
+
+  /// Null until the loop's first coroutine.
+  std::unique_ptr<Coroutines>& coroutines() noexcept { return coroutines_; }
+
+  /// Whether the shutdown has got to where coroutines are cancelled, new ones too.
+  [[nodiscard]] bool cancels_coroutines() const noexcept { return cancels_coroutines_; }
 
   /// Whether the loop is past its last turn, so that no timer can fire any more.
   [[nodiscard]] bool has_stopped() const noexcept { return queue_closed_; }
@@ -159,6 +166,9 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   struct Shutdown {
     ShutdownOptions options;
     TimePoint deadline;
+    /// Cancelled coroutines may still write, so the channels wait for them, but no longer than
+    /// this.
+    TimePoint close_by;
     TimePoint last_task;
     /// The channels close once the tasks up to here have run, since those may write to them.
     std::optional<std::uint64_t> close_at_position;
@@ -185,12 +195,20 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   bool run_one_timer() noexcept;
   void add_tail_task(Runnable&& task);
   bool run_tail_tasks();
+  bool run_coroutines() noexcept;
+  [[nodiscard]] bool has_ready_coroutines() const noexcept {
+    return coroutines_ && coroutines_->has_ready();
+  }
+  [[nodiscard]] bool has_coroutines() const noexcept {
+    return coroutines_ && coroutines_->has_any();
+  }
   void end_turn();
   static void tear_down_member(LoopMember& member) noexcept;
 
   /// Says whether the loop may terminate.
   bool advance_shutdown(bool ran_tasks);
   [[nodiscard]] TimePoint shutdown_check_time() const noexcept;
+  void cancel_coroutines() noexcept;
   void cancel_timers();
   bool run_shutdown_hooks();
   void terminate(Result<void> outcome);
@@ -221,6 +239,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   std::optional<DueTimers> due_timers_;
   std::vector<Runnable> tail_tasks_;
   std::vector<Runnable> running_tail_tasks_;
+  std::unique_ptr<Coroutines> coroutines_;
   IntrusiveList<LoopMember> closed_members_;
   bool has_teardown_task_ = false;
   std::vector<LoopMember*> early_turn_enders_;
@@ -236,6 +255,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   Watchdog* watchdog_ = nullptr;
   unsigned spins_ = 0;
   bool in_turn_ = false;
+  bool cancels_coroutines_ = false;
   bool queue_closed_ = false;
 };
 

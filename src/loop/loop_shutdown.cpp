@@ -25,6 +25,7 @@ bool LoopCore::advance_shutdown(bool ran_tasks) {
   if (!shutdown_) {
     shutdown_ = {.options = requested_shutdown_,
                  .deadline = deadline_after(now(), requested_shutdown_.timeout),
+                 .close_by = deadline_after(now(), requested_shutdown_.timeout / 2),
                  .last_task = now(),
                  .close_at_position = queue_.tail_position()};
   }
@@ -33,6 +34,8 @@ bool LoopCore::advance_shutdown(bool ran_tasks) {
     if (queue_.head_position() < *shutdown.close_at_position && now() < shutdown.deadline) {
       return false;
     }
+    cancel_coroutines();
+    if (has_coroutines() && now() < shutdown.close_by) return false;
     shutdown.close_at_position.reset();
     for (IntrusiveList<LoopMember>* members : {&channels_, &background_}) {
       members->for_each([](LoopMember& member) { member.loop_closing(); });
@@ -45,14 +48,22 @@ bool LoopCore::advance_shutdown(bool ran_tasks) {
   ran_tasks |= run_tasks(shutdown.deadline);
   ran_tasks |= run_shutdown_hooks();
   if (ran_tasks) shutdown.last_task = now();
-  return background_.empty() && !has_work() && now() >= shutdown_check_time();
+  return background_.empty() && !has_coroutines() && !has_work() && now() >= shutdown_check_time();
 }
 
 TimePoint LoopCore::shutdown_check_time() const noexcept {
   if (!shutdown_) return TimePoint::max();
-  if (!channels_.empty() || !background_.empty()) return shutdown_->deadline;
+  if (shutdown_->close_at_position) return shutdown_->close_by;
+  if (!channels_.empty() || !background_.empty() || has_coroutines()) return shutdown_->deadline;
   return std::min(shutdown_->deadline,
                   deadline_after(shutdown_->last_task, shutdown_->options.quiet_period));
+}
+
+void LoopCore::cancel_coroutines() noexcept {
+  if (std::exchange(cancels_coroutines_, true) || !coroutines_) return;
+  coroutines_->cancel_all();
+  // Now, so that even a shutdown without time lets them see it.
+  run_coroutines();
 }
 
 void LoopCore::cancel_timers() {
@@ -95,13 +106,16 @@ void LoopCore::terminate(Result<void> outcome) {
 
   queue_.close();
   queue_closed_ = true;
-  while (has_work() || !timers_.empty() || !shutdown_hooks_.empty() || !locals_.empty()) {
+  while (has_work() || !timers_.empty() || !shutdown_hooks_.empty() || !locals_.empty() ||
+         has_coroutines()) {
     cancel_timers();
     // A task that is claimed but not ready is about to be.
     while (!queue_.empty()) {
       if (!run_one_task()) std::this_thread::yield();
     }
     run_tail_tasks();
+    run_coroutines();
+    if (coroutines_) coroutines_->destroy_all();
     end_turn();
     run_shutdown_hooks();
     while (!locals_.empty()) {

@@ -48,6 +48,7 @@ bool LoopCore::take_turn(TimePoint limit) {
   }
   bool ran_tasks = run_tasks(options_.io_ratio == 100 ? TimePoint::max() : task_deadline);
   ran_tasks |= run_tail_tasks();
+  ran_tasks |= run_coroutines();
   if (ran_tasks) spins_ = 0;
   end_turn();
 
@@ -184,6 +185,12 @@ bool LoopCore::run_tail_tasks() {
     run_logged("a tail task", std::exchange(task, {}));
   }
   running_tail_tasks_.clear();
+  return true;
+}
+
+bool LoopCore::run_coroutines() noexcept {
+  if (!has_ready_coroutines()) return false;
+  coroutines_->run_ready();
   return true;
 }
 

@@ -25,6 +25,8 @@ const char* name_of(Role role) {
       return "initializer";
     case Role::destructor:
       return "destructor of";
+    case Role::coroutine:
+      return "coroutine";
     case Role::other:
       break;
   }

@@ -14,12 +14,12 @@ Completion ignore_outcome() {
   return [](const Result<void>&) {};
 }
 
-Closed lost(const Context& ctx) {
+Error lost(const Context& ctx) {
   std::string reason = "the connection ended without a Close frame";
-  if (const std::optional<Error> cause = ctx.channel().close_reason()) {
-    reason += ": " + cause->message();
-  }
-  return {.reason = std::move(reason)};
+  const std::optional<Error> cause = ctx.channel().close_reason();
+  if (cause) reason += ": " + cause->message();
+  return {cause && *cause != Errc::end_of_stream ? cause->code() : Errc::truncated_stream,
+          std::move(reason)};
 }
 
 }  // namespace
@@ -67,14 +67,14 @@ void Connection::on_control(Context& ctx, Incoming frame) {
   if (!close) return fail(ctx, close.error());
   peer_closed_ = true;
   end_output(ctx, close->code);
-  end_input(ctx, {.code = close->code, .reason = std::move(close->reason), .is_clean = true});
+  end_input(ctx, {.code = close->code, .reason = std::move(close->reason), .is_clean = true}, {});
   close_if_done(ctx);
 }
 
 void Connection::decode_last(Context& ctx, Bytes& input) {
   stream_ended_ = true;
   const bool is_cut = !input_ended_ && (!input.empty() || reader_.is_inside_message());
-  end_input(ctx, lost(ctx));
+  break_input(ctx, lost(ctx));
   if (is_cut && ctx.has_peer_finished()) {
     ctx.fire_exception_caught(
         {Errc::truncated_frame, "the stream ended inside a WebSocket frame or message"});
@@ -128,7 +128,7 @@ void Connection::keep_alive(Context& ctx) {
                     "the WebSocket peer did not answer a ping: option pong_timeout is " +
                         describe(pong_timeout_));
   end_output(ctx, close_code::internal_error);
-  end_input(ctx, {.reason = error.message()});
+  break_input(ctx, error);
   ctx.fire_exception_caught(error);
   close_channel(ctx);
 }
@@ -220,7 +220,7 @@ void Connection::exception_caught(Context& ctx, const Error& error) {
 void Connection::channel_inactive(Context& ctx) {
   timer_.cancel();
   // There is no `decode_last` then.
-  if (ctx.has_failed()) end_input(ctx, lost(ctx));
+  if (ctx.has_failed()) break_input(ctx, lost(ctx));
   for (Completion& done : std::exchange(closers_, {})) ctx.close(std::move(done));
   Decoder::channel_inactive(ctx);
 }
@@ -237,22 +237,28 @@ void Connection::end_output(Context& ctx, Bytes payload, Completion&& done) {
   if (!ctx.channel().auto_read()) ctx.read();
 }
 
-void Connection::end_input(Context& ctx, Closed closed) {
+void Connection::end_input(Context& ctx, Closed closed, const Result<void>& outcome) {
   if (std::exchange(input_ended_, true)) return;
   reader_.discard();
   ctx.fire_user_event_triggered(std::move(closed));
+  ctx.fire_user_event_triggered(MessagesEnded{outcome});
+}
+
+void Connection::break_input(Context& ctx, const Error& error, std::uint16_t code) {
+  end_input(ctx, {.code = code, .reason = error.message()}, failure(error));
 }
 
 void Connection::fail(Context& ctx, const Violation& violation) {
   end_output(ctx, violation.code);
-  end_input(ctx, {.code = violation.code, .reason = violation.error.message()});
+  break_input(ctx, violation.error, violation.code);
   ctx.fire_exception_caught(violation.error);
   close_if_done(ctx);
 }
 
 void Connection::give_up(Context& ctx) {
-  end_input(ctx, {.reason = "the peer did not answer the Close frame: option close_timeout is " +
-                            describe(close_timeout_)});
+  break_input(ctx, {Errc::close_timeout,
+                    "the peer did not answer the Close frame: option close_timeout is " +
+                        describe(close_timeout_)});
   close_channel(ctx);
 }
 

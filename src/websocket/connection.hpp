@@ -49,7 +49,8 @@ class Connection final : public Codec<Text, Binary, Fragment, Ping, Pong, Close,
   void refuse_late_write(Context& ctx, Completion& done);
   void end_output(Context& ctx, std::uint16_t code);
   void end_output(Context& ctx, Bytes payload, Completion&& done);
-  void end_input(Context& ctx, Closed closed);
+  void end_input(Context& ctx, Closed closed, const Result<void>& outcome);
+  void break_input(Context& ctx, const Error& error, std::uint16_t code = close_code::abnormal);
   void fail(Context& ctx, const Violation& violation);
   void give_up(Context& ctx);
   void close_if_done(Context& ctx);

@@ -24,7 +24,7 @@ TEST(Error, ComparesByCodeWithinItsCategory) {
 
 TEST(Error, HasATextOfItsOwnForEachCode) {
   std::set<std::string> texts{Error(static_cast<Errc>(0)).message()};
-  for (int code = 1; code <= static_cast<int>(Errc::tls_error); ++code) {
+  for (int code = 1; code <= static_cast<int>(Errc::draining); ++code) {
     EXPECT_TRUE(texts.insert(Error(static_cast<Errc>(code)).message()).second) << code;
   }
 }

@@ -24,6 +24,7 @@ enum class Role : std::uint8_t {
   shutdown_hook,
   initializer,
   destructor,
+  coroutine,
 };
 
 /// What finds a callback in the source: its type or, for a plain function, its address. It is one

@@ -14,7 +14,7 @@ namespace seine {
 /// Seine's own error codes. Failures of the operating system keep their `std::errc` codes.
 enum class Errc {
   exception = 1,          ///< User code threw; see `Error::exception`.
-  cancelled,              ///< A future or a timer was cancelled.
+  cancelled,              ///< A future, a timer or a task was cancelled.
   abandoned,              ///< A promise or a completion was dropped unfinished.
   rejected,               ///< A loop or a pool is full or has shut down.
   would_deadlock,         ///< A loop's thread waited for a pending future.
@@ -55,6 +55,8 @@ enum class Errc {
   handshake_failed,       ///< A protocol's handshake failed; the text says why.
   handshake_timeout,      ///< A protocol's handshake did not end in time.
   tls_error,              ///< A TLS connection failed after its handshake.
+  deadline_passed,        ///< From `with_deadline`.
+  draining,               ///< The channel is being drained, and reads no more.
 };
 
 /// Makes `Errc` convert to `std::error_code`.

@@ -54,6 +54,9 @@ class Bootstrap {
   /// Makes a channel of a TCP or Unix stream socket that is connected.
   [[nodiscard]] Future<Channel> adopt(Descriptor socket) const;
 
+  /// For Seine's own use.
+  [[nodiscard]] const detail::ChannelSetup& setup() const noexcept { return setup_; }
+
  private:
   detail::ChannelSetup setup_;
   std::optional<Address> local_;

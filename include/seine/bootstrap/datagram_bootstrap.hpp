@@ -69,6 +69,9 @@ class DatagramBootstrap {
   /// Makes a channel of a UDP socket that is bound or connected.
   [[nodiscard]] Future<Channel> adopt(Descriptor socket) const;
 
+  /// For Seine's own use.
+  [[nodiscard]] const detail::ChannelSetup& setup() const noexcept { return setup_; }
+
  private:
   detail::ChannelSetup setup_;
   std::optional<Address> local_;

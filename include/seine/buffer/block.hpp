@@ -72,6 +72,23 @@ struct Pooled {
   }
 };
 
+/// The same for `std::allocate_shared`.
+template <class T>
+struct PoolAllocator {
+  using value_type = T;
+
+  PoolAllocator() = default;
+  template <class Other>
+  PoolAllocator(const PoolAllocator<Other>& /*other*/) noexcept {}
+
+  T* allocate(std::size_t count) {
+    static_assert(alignof(T) <= alignof(Block), "pooled memory cannot be over-aligned");
+    return static_cast<T*>(Pooled::operator new(count * sizeof(T)));
+  }
+  void deallocate(T* memory, std::size_t /*count*/) noexcept { Pooled::operator delete(memory); }
+  bool operator==(const PoolAllocator&) const = default;
+};
+
 template <std::size_t Width>
 inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   std::memcpy(to, from, Width);

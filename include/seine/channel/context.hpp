@@ -18,6 +18,10 @@ struct Sighting;
 
 void inspect_handler(const Context& ctx, Sighting& sighting);
 
+/// Keeps a handler from being destroyed for as long as the result lives. If the handler is removed
+/// meanwhile, `on_removal` runs. Loop-only.
+[[nodiscard]] Runnable keep_handler(Context& ctx, Runnable on_removal);
+
 }  // namespace detail
 
 /// A handler's place in its pipeline, and its way to everything else.
@@ -115,6 +119,7 @@ class Context : public Invoker {
   friend class Invoker;
   friend class Pipeline;
   friend void detail::inspect_handler(const Context& ctx, detail::Sighting& sighting);
+  friend Runnable detail::keep_handler(Context& ctx, Runnable on_removal);
 
   explicit Context(const detail::HandlerType& type) noexcept;
   ~Context();
@@ -140,12 +145,15 @@ class Context : public Invoker {
     Runnable trigger =
         defer([future, listener = std::move(listener)]() mutable { listener(future.result()); },
               origin, std::move(on_removal));
-    future.state_->add_listener(std::move(trigger), lifeline());
+    future.core().add_listener(std::move(trigger), lifeline());
   }
 
   /// Keeps `work` until the returned trigger is called, on any thread, or is dropped. If the
   /// handler is removed first, `on_removal` runs in its place.
   Runnable defer(Runnable work, detail::Origin origin, Runnable on_removal);
+
+  /// The handler is not destroyed before this has finished or been dropped.
+  Completion make_pin();
 
   std::shared_ptr<Context*> lifeline();
   detail::ContextExtras& extras();

@@ -5,6 +5,7 @@
 
 #include "seine/base/address.hpp"
 #include "seine/base/descriptor.hpp"
+#include "seine/base/error.hpp"
 
 namespace seine {
 
@@ -16,6 +17,13 @@ struct InputShutdown {};
 
 /// User event: follows `InputShutdown` when half-closure is allowed. All input has been passed on.
 struct InputShutdownReadComplete {};
+
+/// User event: a protocol with an end of its own, such as WebSocket, has no more messages. This
+/// speaks for the input, whatever the transport does afterwards.
+struct MessagesEnded {
+  /// Success if the peer ended them as the protocol asks.
+  Result<void> outcome;
+};
 
 /// User event: no input from before now may be taken for part of what follows, as when TLS starts
 /// on a connection in use. A `Decoder` with unread bytes drops them, raises `Errc::malformed_input`

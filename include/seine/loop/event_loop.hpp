@@ -92,8 +92,9 @@ class EventLoop {
   /// Replaces the epoll instance with a new one, and keeps its registrations.
   Future<void> rebuild_poller() const;
 
-  /// Closes the loop's channels, which first send what they hold, then cancels its timers, runs its
-  /// tasks and hooks, and stops. A later call changes nothing. Gives the `termination_future`.
+  /// Cancels the loop's coroutines and waits for them. Then closes its channels, which first send
+  /// what they hold, cancels its timers, runs its tasks and hooks, and stops. A later call changes
+  /// nothing. Gives the `termination_future`.
   Future<void> shutdown_gracefully(ShutdownOptions options = {}) const;
 
   [[nodiscard]] Future<void> termination_future() const;

@@ -9,7 +9,6 @@
 
 namespace seine {
 
-class Context;
 template <class T = void>
 class Future;
 template <class T = void>
@@ -130,9 +129,10 @@ class Future {
   /// Fails it with `Errc::cancelled`, unless it is done or its work can no longer be stopped.
   bool cancel() const { return state_->cancel(); }
 
- private:
-  friend class Context;
+  /// For Seine's own use.
+  [[nodiscard]] detail::FutureCore& core() const noexcept { return *state_; }
 
+ private:
   std::shared_ptr<detail::FutureState<T>> state_;
 };
 

@@ -43,6 +43,9 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
 
   bool wait_for(Duration timeout);
   void mark_observed() noexcept { observed_.store(true, std::memory_order_relaxed); }
+  [[nodiscard]] bool is_observed() const noexcept {
+    return observed_.load(std::memory_order_relaxed);
+  }
 
   [[nodiscard]] const std::shared_ptr<LoopCore>& loop() const noexcept { return loop_; }
 

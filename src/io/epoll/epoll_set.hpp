@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/intrusive_list.hpp"
 #include "io/backend.hpp"
+#include "seine/base/intrusive_list.hpp"
 
 namespace seine::io {
 

@@ -32,6 +32,9 @@ class IntrusiveList {
  public:
   [[nodiscard]] bool empty() const noexcept { return !root_.is_linked(); }
 
+  /// Only if it is not empty.
+  [[nodiscard]] T& front() const noexcept { return static_cast<T&>(*root_.next_); }
+
   void push_back(ListNode& node) noexcept {
     node.unlink();
     node.previous_ = root_.previous_;

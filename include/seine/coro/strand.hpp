@@ -1,0 +1,225 @@
+#pragma once
+
+#include <coroutine>
+#include <exception>
+#include <utility>
+
+#include "seine/base/activity.hpp"
+#include "seine/base/error.hpp"
+#include "seine/base/intrusive_list.hpp"
+
+namespace seine {
+
+template <class T = void>
+class Task;
+
+/// How tasks run. All of it is loop-only.
+///
+/// - A frame never resumes another. It returns to `Strand::run`, which resumes the next, so the
+///   stack does not grow with the number of awaits, whatever the compiler makes of a transfer.
+/// - No task is resumed while another is running on the thread. So nothing else touches a loop's
+///   state between two `co_await`s.
+/// - Cancelling and waking only mark a strand. Neither runs a user's code.
+namespace detail {
+
+class LoopCore;
+class Scheduler;
+class Strand;
+
+inline constinit thread_local Strand* running_strand = nullptr;
+
+/// The strand of the caller, which `call` needs to be a task. Throws `Errc::illegal_state`.
+Strand& require_strand(const char* call);
+
+/// What a strand needs of a task's promise.
+struct Frame {
+  std::coroutine_handle<> handle;
+  Frame* caller = nullptr;
+  std::exception_ptr thrown;
+};
+
+/// How a strand has ended.
+struct Ending {
+  /// What it threw is here too.
+  Result<void> outcome = {};
+  std::exception_ptr thrown = {};
+  /// The outcome is a failure only because the strand was cancelled.
+  bool is_cancellation = false;
+
+  [[nodiscard]] bool has_failed() const noexcept { return !outcome && !is_cancellation; }
+};
+
+/// A node in the tree along which cancellation is inherited: a loop, a group or a strand.
+class Scope : public ListNode {
+ public:
+  [[nodiscard]] bool is_cancelled() const noexcept { return cancelled_; }
+
+  /// For good, and with all that is or comes inside it.
+  void cancel() noexcept;
+
+  [[nodiscard]] bool is_within(const Scope& scope) const noexcept;
+
+ protected:
+  Scope() = default;
+  ~Scope() = default;
+
+  void enter(Scope& outer) noexcept;
+
+  /// What is still inside it moves to the outer scope.
+  void leave() noexcept;
+
+  /// Lifts a cancellation that was not inherited.
+  void renew() noexcept { cancelled_ = outer_ && outer_->cancelled_; }
+
+  [[nodiscard]] bool has_inner() const noexcept { return !inner_.empty(); }
+  void destroy_inner(const Error& reason) noexcept;
+
+  /// It inherits no cancellation.
+  bool is_shielded_ = false;
+
+ private:
+  virtual void on_cancel() noexcept {}
+
+  /// Ends its tasks without resuming them, and leaves.
+  virtual void destroy(const Error& reason) noexcept = 0;
+
+  bool cancelled_ = false;
+  Scope* outer_ = nullptr;
+  IntrusiveList<Scope> inner_;
+};
+
+/// A strand's place among those that are ready, or among those that wait for one thing.
+struct StrandLink : ListNode {};
+using StrandList = IntrusiveList<StrandLink>;
+
+void wake_all(StrandList& waiting) noexcept;
+
+/// A thread of control: a task, and the stack of tasks that it is awaiting. It owns their frames.
+class Strand : public Scope, public StrandLink {
+ public:
+  [[nodiscard]] LoopCore& loop() const noexcept;
+  [[nodiscard]] Scheduler& scheduler() const noexcept { return *scheduler_; }
+
+  /// What a cancelled operation gives. The strand's work then counts as cut short.
+  [[nodiscard]] std::unexpected<Error> interruption() noexcept {
+    interrupted_ = true;
+    return failure(Errc::cancelled);
+  }
+  [[nodiscard]] bool was_interrupted() const noexcept { return interrupted_; }
+
+  // For awaiters, on the running strand.
+
+  /// Whether an await that is ready may go on at once. If not, it has to `yield`.
+  bool spend() noexcept { return --budget_ > 0; }
+
+  /// Each is the last step of an `await_suspend`. Besides a `wake`, a cancel ends the parking.
+  void yield() noexcept;
+  void park() noexcept { parked_ = true; }
+  void park_in(StrandList& waiting) noexcept {
+    waiting.push_back(static_cast<StrandLink&>(*this));
+    park();
+  }
+
+  void call(Frame& callee) noexcept {
+    callee.caller = top_;
+    top_ = &callee;
+    goes_on_ = spend();
+    if (!goes_on_) yield();
+  }
+
+  void return_to_caller() noexcept {
+    top_ = top_->caller;
+    goes_on_ = top_ != nullptr;
+  }
+
+  // For others.
+
+  /// Makes it ready, if it is parked.
+  void wake() noexcept;
+
+  [[nodiscard]] bool is_parked() const noexcept { return parked_; }
+
+  /// Resumes it here and now, where no other is running. It must be in no list, and may have gone
+  /// afterwards. `owner` is for the watchdog.
+  void run(const Context* owner = nullptr) noexcept {
+    const RunningCallback running(origin_, owner);
+    // Not null only where a task drives a loop of its own.
+    Strand* const outer = std::exchange(running_strand, this);
+    parked_ = false;
+    budget_ = awaits_per_turn;
+    do {
+      goes_on_ = false;
+      top_->handle.resume();
+    } while (goes_on_);
+    if (!top_) [[unlikely]]
+      return end(outer);
+    running_strand = outer;
+  }
+
+  /// Takes the task that it is going to run. Any one thread, before it starts.
+  void adopt(Task<Result<void>> root, Origin origin) noexcept;
+
+  /// Parks it in `outer`, so that it starts with a `wake` or a `run`.
+  void place(Scheduler& scheduler, Scope& outer) noexcept;
+
+  /// Does nothing if it has ended.
+  void destroy(const Error& reason) noexcept final;
+
+  [[nodiscard]] bool has_started() const noexcept { return budget_ != not_started; }
+  [[nodiscard]] bool has_ended() const noexcept { return !root_; }
+
+  /// Whether its code or a destructor in its frames is further up this thread's stack.
+  [[nodiscard]] bool is_busy() const noexcept;
+
+ protected:
+  Strand() = default;
+  ~Strand();
+
+ private:
+  /// How many awaits may finish at once before it lets the loop take a turn.
+  static constexpr int awaits_per_turn = 256;
+  static constexpr int not_started = -1;
+
+  /// Its frames have gone. This may delete it.
+  virtual void on_end(const Ending& ending) noexcept = 0;
+
+  void on_cancel() noexcept final { wake(); }
+  void end(Strand* outer) noexcept;
+  Ending take_ending() noexcept;
+  void destroy_frames() noexcept;
+
+  Scheduler* scheduler_ = nullptr;
+  Frame* root_ = nullptr;
+  Frame* top_ = nullptr;
+  Origin origin_;
+  int budget_ = not_started;
+  bool goes_on_ = false;
+  bool parked_ = false;
+  bool interrupted_ = false;
+  bool dying_ = false;
+};
+
+/// The base of what a task may await, besides tasks and futures. Each names an `Awaiter` that is
+/// made from it.
+struct Operation {};
+
+/// Suspends until the strand is woken, which may be for any reason: await it in a loop.
+class Park : public Operation {
+ public:
+  using Awaiter = Park;
+
+  Park() noexcept = default;
+  explicit Park(StrandList& waiting) noexcept : waiting_(&waiting) {}
+
+  static bool await_ready() noexcept { return false; }
+  void await_suspend(std::coroutine_handle<> /*self*/) const noexcept {
+    waiting_ ? running_strand->park_in(*waiting_) : running_strand->park();
+  }
+  static void await_resume() noexcept {}
+
+ private:
+  StrandList* waiting_ = nullptr;
+};
+
+}  // namespace detail
+}  // namespace seine

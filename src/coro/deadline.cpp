@@ -1,0 +1,58 @@
+#include "seine/coro/deadline.hpp"
+
+#include <optional>
+
+#include "coro/alarm.hpp"
+#include "seine/base/text.hpp"
+
+namespace seine::detail {
+namespace {
+
+/// A strand that lives in a frame of its parent's.
+class Branch final : public Strand {
+ public:
+  Branch(Task<Result<void>> root, bool is_shielded) {
+    is_shielded_ = is_shielded;
+    adopt(std::move(root), {});
+    place(parent_.scheduler(), parent_);
+    wake();
+  }
+
+  virtual ~Branch() { destroy(Errc::cancelled); }
+
+  Ending ending;
+
+ private:
+  void on_end(const Ending& how) noexcept override {
+    ending = how;
+    parent_.wake();
+  }
+
+  Strand& parent_ = *running_strand;
+};
+
+}  // namespace
+
+Task<Result<void>> run_branch(Task<Result<void>> root, BranchRule rule) {
+  Strand& self = *running_strand;
+  const Duration* const limit = std::get_if<Duration>(&rule);
+  std::optional<Alarm> alarm;
+  if (limit) alarm.emplace(deadline_after(self.loop().now(), *limit));
+  if (const auto* deadline = std::get_if<TimePoint>(&rule)) alarm.emplace(*deadline);
+
+  Branch branch(std::move(root), /*is_shielded=*/!alarm);
+  while (!branch.has_ended()) {
+    if (alarm && alarm->has_rung()) branch.cancel();
+    co_await Park();
+  }
+  const Ending& ending = branch.ending;
+  if (!ending.is_cancellation) {
+    if (ending.thrown) std::rethrow_exception(ending.thrown);
+    co_return ending.outcome;
+  }
+  if (self.is_cancelled()) co_return self.interruption();
+  if (!limit) co_return failure(Errc::deadline_passed);
+  co_return failure({Errc::deadline_passed, "the deadline of " + describe(*limit) + " has passed"});
+}
+
+}  // namespace seine::detail

@@ -1,0 +1,202 @@
+#include "seine/coro/stream.hpp"
+
+#include "channel/channel_core.hpp"
+#include "seine/channel/events.hpp"
+
+namespace seine::detail {
+
+void refuse_empty_stream() {
+  Error(Errc::illegal_state, "the stream is empty; was it moved from?").raise();
+}
+
+StreamCore::StreamCore(Pipeline& pipeline, const StreamOptions& options)
+    : channel_(pipeline.channel()), options_(options) {
+  if (options.max_queued_messages == 0) {
+    Error(Errc::invalid_option, "option max_queued_messages must be at least 1").raise();
+  }
+  if (options.max_queued_bytes == 0) {
+    Error(Errc::invalid_option, "option max_queued_bytes must be at least 1").raise();
+  }
+}
+
+StreamCore::~StreamCore() = default;
+
+void StreamCore::dispose() noexcept { delete this; }
+
+// Life cycle.
+
+void StreamCore::on_added(Context& ctx) {
+  ctx_ = &ctx;
+  hold_ = ctx.hold_open();
+  channel_.set_auto_read(true);
+}
+
+void StreamCore::serve_with(Strand& task) {
+  task_ = &task;
+  // Behind an upgrade, `channel_active` has come and gone.
+  if (channel_.is_active()) task.wake();
+}
+
+void StreamCore::on_active(Context& ctx) {
+  // Now, so that the first message finds it waiting.
+  if (task_ && !task_->has_started()) {
+    task_->wake();
+    if (!running_strand) {
+      task_->StrandLink::unlink();
+      task_->run(&ctx);
+    }
+  }
+  ctx.fire_channel_active();
+}
+
+void StreamCore::on_removed() {
+  ctx_ = nullptr;
+  end_input(close_reason());
+  wake_all(writers_);
+  if (!task_) return;
+  if (!task_->has_started() && !channel_.core().was_active()) return task_->destroy(*end_);
+  if (options_.cancel_on_close) task_->cancel();
+}
+
+void StreamCore::let_go() noexcept {
+  if (!channel_.loop().is_terminated()) check_thread("Stream::~Stream");
+  discard_input();
+  end_ = Error(Errc::closed_channel, "the stream has been destroyed");
+  if (!failure_) failure_ = end_;
+  if (reader_) reader_->wake();
+  wake_all(writers_);
+  OpenHold hold = std::move(hold_);
+  if (!ctx_ || !channel_.is_open()) return;
+  // What was written so far must not pass for the whole.
+  if (std::uncaught_exceptions() > 0) ctx_->break_output();
+  // In a task, so that a session that is failing gets to fail the channel first.
+  channel_.core().loop().post([channel = channel_, hold = std::move(hold)] {
+    channel.core().run_in_order([](ChannelCore& core, bool /*on_loop*/) {
+      if (!core.closing) core.pipeline().close();
+    });
+  });
+}
+
+Error StreamCore::close_reason() const {
+  return channel_.close_reason().value_or(Errc::closed_channel);
+}
+
+// Input.
+
+void StreamCore::note_queued(std::size_t bytes) {
+  ++queued_;
+  queued_bytes_ += bytes;
+  if (!pause_ &&
+      (queued_ >= options_.max_queued_messages || queued_bytes_ >= options_.max_queued_bytes)) {
+    pause_ = channel_.pause_reading();
+  }
+  if (reader_) reader_->wake();
+}
+
+void StreamCore::note_taken(std::size_t bytes) noexcept {
+  --queued_;
+  queued_bytes_ -= bytes;
+  if (queued_ <= options_.max_queued_messages / 2 &&
+      queued_bytes_ <= options_.max_queued_bytes / 2) {
+    pause_.reset();
+  }
+}
+
+Error StreamCore::take_error() {
+  if (notice_) return *std::exchange(notice_, {});
+  return *end_;
+}
+
+void StreamCore::refuse_second_reader() {
+  Error(Errc::illegal_state, "Stream::read: another task is already reading this stream").raise();
+}
+
+void StreamCore::end_input(const Error& reason) noexcept {
+  if (!end_) end_ = reason;
+  if (reader_) reader_->wake();
+}
+
+void StreamCore::discard_input() noexcept {
+  drop_messages();
+  queued_ = queued_bytes_ = 0;
+  pause_.reset();
+}
+
+void StreamCore::on_event(Context& ctx, Message event) {
+  const bool is_drain = event.is<Draining>();
+  std::optional<Error> end;
+  if (event.is<InputShutdown>()) {
+    end = ctx.is_input_broken() ? Errc::closed_channel : Errc::end_of_stream;
+  } else if (const auto* ended = event.get_if<MessagesEnded>()) {
+    end = ended->outcome ? Errc::end_of_stream : ended->outcome.error();
+  } else if (event.is<OutputShutdown>()) {
+    if (!failure_) failure_ = Error(Errc::closed_channel, "the channel's output is shut down");
+    wake_all(writers_);
+  } else if (event.is<InputBoundary>() && queued_ > 0) {
+    enforce_boundary(ctx);
+  }
+  if (!take_event(event)) ctx.fire_user_event_triggered(std::move(event));
+  // Unless a handler has kept the event, as for a request that is under way.
+  if (is_drain && channel_.core().closes_when_released()) end = Errc::draining;
+  if (end) end_input(*end);
+}
+
+void StreamCore::enforce_boundary(Context& ctx) {
+  const Error error(Errc::malformed_input, "the peer did not wait for the switch of protocols");
+  discard_input();
+  end_ = error;
+  on_error(ctx, error);
+}
+
+void StreamCore::on_error(Context& ctx, const Error& error) {
+  const bool was_closing = ctx.is_closing();
+  ctx.fire_exception_caught(error);
+  if (ctx.is_closing()) {
+    if (!failure_) failure_ = error;
+    wake_all(writers_);
+    // A write that is refused during a close says nothing of the input, which may still be coming.
+    if (!was_closing || error != Errc::closed_channel) end_input(error);
+  } else if (!end_ && channel_.remote_address() != Address()) {
+    // Not on a UDP channel for any peer, where one peer's fault would end the loop for all.
+    notice_ = error;
+    if (reader_) reader_->wake();
+  }
+}
+
+// Output.
+
+void StreamCore::on_writability(Context& ctx) {
+  if (ctx.is_writable()) {
+    ++openings_;
+    wake_all(writers_);
+  }
+  ctx.fire_channel_writability_changed();
+}
+
+bool WriteAwaiter::must_wait() const noexcept {
+  return was_written_ && core_.writer() && !core_.channel_.is_writable() &&
+         !running_strand->is_cancelled();
+}
+
+void WriteAwaiter::await_suspend(std::coroutine_handle<> /*self*/) noexcept {
+  kept_ = StreamRef(core_);
+  if (!must_wait()) return running_strand->yield();
+  waited_since_ = core_.openings_;
+  running_strand->park_in(core_.writers_);
+  // Nothing else would ever make it writable again.
+  if (!core_.channel_.core().options().auto_flush) core_.ctx_->flush();
+}
+
+Result<void> WriteAwaiter::outcome() const {
+  if (core_.failure_) return failure(*core_.failure_);
+  const bool has_waited_in_vain = waited_since_ == core_.openings_;
+  const Error reason = core_.close_reason();
+  const bool is_orderly = reason == Errc::closed_channel || reason == Errc::end_of_stream;
+  if (!is_orderly) return failure(reason);
+  if (!was_written_) return failure(Errc::closed_channel);
+  if (running_strand->is_cancelled()) return running_strand->interruption();
+  if (has_waited_in_vain) return failure(Errc::closed_channel);
+  return {};
+}
+
+}  // namespace seine::detail
