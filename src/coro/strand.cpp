@@ -41,6 +41,13 @@ void Strand::wake() noexcept {
   if (std::exchange(parked_, false)) scheduler_->make_ready(*this);
 }
 
+void Strand::run() noexcept {
+  const RunningCallback running(origin_, this_activity.handler.load(std::memory_order_relaxed));
+  started_ = true;
+  // One is running only where a task drives a loop of its own.
+  resume(top_->handle, running_strand);
+}
+
 void Strand::end(Strand* outer) noexcept {
   const Ending ending = take_ending();
   top_ = root_;

@@ -43,7 +43,7 @@ void StreamCore::on_active(Context& ctx) {
     task_->wake();
     if (!running_strand) {
       task_->StrandLink::unlink();
-      task_->run(&ctx);
+      task_->run();
     }
   }
   ctx.fire_channel_active();
@@ -63,7 +63,10 @@ void StreamCore::let_go() noexcept {
   discard_input();
   end_ = Error(Errc::closed_channel, "the stream has been destroyed");
   if (!failure_) failure_ = end_;
-  if (reader_) reader_->wake();
+  if (reader_) {
+    kept_for_reader_ = StreamRef(*this);
+    reader_->wake();
+  }
   wake_all(writers_);
   OpenHold hold = std::move(hold_);
   if (!ctx_ || !channel_.is_open()) return;

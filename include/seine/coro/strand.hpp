@@ -28,6 +28,15 @@ class Strand;
 
 inline constinit thread_local Strand* running_strand = nullptr;
 
+// These two are the running strand's. Here, a message's path reaches them without a pointer.
+
+/// The frame to resume when the present one has suspended, if any.
+inline constinit thread_local std::coroutine_handle<> next_frame;
+inline constinit thread_local int awaits_left = 0;
+
+/// Whether an await that is ready may go on at once. If not, its strand has to `yield`.
+inline bool spend_await() noexcept { return --awaits_left > 0; }
+
 /// The strand of the caller, which `call` needs to be a task. Throws `Errc::illegal_state`.
 Strand& require_strand(const char* call);
 
@@ -109,9 +118,6 @@ class Strand : public Scope, public StrandLink {
 
   // For awaiters, on the running strand.
 
-  /// Whether an await that is ready may go on at once. If not, it has to `yield`.
-  bool spend() noexcept { return --budget_ > 0; }
-
   /// Each is the last step of an `await_suspend`. Besides a `wake`, a cancel ends the parking.
   void yield() noexcept;
   void park() noexcept { parked_ = true; }
@@ -123,13 +129,13 @@ class Strand : public Scope, public StrandLink {
   void call(Frame& callee) noexcept {
     callee.caller = top_;
     top_ = &callee;
-    goes_on_ = spend();
-    if (!goes_on_) yield();
+    if (!spend_await()) return yield();
+    next_frame = callee.handle;
   }
 
   void return_to_caller() noexcept {
     top_ = top_->caller;
-    goes_on_ = top_ != nullptr;
+    if (top_) next_frame = top_->handle;
   }
 
   // For others.
@@ -140,20 +146,15 @@ class Strand : public Scope, public StrandLink {
   [[nodiscard]] bool is_parked() const noexcept { return parked_; }
 
   /// Resumes it here and now, where no other is running. It must be in no list, and may have gone
-  /// afterwards. `owner` is for the watchdog.
-  void run(const Context* owner = nullptr) noexcept {
-    const RunningCallback running(origin_, owner);
-    // Not null only where a task drives a loop of its own.
-    Strand* const outer = std::exchange(running_strand, this);
-    parked_ = false;
-    budget_ = awaits_per_turn;
-    do {
-      goes_on_ = false;
-      top_->handle.resume();
-    } while (goes_on_);
-    if (!top_) [[unlikely]]
-      return end(outer);
-    running_strand = outer;
+  /// afterwards.
+  void run() noexcept;
+
+  /// The same inside a handler, which knows that the strand is suspended in `frame`.
+  void run_from(std::coroutine_handle<> frame) noexcept {
+    const Origin outer = this_activity.callback();
+    this_activity.set_callback(origin_);
+    resume(frame, nullptr);
+    this_activity.set_callback(outer);
   }
 
   /// Takes the task that it is going to run. Any one thread, before it starts.
@@ -165,7 +166,7 @@ class Strand : public Scope, public StrandLink {
   /// Does nothing if it has ended.
   void destroy(const Error& reason) noexcept final;
 
-  [[nodiscard]] bool has_started() const noexcept { return budget_ != not_started; }
+  [[nodiscard]] bool has_started() const noexcept { return started_; }
   [[nodiscard]] bool has_ended() const noexcept { return !root_; }
 
   /// Whether its code or a destructor in its frames is further up this thread's stack.
@@ -178,12 +179,25 @@ class Strand : public Scope, public StrandLink {
  private:
   /// How many awaits may finish at once before it lets the loop take a turn.
   static constexpr int awaits_per_turn = 256;
-  static constexpr int not_started = -1;
 
   /// Its frames have gone. This may delete it.
   virtual void on_end(const Ending& ending) noexcept = 0;
 
   void on_cancel() noexcept final { wake(); }
+
+  void resume(std::coroutine_handle<> frame, Strand* outer) noexcept {
+    running_strand = this;
+    awaits_left = awaits_per_turn;
+    parked_ = false;
+    do {
+      frame.resume();
+    } while ((frame = std::exchange(next_frame, {})));
+    if (!top_) [[unlikely]] {
+      return end(outer);
+    }
+    running_strand = outer;
+  }
+
   void end(Strand* outer) noexcept;
   Ending take_ending() noexcept;
   void destroy_frames() noexcept;
@@ -192,8 +206,7 @@ class Strand : public Scope, public StrandLink {
   Frame* root_ = nullptr;
   Frame* top_ = nullptr;
   Origin origin_;
-  int budget_ = not_started;
-  bool goes_on_ = false;
+  bool started_ = false;
   bool parked_ = false;
   bool interrupted_ = false;
   bool dying_ = false;

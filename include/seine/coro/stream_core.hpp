@@ -109,6 +109,12 @@ class StreamCore : public Pooled {
 
   [[noreturn]] static void refuse_second_reader();
 
+  /// Ends a read's wait. The result keeps this alive, if the stream has gone meanwhile.
+  [[nodiscard]] StreamRef<StreamCore> forget_reader() noexcept {
+    reader_ = nullptr;
+    return std::move(kept_for_reader_);
+  }
+
   Context* ctx_ = nullptr;
   Strand* reader_ = nullptr;
   std::size_t queued_ = 0;
@@ -141,6 +147,7 @@ class StreamCore : public Pooled {
   /// How often the channel has turned writable.
   std::uint32_t openings_ = 0;
   Strand* task_ = nullptr;
+  StreamRef<StreamCore> kept_for_reader_;
 };
 
 /// The wait that follows a write.
@@ -158,19 +165,15 @@ class WriteAwaiter {
   explicit WriteAwaiter(const Write& write) noexcept
       : core_(*write.core), was_written_(write.was_written) {}
 
-  bool await_ready() const noexcept {
-    return (core_.channel_.is_writable() || !must_wait()) && running_strand->spend();
+  bool await_ready() noexcept {
+    is_clear_ = was_written_ && core_.channel_.is_writable() && !core_.failure_ &&
+                !running_strand->is_cancelled();
+    return (is_clear_ || !must_wait()) && spend_await();
   }
 
   void await_suspend(std::coroutine_handle<> self) noexcept;
 
-  Result<void> await_resume() const {
-    if (!kept_ && !core_.failure_ && core_.channel_.is_writable() && was_written_ &&
-        !running_strand->is_cancelled()) [[likely]] {
-      return {};
-    }
-    return outcome();
-  }
+  Result<void> await_resume() const { return is_clear_ ? Result<void>() : outcome(); }
 
  private:
   [[nodiscard]] bool must_wait() const noexcept;
@@ -182,6 +185,8 @@ class WriteAwaiter {
   /// The stream's `openings_`.
   std::optional<std::uint32_t> waited_since_;
   bool was_written_;
+  /// It has succeeded without a wait.
+  bool is_clear_ = false;
 };
 
 }  // namespace detail

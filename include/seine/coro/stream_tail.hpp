@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -39,13 +40,13 @@ class StreamState final : public StreamCore {
 
   template <class T>
   void receive(T& message) {
-    if (!can_hand_over()) return enqueue(message);
+    if (!can_hand_over()) return enqueue(std::move(message));
     if constexpr (std::is_same_v<T, In>) {
-      hand_over(message);
+      inbox_->emplace(std::move(message));
     } else {
-      In wrapped(std::in_place_type<T>, std::move(message));
-      hand_over(wrapped);
+      inbox_->emplace(std::in_place_type<T>, std::move(message));
     }
+    std::exchange(reader_, nullptr)->run_from(reading_frame_);
   }
 
  private:
@@ -54,14 +55,8 @@ class StreamState final : public StreamCore {
     std::size_t bytes;
   };
 
-  /// The read takes the message from the handler's stack, as the first thing that it does.
-  void hand_over(In& message) {
-    offered_ = &message;
-    reader_->run(ctx_);
-  }
-
   template <class T>
-  [[gnu::noinline]] void enqueue(T& message) {
+  [[gnu::noinline]] void enqueue(T message) {
     if (end_) return;
     // A small slice must not keep a large block while it waits.
     if constexpr (requires { message.compact(); }) {
@@ -85,7 +80,7 @@ class StreamState final : public StreamCore {
 
   template <class... T>
   bool take_any(Types<T...> /*list*/, Message& event) {
-    return ((event.is<T>() && (enqueue(event.get<T>()), true)) || ...);
+    return ((event.is<T>() && (enqueue(std::move(event.get<T>())), true)) || ...);
   }
 
   bool take_event(Message& event) override {
@@ -96,6 +91,7 @@ class StreamState final : public StreamCore {
   void drop_messages() noexcept override { queue_.clear(); }
 
   Result<In> take_next() {
+    const StreamRef<StreamCore> kept = forget_reader();
     if (running_strand->is_cancelled()) return running_strand->interruption();
     if (queued_ == 0) return failure(take_error());
     Queued next = queue_.pop_front();
@@ -103,7 +99,9 @@ class StreamState final : public StreamCore {
     return std::move(next.message);
   }
 
-  In* offered_ = nullptr;
+  /// Those of the read that waits.
+  std::optional<In>* inbox_ = nullptr;
+  std::coroutine_handle<> reading_frame_;
   PooledQueue<Queued> queue_;
 };
 
@@ -126,28 +124,29 @@ class StreamState<In>::ReadAwaiter {
   ReadAwaiter& operator=(const ReadAwaiter&) = delete;
 
   ~ReadAwaiter() {
-    if (kept_) state_.reader_ = nullptr;
+    if (is_waiting_) (void)state_.forget_reader();
   }
 
   bool await_ready() const {
     state_.check_thread("Stream::read");
     if (state_.reader_) refuse_second_reader();
-    return is_ready() && running_strand->spend();
+    return is_ready() && spend_await();
   }
 
-  void await_suspend(std::coroutine_handle<> /*self*/) noexcept {
+  void await_suspend(std::coroutine_handle<> self) noexcept {
     Strand& strand = *running_strand;
     const bool was_ready = is_ready();
-    kept_ = StreamRef<StreamCore>(state_);
+    is_waiting_ = true;
     state_.reader_ = &strand;
+    state_.inbox_ = &inbox_;
+    state_.reading_frame_ = self;
     was_ready ? strand.yield() : strand.park();
   }
 
   Result<In> await_resume() {
-    const StreamRef<StreamCore> kept = std::move(kept_);
-    state_.reader_ = nullptr;
-    if (!state_.offered_) return state_.take_next();
-    return std::move(*std::exchange(state_.offered_, nullptr));
+    is_waiting_ = false;
+    if (!inbox_) return state_.take_next();
+    return std::move(*inbox_);
   }
 
  private:
@@ -156,8 +155,8 @@ class StreamState<In>::ReadAwaiter {
   }
 
   StreamState& state_;
-  /// While it is suspended, since another task may destroy the stream.
-  StreamRef<StreamCore> kept_;
+  std::optional<In> inbox_;
+  bool is_waiting_ = false;
 };
 
 /// The events of a stream's handler.
