@@ -10,7 +10,7 @@ void refuse_empty_stream() {
 }
 
 StreamCore::StreamCore(Pipeline& pipeline, const StreamOptions& options)
-    : channel_(pipeline.channel()), options_(options) {
+    : channel_(pipeline.channel()), state_(channel_.core()), options_(options) {
   if (options.max_queued_messages == 0) {
     Error(Errc::invalid_option, "option max_queued_messages must be at least 1").raise();
   }

@@ -71,7 +71,7 @@ class StreamCore : public Pooled {
 
   /// Null once writes are refused.
   [[nodiscard]] Context* writer() const noexcept {
-    return !failure_ && ctx_ && !ctx_->is_closing() ? ctx_ : nullptr;
+    return !failure_ && !state_.closing ? ctx_ : nullptr;
   }
 
   /// The stream has gone.
@@ -134,6 +134,7 @@ class StreamCore : public Pooled {
   [[nodiscard]] Error close_reason() const;
 
   const Channel channel_;
+  const ChannelState& state_;
   const void* const thread_ = thread_token();
   const StreamOptions options_;
   std::size_t queued_bytes_ = 0;
@@ -166,18 +167,26 @@ class WriteAwaiter {
       : core_(*write.core), was_written_(write.was_written) {}
 
   bool await_ready() noexcept {
-    is_clear_ = was_written_ && core_.channel_.is_writable() && !core_.failure_ &&
-                !running_strand->is_cancelled();
-    return (is_clear_ || !must_wait()) && spend_await();
+    if (was_written_ && core_.channel_.is_writable() && !core_.failure_ &&
+        !running_strand->is_cancelled()) [[likely]] {
+      is_clear_ = true;
+      return spend_await();
+    }
+    return !must_wait() && spend_await();
   }
 
-  void await_suspend(std::coroutine_handle<> self) noexcept;
+  [[gnu::cold]] void await_suspend(std::coroutine_handle<> self) noexcept;
 
-  Result<void> await_resume() const { return is_clear_ ? Result<void>() : outcome(); }
+  Result<void> await_resume() const {
+    if (is_clear_) [[likely]] {
+      return {};
+    }
+    return outcome();
+  }
 
  private:
   [[nodiscard]] bool must_wait() const noexcept;
-  [[nodiscard]] Result<void> outcome() const;
+  [[nodiscard, gnu::cold]] Result<void> outcome() const;
 
   StreamCore& core_;
   /// While it is suspended, since another task may destroy the stream.

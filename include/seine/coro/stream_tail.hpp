@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <optional>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -31,6 +30,9 @@ auto with_alternative(T&& message, F use) {
   }
 }
 
+/// A message on a handler's stack, which the read that is being resumed takes before all else.
+inline constinit thread_local void* offered_message = nullptr;
+
 template <class In>
 class StreamState final : public StreamCore {
  public:
@@ -40,13 +42,14 @@ class StreamState final : public StreamCore {
 
   template <class T>
   void receive(T& message) {
-    if (!can_hand_over()) return enqueue(std::move(message));
-    if constexpr (std::is_same_v<T, In>) {
-      inbox_->emplace(std::move(message));
+    if (!can_hand_over()) [[unlikely]] {
+      enqueue(message);
+    } else if constexpr (std::is_same_v<T, In>) {
+      hand_over(message);
     } else {
-      inbox_->emplace(std::in_place_type<T>, std::move(message));
+      In wrapped(std::in_place_type<T>, std::move(message));
+      hand_over(wrapped);
     }
-    std::exchange(reader_, nullptr)->run_from(reading_frame_);
   }
 
  private:
@@ -55,8 +58,13 @@ class StreamState final : public StreamCore {
     std::size_t bytes;
   };
 
+  void hand_over(In& message) noexcept {
+    offered_message = &message;
+    std::exchange(reader_, nullptr)->run_from(reading_frame_);
+  }
+
   template <class T>
-  [[gnu::noinline]] void enqueue(T message) {
+  [[gnu::noinline]] void enqueue(T& message) {
     if (end_) return;
     // A small slice must not keep a large block while it waits.
     if constexpr (requires { message.compact(); }) {
@@ -80,7 +88,7 @@ class StreamState final : public StreamCore {
 
   template <class... T>
   bool take_any(Types<T...> /*list*/, Message& event) {
-    return ((event.is<T>() && (enqueue(std::move(event.get<T>())), true)) || ...);
+    return ((event.is<T>() && (enqueue(event.get<T>()), true)) || ...);
   }
 
   bool take_event(Message& event) override {
@@ -90,7 +98,7 @@ class StreamState final : public StreamCore {
 
   void drop_messages() noexcept override { queue_.clear(); }
 
-  Result<In> take_next() {
+  [[gnu::noinline]] Result<In> take_next() {
     const StreamRef<StreamCore> kept = forget_reader();
     if (running_strand->is_cancelled()) return running_strand->interruption();
     if (queued_ == 0) return failure(take_error());
@@ -99,8 +107,6 @@ class StreamState final : public StreamCore {
     return std::move(next.message);
   }
 
-  /// Those of the read that waits.
-  std::optional<In>* inbox_ = nullptr;
   std::coroutine_handle<> reading_frame_;
   PooledQueue<Queued> queue_;
 };
@@ -130,7 +136,10 @@ class StreamState<In>::ReadAwaiter {
   bool await_ready() const {
     state_.check_thread("Stream::read");
     if (state_.reader_) refuse_second_reader();
-    return is_ready() && spend_await();
+    if (!is_ready()) [[likely]] {
+      return false;
+    }
+    return spend_await();
   }
 
   void await_suspend(std::coroutine_handle<> self) noexcept {
@@ -138,15 +147,20 @@ class StreamState<In>::ReadAwaiter {
     const bool was_ready = is_ready();
     is_waiting_ = true;
     state_.reader_ = &strand;
-    state_.inbox_ = &inbox_;
     state_.reading_frame_ = self;
-    was_ready ? strand.yield() : strand.park();
+    if (was_ready) [[unlikely]] {
+      return strand.yield();
+    }
+    strand.park();
   }
 
   Result<In> await_resume() {
     is_waiting_ = false;
-    if (!inbox_) return state_.take_next();
-    return std::move(*inbox_);
+    void* const offered = std::exchange(offered_message, nullptr);
+    if (!offered) [[unlikely]] {
+      return state_.take_next();
+    }
+    return std::move(*static_cast<In*>(offered));
   }
 
  private:
@@ -155,7 +169,6 @@ class StreamState<In>::ReadAwaiter {
   }
 
   StreamState& state_;
-  std::optional<In> inbox_;
   bool is_waiting_ = false;
 };
 
