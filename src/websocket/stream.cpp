@@ -13,11 +13,10 @@ Task<Result<Stream>> connect_stream(std::string url) {
 
 Task<Result<Stream>> connect_stream(std::string url, const ConnectOptions& options,
                                     const StreamOptions& stream_options) {
-  return open_stream<Received, Sent>(
-      [url = std::move(url), options](const EventLoop& loop, Initializer tail) {
-        return connect(loop, url, std::move(tail), options);
-      },
-      stream_options);
+  auto open = [url = std::move(url), options](const EventLoop& loop, Initializer tail) {
+    return connect(loop, url, std::move(tail), options);
+  };
+  return open_stream<Received, Sent>(moved(open), stream_options);
 }
 
 }  // namespace seine::websocket
