@@ -26,7 +26,7 @@ target_precompile_headers(test_support PRIVATE
 
 # Each folder with sources becomes the program tests_FOLDER, and its tests get the label FOLDER.
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
-list(FILTER all_sources EXCLUDE REGEX "/preload/")
+list(FILTER all_sources EXCLUDE REGEX "/(preload|refused)/")
 if(dns IN_LIST seine_parts_off)
   list(REMOVE_ITEM all_sources interop/dnsmasq_test.cpp)
 endif()
@@ -57,6 +57,8 @@ foreach(folder IN LISTS folders)
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES TIMEOUT 60 LABELS ${folder})
 endforeach()
+
+add_subdirectory(coro)
 
 if(TARGET tests_examples)
   add_library(count_allocations MODULE examples/preload/count_allocations.cpp)

@@ -1,0 +1,37 @@
+# Compilers make very different code of a coroutine with and without optimisation, so the tests run
+# both ways. tests_coro gets its own copy of Seine's coroutines, which is not optimised either.
+file(GLOB library_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/coro/*.cpp")
+target_sources(tests_coro PRIVATE ${library_sources})
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tests_coro_optimised ${sources})
+target_link_libraries(tests_coro_optimised PRIVATE test_support)
+target_compile_options(tests_coro_optimised PRIVATE -O2)
+# The precompiled header does not fit this level, so a few large units share the parsing.
+set_target_properties(tests_coro_optimised PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+target_compile_options(tests_coro_optimised PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+gtest_discover_tests(tests_coro_optimised
+  TEST_PREFIX Optimised. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+  PROPERTIES TIMEOUT 60 LABELS coro)
+
+add_library(coro_misuse OBJECT refused/misuse.cpp)
+target_link_libraries(coro_misuse PRIVATE seine::core)
+
+function(expect_refusal name number message)
+  add_test(NAME Refuses.${name}
+    COMMAND "${CMAKE_CXX_COMPILER}" ${CMAKE_CXX23_STANDARD_COMPILE_OPTION} -fsyntax-only
+      "-I${PROJECT_SOURCE_DIR}/include" -DMISUSE=${number}
+      "${CMAKE_CURRENT_SOURCE_DIR}/refused/misuse.cpp")
+  set_tests_properties(Refuses.${name} PROPERTIES
+    LABELS coro TIMEOUT 120 PASS_REGULAR_EXPRESSION "error: static assertion failed[^\n]*${message}")
+endfunction()
+
+expect_refusal(ATaskThatIsAwaitedByName 1 "can be awaited only once")
+expect_refusal(AForeignAwaitable 2 "have anything else complete a Promise")
+expect_refusal(ATaskInPlaceOfItsFunction 3 "pass a function and its arguments")
+expect_refusal(AMessageOfAnotherType 4 "does not write messages of this type")
+expect_refusal(ASessionWithoutAStream 5 "first parameter must be a seine::Stream")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  expect_refusal(AnAggregateThatGcc12WouldDestroyTwice 6 "give it a name")
+  expect_refusal(ALambdaThatGcc12WouldDestroyTwice 7 "give it a name")
+endif()
