@@ -15,9 +15,19 @@ namespace seine {
 
 namespace detail {
 
+inline Future<Channel> as_future(const EventLoop& /*loop*/, Future<Channel> opening) {
+  return opening;
+}
+
+inline Future<Channel> as_future(const EventLoop& loop, const Result<Channel>& opened) {
+  Promise<Channel> promise(loop);
+  promise.try_set(opened);
+  return promise.future();
+}
+
 template <class In, class Out>
 Task<Result<Stream<In, Out>>> open_with(
-    Callback<Future<Channel>(const EventLoop& loop, Initializer tail)> open,
+    Callback<Future<Channel>(const EventLoop& loop, Initializer&& tail)> open,
     StreamOptions options) {
   if (this_task::is_cancelled()) co_return failure(Errc::cancelled);
   const EventLoop loop = this_task::loop();
@@ -57,7 +67,8 @@ Task<Result<Stream<In, Out>>> connect_stream(B bootstrap, const StreamOptions& o
 }  // namespace detail
 
 /// Makes a `Stream` of any channel that is opened with an initializer. `open` gets the task's loop,
-/// which the channel must be on, and the initializer that has to run last.
+/// which the channel must be on, and the initializer that has to run last. It gives a
+/// `Future<Channel>`, or a `Result<Channel>`, as for a stream of an HTTP/2 connection.
 ///
 ///     auto open = [&](const EventLoop& loop, Initializer tail) { return dial(loop, tail); };
 ///     Result<Stream<Bytes>> peer = co_await open_stream<Bytes>(open);
@@ -65,13 +76,18 @@ Task<Result<Stream<In, Out>>> connect_stream(B bootstrap, const StreamOptions& o
 /// A cancel cancels the future that `open` gave, and leaves no channel open.
 template <class In, class Out = In, class F>
 Task<Result<Stream<In, Out>>> open_stream(F&& open, const StreamOptions& options = {}) {
-  return detail::open_with<In, Out>(detail::vetted(std::forward<F>(open)), options);
+  return detail::open_with<In, Out>(
+      [open = detail::vetted(std::forward<F>(open))](const EventLoop& loop,
+                                                     Initializer tail) mutable {
+        return detail::as_future(loop, open(loop, std::move(tail)));
+      },
+      options);
 }
 
 /// Connects as a `Bootstrap` or a `DatagramBootstrap` does, and gives a `Result<Stream<In, Out>>`.
 ///
 ///     const auto lines = Bootstrap{}.handler([](Pipeline& p) { p.add_last<LineDecoder>(); });
-///     auto peer = co_await connect_stream<Line, Bytes>(lines, "localhost", 8007);
+///     auto peer = co_await connect_stream<Bytes>(lines, "localhost", 8007);
 ///
 /// The stream goes behind what the bootstrap's handler adds, if it has one. The channel is on the
 /// task's loop, so the bootstrap needs no group. A cancel leaves no channel open.
