@@ -22,7 +22,7 @@ template <class F>
 concept TakesStream = requires(F function) { stream_of(function); };
 
 /// The strand of a connection. It owns itself.
-class Served final : public Strand, public Pooled {
+class Served : public Strand, public Pooled {
  public:
   explicit Served(StreamCore& stream) noexcept : stream_(stream) {}
   virtual ~Served() = default;
