@@ -80,6 +80,10 @@ void StreamCore::let_go() noexcept {
   });
 }
 
+void StreamCore::leave() {
+  if (ctx_) ctx_->pipeline().remove(*ctx_);
+}
+
 Error StreamCore::close_reason() const {
   return channel_.close_reason().value_or(Errc::closed_channel);
 }
@@ -151,9 +155,13 @@ void StreamCore::enforce_boundary(Context& ctx) {
   on_error(ctx, error);
 }
 
-void StreamCore::on_error(Context& ctx, const Error& error) {
+void StreamCore::on_error(Context& ctx, const Error& raised) {
+  // A protocol raises this for an end that comes too soon, as in place of a response. To a reader,
+  // it would say that all is well.
+  const Error error =
+      raised == Errc::end_of_stream ? Error(Errc::truncated_stream, raised.message()) : raised;
   const bool was_closing = ctx.is_closing();
-  ctx.fire_exception_caught(error);
+  ctx.fire_exception_caught(raised);
   if (ctx.is_closing()) {
     if (!failure_) failure_ = error;
     wake_all(writers_);

@@ -77,6 +77,13 @@ class StreamCore : public Pooled {
   /// The stream has gone.
   void let_go() noexcept;
 
+  /// Takes the handler out of the pipeline, so that the stream does not close the channel as it
+  /// goes.
+  void leave();
+
+  /// False after a read's error, if more may follow it.
+  [[nodiscard]] bool has_input_ended() const noexcept { return end_.has_value(); }
+
   /// Has `task` start when the channel is active. It calls `forget_task` as it ends.
   void serve_with(Strand& task);
   void forget_task() noexcept { task_ = nullptr; }
@@ -86,7 +93,7 @@ class StreamCore : public Pooled {
   void on_added(Context& ctx);
   void on_active(Context& ctx);
   void on_writability(Context& ctx);
-  void on_error(Context& ctx, const Error& error);
+  void on_error(Context& ctx, const Error& raised);
   void on_removed();
 
   void on_event(Context& ctx, Message event);

@@ -19,14 +19,22 @@ namespace seine::http {
 /// If it throws, that is logged, the client gets a 500, and the channel closes. It is cancelled
 /// when the channel closes, as after a reset. To stream bodies, use `seine::serve`. Loop-only.
 template <class F>
+// Or an unqualified `serve` of a session that reads HTTP messages would find this one by ADL.
+  requires(!seine::detail::TakesStream<F>)
 void serve(Pipeline& pipeline, F respond) {
   static_assert(std::is_invocable_r_v<Task<Response>, F&, Request>,
                 "the function must take an http::Request and give a Task<http::Response>");
   const auto session = [](Stream<Request, Response> client, F function) -> Task<> {
-    while (Result<Request> request = co_await client.read()) {
-      Response response = co_await std::invoke(function, std::move(*request));
-      co_await client.write(moved(response));
+    for (;;) {
+      if (Result<Request> request = co_await client.read()) {
+        Response response = co_await std::invoke(function, std::move(*request));
+        co_await client.write(moved(response));
+      } else if (client.core().has_input_ended() || this_task::is_cancelled()) {
+        break;
+      }
     }
+    // The protocol knows when to close, and by now the channel may be a WebSocket or a tunnel.
+    client.core().leave();
   };
   seine::serve(pipeline, {.cancel_on_close = true}, session, std::move(respond));
 }
