@@ -200,7 +200,9 @@ void Connection::user_event_triggered(Context& ctx, Message event) {
 void Connection::close(Context& ctx, Completion&& done) {
   if (ctx.is_closing()) return ctx.close(std::move(done));
   if (done) closers_.push_back(std::move(done));
-  const std::uint16_t code = draining_ ? close_code::going_away : close_code::normal;
+  // A shutdown cancels a channel's task, which then closes it before the loop does.
+  const bool is_leaving = draining_ || ctx.loop().is_shutting_down();
+  const std::uint16_t code = is_leaving ? close_code::going_away : close_code::normal;
   end_output(ctx, ctx.is_output_broken() ? close_code::internal_error : code);
   // A drain that has waited for an `OpenHold` has stopped reading for good.
   if (draining_ && ctx.is_reading_paused()) return close_channel(ctx);
