@@ -62,7 +62,7 @@ class Allocations : public BackendTest {
 };
 SEINE_ON_EVERY_BACKEND(Allocations);
 
-constexpr std::array servers{"echo_server", "frame_server"};
+constexpr std::array servers{"echo_server", "frame_server", "coro_frame_server"};
 
 // The control: a connection does allocate.
 TEST_P(Allocations, AreSeenByTheCounter) {

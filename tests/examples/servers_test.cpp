@@ -1,4 +1,4 @@
-// What every example server does, and what echo_server and frame_server do of their own.
+// What every example server does, and what echo_server and the frame servers do of their own.
 
 #include <csignal>
 
@@ -11,7 +11,8 @@ namespace {
 using ::testing::HasSubstr;
 
 constexpr std::size_t mebibyte = 1 << 20;
-constexpr std::array servers{"echo_server", "frame_server"};
+constexpr std::array servers{"echo_server", "frame_server", "coro_frame_server"};
+constexpr std::array frame_servers{"frame_server", "coro_frame_server"};
 
 using EveryServer = BackendTest;
 SEINE_ON_EVERY_BACKEND(EveryServer);
@@ -73,10 +74,13 @@ TEST_P(EveryServer, UsesOneLoopAloneOrABossAndItsWorkers) {
 }
 
 TEST_P(EveryServer, ServesAndStopsWhileBusyWaiting) {
-  Server server("frame_server", GetParam(), {"--threads", "1", "--busy-wait"});
-  Peer peer = server.connect();
-  EXPECT_TRUE(round_trip(peer, frame("ping")));
-  server.stop();
+  for (const char* name : frame_servers) {
+    SCOPED_TRACE(name);
+    Server server(name, GetParam(), {"--threads", "1", "--busy-wait"});
+    Peer peer = server.connect();
+    EXPECT_TRUE(round_trip(peer, frame("ping")));
+    server.stop();
+  }
 }
 
 TEST_P(EveryServer, FailsToStartWithOneLineThatNamesTheCause) {
@@ -105,7 +109,7 @@ TEST_P(EveryServer, FailsToStartWithOneLineThatNamesTheCause) {
 }
 
 TEST(EveryProgram, ExplainsItsFlags) {
-  for (const char* name : {"echo_server", "frame_server", "echo_client"}) {
+  for (const char* name : {"echo_server", "frame_server", "coro_frame_server", "echo_client"}) {
     Program program(name, {"--help"});
     EXPECT_EQ(program.wait(), 0);
     EXPECT_THAT(program.output(), HasSubstr("--port"));
@@ -126,19 +130,22 @@ TEST_P(EveryServer, FinishesSendingAndClosesAfterAHalfClose) {
 
 // X4
 TEST_P(EveryServer, SendsWhatItHoldsBeforeItExits) {
-  const std::string data = frame(pattern(mebibyte));
-  for (const char* threads : {"1", "2"}) {
-    Server server("frame_server", GetParam(), {"--threads", threads});
-    Peer idle = server.connect();
-    ASSERT_TRUE(round_trip(idle, frame("ping")));
-    Peer slow = Peer::connect(server.address(), nullptr, 16 << 10);
-    slow.send(data);
-    // Its first byte shows that the server has the whole frame.
-    const std::string first = slow.receive(1);
-    server.signal(SIGTERM);
-    EXPECT_EQ(idle.receive_to_end(), "");
-    EXPECT_TRUE(first + slow.receive_to_end() == data);
-    EXPECT_EQ(server.wait(), 0);
+  for (const char* name : frame_servers) {
+    SCOPED_TRACE(name);
+    const std::string data = frame(pattern(mebibyte));
+    for (const char* threads : {"1", "2"}) {
+      Server server(name, GetParam(), {"--threads", threads});
+      Peer idle = server.connect();
+      ASSERT_TRUE(round_trip(idle, frame("ping")));
+      Peer slow = Peer::connect(server.address(), nullptr, 16 << 10);
+      slow.send(data);
+      // Its first byte shows that the server has the whole frame.
+      const std::string first = slow.receive(1);
+      server.signal(SIGTERM);
+      EXPECT_EQ(idle.receive_to_end(), "");
+      EXPECT_TRUE(first + slow.receive_to_end() == data);
+      EXPECT_EQ(server.wait(), 0);
+    }
   }
 }
 
@@ -180,43 +187,52 @@ using FrameServer = BackendTest;
 SEINE_ON_EVERY_BACKEND(FrameServer);
 
 TEST_P(FrameServer, SendsBackFramesFromEmptyToOneMebibyte) {
-  Server server("frame_server", GetParam());
-  Peer peer = server.connect();
-  std::string all;
-  for (const std::size_t size : std::vector<std::size_t>{0, 1, 1000, 65'536, mebibyte, 0, 3}) {
-    EXPECT_TRUE(round_trip(peer, frame(pattern(size)))) << size;
-    all += frame(pattern(size, 2));
+  for (const char* name : frame_servers) {
+    SCOPED_TRACE(name);
+    Server server(name, GetParam());
+    Peer peer = server.connect();
+    std::string all;
+    for (const std::size_t size : std::vector<std::size_t>{0, 1, 1000, 65'536, mebibyte, 0, 3}) {
+      EXPECT_TRUE(round_trip(peer, frame(pattern(size)))) << size;
+      all += frame(pattern(size, 2));
+    }
+    EXPECT_TRUE(round_trip(peer, all));
+    server.stop();
   }
-  EXPECT_TRUE(round_trip(peer, all));
-  server.stop();
 }
 
 TEST_P(FrameServer, SendsNothingOfAFrameThatIsCutShort) {
-  Server server("frame_server", GetParam());
-  Peer peer = server.connect();
-  peer.send(frame("whole") + frame("cut short").substr(0, 7));
-  peer.shutdown_output();
-  EXPECT_EQ(peer.receive_to_end(), frame("whole"));
-  server.stop();
+  for (const char* name : frame_servers) {
+    SCOPED_TRACE(name);
+    Server server(name, GetParam());
+    Peer peer = server.connect();
+    peer.send(frame("whole") + frame("cut short").substr(0, 7));
+    peer.shutdown_output();
+    EXPECT_EQ(peer.receive_to_end(), frame("whole"));
+    server.stop();
+  }
 }
 
 // Pitfall: over-limit length
 TEST_P(FrameServer, ClosesOnlyTheConnectionThatSendsALongerFrame) {
-  Server server("frame_server", GetParam());
-  Peer other = server.connect();
-  ASSERT_TRUE(round_trip(other, frame("ping")));
-  const std::size_t before = server.status("VmHWM:");
-  const std::string too_long = frame(pattern(mebibyte + 1));
-  for (const std::string& bad : {too_long, too_long.substr(0, 4), std::string(4, '\xff')}) {
-    Peer peer = server.connect();
-    peer.send(frame("fine") + bad);
-    EXPECT_EQ(peer.receive_to_end(), frame("fine"));
-    EXPECT_TRUE(round_trip(other, frame("ping")));
+  for (const char* name : frame_servers) {
+    SCOPED_TRACE(name);
+    Server server(name, GetParam());
+    Peer other = server.connect();
+    ASSERT_TRUE(round_trip(other, frame("ping")));
+    const std::size_t before = server.status("VmHWM:");
+    const std::string too_long = frame(pattern(mebibyte + 1));
+    for (const std::string& bad : {too_long, too_long.substr(0, 4), std::string(4, '\xff')}) {
+      Peer peer = server.connect();
+      peer.send(frame("fine") + bad);
+      EXPECT_EQ(peer.receive_to_end(), frame("fine"));
+      EXPECT_TRUE(round_trip(other, frame("ping")));
+    }
+    if (!sanitized) {
+      EXPECT_LT(server.status("VmHWM:") - before, 16U << 10);
+    }
+    server.stop();
   }
-  if (!sanitized) {
-    EXPECT_LT(server.status("VmHWM:") - before, 16U << 10);
-  }
-  server.stop();
 }
 
 }  // namespace
