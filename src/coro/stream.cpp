@@ -51,11 +51,14 @@ void StreamCore::on_active(Context& ctx) {
 
 void StreamCore::on_removed() {
   ctx_ = nullptr;
-  end_input(close_reason());
+  if (channel_.is_open() && !failure_) {
+    failure_ = Error(Errc::closed_channel, "the stream is detached from its channel");
+  }
+  end_input(channel_.is_open() ? *failure_ : close_reason());
   wake_all(writers_);
   if (!task_) return;
   if (!task_->has_started() && !channel_.core().was_active()) return task_->destroy(*end_);
-  if (options_.cancel_on_close) task_->cancel();
+  if (options_.cancel_on_close && !channel_.is_open()) task_->cancel();
 }
 
 void StreamCore::let_go() noexcept {
@@ -80,8 +83,10 @@ void StreamCore::let_go() noexcept {
   });
 }
 
-void StreamCore::leave() {
+void StreamCore::detach() {
+  check_thread("Stream::detach");
   if (ctx_) ctx_->pipeline().remove(*ctx_);
+  hold_ = {};
 }
 
 Error StreamCore::close_reason() const {

@@ -71,6 +71,30 @@ TEST_P(Serving, LetsATaskChangeThePipelineBetweenTwoMessagesOfOneRead) {
   EXPECT_EQ(peer.receive_to_end(), "a\nb");
 }
 
+TEST_P(Serving, LetsATaskHandItsChannelToAHandlerWithoutLosingAMessage) {
+  const auto session = [&](Stream<Bytes> peer) -> Task<> {
+    co_await peer.read();
+    co_await yield();
+    peer.detach();
+    add_echo(peer.channel().pipeline());
+    EXPECT_FALSE(peer.has_ended());
+    events.push_back(told(co_await peer.read()));
+    EXPECT_TRUE(peer.has_ended());
+    events.push_back(told(co_await peer.read()));
+    events.push_back(told(co_await peer.write(Bytes())));
+  };
+  Peer peer = join(listen(server([&](Pipeline& pipeline) {
+    pipeline.add_last<LineDecoder>();
+    serve(pipeline, {.cancel_on_close = true}, session);
+  })));
+  peer.send("switch\nqueued\n");
+  until([&] { return events.size() == 3; });
+  EXPECT_THAT(events, ElementsAre("queued", HasSubstr("detached"), HasSubstr("detached")));
+  peer.send("later\n");
+  peer.shutdown_output();
+  EXPECT_EQ(peer.receive_to_end(), "later");
+}
+
 TEST_P(Serving, ReportsAThrowOnceAndClosesThatConnectionAlone) {
   const LogCapture log;
   const Channel listener = listen_with([](Stream<Bytes> peer) -> Task<> {

@@ -44,6 +44,13 @@ struct Large : Culprit {
   std::array<char, 100> boxed{};
 };
 
+struct SlowTask {
+  Task<> operator()() const {
+    co_await yield();
+    hold();
+  }
+};
+
 void rebuild_index(const EventLoop& loop) {
   loop.execute([] { hold(); });
 }
@@ -90,6 +97,7 @@ TEST(Watchdog, NamesTheCallbackThatHoldsALoop) {
        "listener" + ours + "Culprit$"},
       {[](Loop loop) { loop.submit([] {}).then(Culprit{}); }, "listener" + ours + "Culprit$"},
       {[](Loop) { Completion(Culprit{}).finish(); }, "completion" + ours + "Culprit$"},
+      {[](Loop loop) { spawn(loop, SlowTask{}); }, "coroutine" + ours + "SlowTask$"},
       {tap, "completion" + ours + "Culprit$"},
       {watch, "watch callback" + ours + "Culprit$"},
       {watch_signal, "watch callback" + ours + "Culprit$"},

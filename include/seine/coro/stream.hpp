@@ -77,6 +77,14 @@ class Stream {
     return {{}, &core, ctx != nullptr};
   }
 
+  /// Whether every read from now on will fail. Not so after a cancel, or after an error that has
+  /// left the channel open.
+  [[nodiscard]] bool has_ended() const { return state().has_ended(); }
+
+  /// Leaves the pipeline, and the channel open, as for a switch to another protocol. The messages
+  /// that are queued can still be read.
+  void detach() { state().detach(); }
+
   /// For its addresses and its pipeline, and to await `shutdown_output` or `close`.
   [[nodiscard]] const Channel& channel() const { return state().channel(); }
 

@@ -77,12 +77,8 @@ class StreamCore : public Pooled {
   /// The stream has gone.
   void let_go() noexcept;
 
-  /// Takes the handler out of the pipeline, so that the stream does not close the channel as it
-  /// goes.
-  void leave();
-
-  /// False after a read's error, if more may follow it.
-  [[nodiscard]] bool has_input_ended() const noexcept { return end_.has_value(); }
+  void detach();
+  [[nodiscard]] bool has_ended() const noexcept { return end_ && queued_ == 0 && !notice_; }
 
   /// Has `task` start when the channel is active. It calls `forget_task` as it ends.
   void serve_with(Strand& task);

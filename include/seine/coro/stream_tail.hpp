@@ -177,6 +177,7 @@ template <class In, class... T>
 class StreamEvents : public InboundHandler<T...> {
  public:
   using Emits = Types<>;
+  using Reads<T>::channel_read...;
 
   explicit StreamEvents(StreamState<In>& state) noexcept : state_(state) {}
 
@@ -198,9 +199,6 @@ template <class Base, class... T>
 class StreamReads : public Base {
  public:
   using Base::Base;
-
-  /// Only for the next class to name.
-  void channel_read() = delete;
 };
 
 template <class Base, class T, class... Rest>

@@ -20,7 +20,7 @@ namespace seine {
 ///
 /// No child outlives it: the destructor destroys those that are left, without resuming them. So
 /// declare it after what they use. Loop-only.
-class TaskGroup final : private detail::Scope {
+class TaskGroup : private detail::Scope {
  public:
   /// Throws `Errc::illegal_state` outside a task.
   TaskGroup();

@@ -29,12 +29,12 @@ void serve(Pipeline& pipeline, F respond) {
       if (Result<Request> request = co_await client.read()) {
         Response response = co_await std::invoke(function, std::move(*request));
         co_await client.write(moved(response));
-      } else if (client.core().has_input_ended() || this_task::is_cancelled()) {
+      } else if (client.has_ended() || this_task::is_cancelled()) {
         break;
       }
     }
     // The protocol knows when to close, and by now the channel may be a WebSocket or a tunnel.
-    client.core().leave();
+    client.detach();
   };
   seine::serve(pipeline, {.cancel_on_close = true}, session, std::move(respond));
 }
