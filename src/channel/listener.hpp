@@ -29,6 +29,10 @@ class Listener : public ChannelCore {
     return message_type<IncomingConnection>;
   }
 
+  void loop_winding_down() noexcept final {
+    close_for(Errc::loop_shut_down, options().close_timeout);
+  }
+
   const std::shared_ptr<LoopSet> child_loops_;
 };
 

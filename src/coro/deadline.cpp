@@ -8,17 +8,17 @@
 namespace seine::detail {
 namespace {
 
-/// A strand that lives in a frame of its parent's.
+/// A strand that lives in a frame of its parent's. The two take over from each other at once, so a
+/// read with a deadline keeps its place between a decoder's messages.
 class Branch final : public Strand {
  public:
   Branch(Task<Result<void>> root, bool is_shielded) {
     is_shielded_ = is_shielded;
     adopt(std::move(root), {});
     place(parent_.scheduler(), parent_);
-    wake();
   }
 
-  virtual ~Branch() { destroy(Errc::cancelled); }
+  ~Branch() override { destroy(Errc::cancelled); }
 
   Ending ending;
 
@@ -28,7 +28,21 @@ class Branch final : public Strand {
     parent_.wake();
   }
 
+  [[nodiscard]] Strand* successor() const noexcept override { return &parent_; }
+
   Strand& parent_ = *running_strand;
+};
+
+/// Parks the running strand and starts its branch.
+struct Start : Operation, std::suspend_always {
+  using Awaiter = Start;
+
+  void await_suspend(std::coroutine_handle<> /*self*/) const noexcept {
+    running_strand->park();
+    branch->take_over();
+  }
+
+  Branch* branch;
 };
 
 }  // namespace
@@ -41,6 +55,7 @@ Task<Result<void>> run_branch(Task<Result<void>> root, BranchRule rule) {
   if (const auto* deadline = std::get_if<TimePoint>(&rule)) alarm.emplace(*deadline);
 
   Branch branch(std::move(root), /*is_shielded=*/!alarm);
+  co_await Start{{}, {}, &branch};
   while (!branch.has_ended()) {
     if (alarm && alarm->has_rung()) branch.cancel();
     co_await Park();

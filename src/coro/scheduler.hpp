@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 #include "loop/loop_core.hpp"
 #include "seine/coro/strand.hpp"
 
@@ -18,8 +20,11 @@ class Scheduler final : public Coroutines, public Scope {
   void make_ready(StrandLink& strand) noexcept;
   void postpone(StrandLink& strand) noexcept;
 
+  /// How many have been placed and have not ended.
+  std::size_t strands = 0;
+
  private:
-  [[nodiscard]] bool has_any() const noexcept override { return has_inner(); }
+  [[nodiscard]] bool has_any() const noexcept override { return strands > 0; }
   void run_ready() noexcept override;
   void cancel_all() noexcept override { cancel(); }
   void destroy_all() noexcept override { destroy(Errc::loop_shut_down); }

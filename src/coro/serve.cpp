@@ -15,7 +15,11 @@ void Served::start(std::unique_ptr<Served> task) {
 void Served::on_end(const Ending& ending) noexcept {
   const std::unique_ptr<Served> self(this);
   stream_->forget_task();
-  if (ending.has_failed()) stream_->channel().core().fail(ending.outcome.error());
+  if (!ending.has_failed()) return;
+  const Error& error = ending.outcome.error();
+  if (ending.thrown || !stream_->was_told_of_orderly_end(error)) {
+    stream_->channel().core().fail(error);
+  }
 }
 
 }  // namespace seine::detail

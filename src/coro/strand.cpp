@@ -1,11 +1,17 @@
 #include "seine/coro/strand.hpp"
 
 #include <string>
+#include <utility>
 
 #include "coro/scheduler.hpp"
 #include "seine/coro/task.hpp"
 
 namespace seine::detail {
+
+void Frame::call_misplaced(Entry entry) const noexcept {
+  using Function = void (*)(void*);
+  static_cast<Function*>(handle.address())[std::to_underlying(entry)](start);
+}
 
 Strand& require_strand(const char* call) {
   if (!running_strand) {
@@ -30,6 +36,7 @@ void Strand::adopt(Task<Result<void>> root, Origin origin) noexcept {
 
 void Strand::place(Scheduler& scheduler, Scope& outer) noexcept {
   scheduler_ = &scheduler;
+  ++scheduler.strands;
   if (!origin_.address() && running_strand) origin_ = running_strand->origin_;
   park();
   enter(outer);
@@ -45,7 +52,26 @@ void Strand::run() noexcept {
   const RunningCallback running(origin_, this_activity.handler.load(std::memory_order_relaxed));
   started_ = true;
   // One is running only where a task drives a loop of its own.
-  resume(top_->handle, running_strand);
+  resume(*top_, running_strand);
+}
+
+void Strand::take_over() noexcept {
+  StrandLink::unlink();
+  parked_ = false;
+  started_ = true;
+  running_strand = this;
+  next_frame = top_;
+}
+
+void Strand::end_running(Strand* outer) noexcept {
+  while (!running_strand->top_) {
+    Strand* const next = running_strand->successor();
+    running_strand->end(outer);
+    if (!next) return;
+    next->take_over();
+    resume_frames(std::exchange(next_frame, nullptr));
+  }
+  running_strand = outer;
 }
 
 void Strand::end(Strand* outer) noexcept {
@@ -53,6 +79,11 @@ void Strand::end(Strand* outer) noexcept {
   top_ = root_;
   destroy_frames();
   running_strand = outer;
+  retire(ending);
+}
+
+void Strand::retire(const Ending& ending) noexcept {
+  if (scheduler_) --scheduler_->strands;
   leave();
   on_end(ending);
 }
@@ -76,14 +107,13 @@ void Strand::destroy(const Error& reason) noexcept {
   parked_ = false;
   StrandLink::unlink();
   destroy_frames();
-  leave();
-  on_end({.outcome = failure(reason), .is_cancellation = true});
+  retire({.outcome = failure(reason), .is_cancellation = true});
 }
 
 /// From the innermost outwards, so that a deep chain needs no stack.
 void Strand::destroy_frames() noexcept {
   dying_ = true;
-  while (top_) std::exchange(top_, top_->caller)->handle.destroy();
+  while (top_) std::exchange(top_, top_->caller)->destroy();
   root_ = nullptr;
 }
 

@@ -57,7 +57,8 @@ void StreamCore::on_removed() {
   end_input(channel_.is_open() ? *failure_ : close_reason());
   wake_all(writers_);
   if (!task_) return;
-  if (!task_->has_started() && !channel_.core().was_active()) return task_->destroy(*end_);
+  // Nothing has started it, and now nothing will.
+  if (!task_->has_started() && task_->is_parked()) return task_->destroy(*end_);
   if (options_.cancel_on_close && !channel_.is_open()) task_->cancel();
 }
 
@@ -102,6 +103,8 @@ void StreamCore::note_queued(std::size_t bytes) {
       (queued_ >= options_.max_queued_messages || queued_bytes_ >= options_.max_queued_bytes)) {
     pause_ = channel_.pause_reading();
   }
+  // A handler has kept `channel_active` to itself.
+  if (task_ && !task_->has_started()) task_->wake();
   if (reader_) reader_->wake();
 }
 
@@ -116,7 +119,12 @@ void StreamCore::note_taken(std::size_t bytes) noexcept {
 
 Error StreamCore::take_error() {
   if (notice_) return *std::exchange(notice_, {});
+  end_told_ = end_->code();
   return *end_;
+}
+
+bool StreamCore::was_told_of_orderly_end(const Error& error) const noexcept {
+  return error.code() == end_told_ && (error == Errc::end_of_stream || error == Errc::draining);
 }
 
 void StreamCore::refuse_second_reader() {

@@ -31,6 +31,10 @@ void refuse_empty_task() {
   Error(Errc::illegal_state, "the task is empty: it was moved from or awaited before").raise();
 }
 
+void refuse_missing_value() {
+  Error(Errc::illegal_state, "a task that gives a value has ended without co_return").raise();
+}
+
 Task<Result<void>> wait_until_done(FutureCore& future, OnCancel policy) {
   Strand& self = *running_strand;
   const CancelOnExit guard{policy == OnCancel::leave ? nullptr : &future};

@@ -49,7 +49,10 @@ void TaskGroup::note_end(std::size_t place, const Ending& ending) {
     Scope::cancel();
   }
   const bool is_first = !first_ && !ending.is_cancellation;
-  if (is_first) first_ = place;
+  if (is_first) {
+    first_ = place;
+    first_has_failed_ = ending.has_failed();
+  }
   if (--running_ == 0 || is_first) wake_all(joiners_);
 }
 
@@ -72,6 +75,10 @@ Task<Result<std::optional<std::size_t>>> TaskGroup::wait(bool stops_at_first) {
   spawned_ = 0;
   const std::optional<std::size_t> first = std::exchange(first_, {});
   const Ending ending = std::exchange(failure_, {});
+  if (stops_at_first && !first_has_failed_) {
+    log_unseen(ending);
+    co_return first;
+  }
   if (ending.thrown) std::rethrow_exception(ending.thrown);
   if (!ending.outcome) co_return failure(ending.outcome.error());
   co_return first;

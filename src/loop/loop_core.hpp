@@ -24,6 +24,8 @@ class Watchdog;
 /// Something open on a loop, which keeps it from terminating. It unlinks itself when it has closed.
 class LoopMember : public ListNode {
  public:
+  /// The shutdown is waiting for coroutines, so it must take on no more work.
+  virtual void loop_winding_down() noexcept {}
   /// Asks it to close, which may take several turns.
   virtual void loop_closing() noexcept = 0;
   /// The time is up: it must have closed when this returns.

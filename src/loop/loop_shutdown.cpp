@@ -62,6 +62,7 @@ TimePoint LoopCore::shutdown_check_time() const noexcept {
 void LoopCore::cancel_coroutines() noexcept {
   if (std::exchange(cancels_coroutines_, true) || !coroutines_) return;
   coroutines_->cancel_all();
+  channels_.for_each([](LoopMember& member) { member.loop_winding_down(); });
   // Now, so that even a shutdown without time lets them see it.
   run_coroutines();
 }
@@ -106,8 +107,7 @@ void LoopCore::terminate(Result<void> outcome) {
 
   queue_.close();
   queue_closed_ = true;
-  while (has_work() || !timers_.empty() || !shutdown_hooks_.empty() || !locals_.empty() ||
-         has_coroutines()) {
+  do {
     cancel_timers();
     // A task that is claimed but not ready is about to be.
     while (!queue_.empty()) {
@@ -122,7 +122,8 @@ void LoopCore::terminate(Result<void> outcome) {
       const std::shared_ptr<void> last = std::move(locals_.back().second);
       locals_.pop_back();
     }
-  }
+  } while (has_work() || !timers_.empty() || !shutdown_hooks_.empty() || !locals_.empty() ||
+           has_coroutines());
 
   sleeps_until_.store(awake);
   while (wakers_.load() > 0) std::this_thread::yield();

@@ -71,6 +71,86 @@ TEST_P(Serving, LetsATaskChangeThePipelineBetweenTwoMessagesOfOneRead) {
   EXPECT_EQ(peer.receive_to_end(), "a\nb");
 }
 
+TEST_P(Serving, LetsATaskChangeThePipelineAfterReadsWithDeadlines) {
+  const auto session = [](Stream<Bytes> peer) -> Task<> {
+    while (co_await with_deadline(1h, shielded(peer.read())) != "RAW") continue;
+    peer.channel().pipeline().remove<LineDecoder>();
+    co_await echo_session(std::move(peer));
+  };
+  Peer peer = join(listen(server([&](Pipeline& pipeline) {
+    pipeline.add_last<LineDecoder>();
+    serve(pipeline, session);
+  })));
+  peer.send("HELLO\nRAW\na\nb\nc");
+  peer.shutdown_output();
+  EXPECT_EQ(peer.receive_to_end(), "a\nb\nc");
+}
+
+/// GCC 12 lays this frame out wrongly, since it has no variable.
+Task<> acknowledge(Stream<Bytes> peer) {
+  while (co_await peer.read()) co_await peer.write(Bytes::from_static("ping"));
+}
+
+TEST_P(Serving, RunsASessionWithoutAVariable) {
+  Peer peer = join(listen_with(acknowledge));
+  EXPECT_TRUE(echoes(peer));
+}
+
+TEST_P(Serving, TakesItsOwnCleanEndThatATaskPassesOnForNoFailure) {
+  const auto session = [](Stream<Bytes> peer, bool reads) -> Task<Result<void>> {
+    if (reads) co_await peer.read();
+    co_return failure(Errc::end_of_stream);
+  };
+  for (const bool reads : {true, false}) {
+    const LogCapture log;
+    Peer peer = join(listen_with(session, reads));
+    peer.shutdown_output();
+    EXPECT_EQ(peer.receive_to_end(), "");
+    EXPECT_EQ(log.lines().size(), reads ? 0U : 1U);
+  }
+}
+
+/// Keeps `channel_active` to itself.
+struct Secretive : Handler {
+  void channel_active(Context& /*ctx*/) override {}
+};
+
+TEST_P(Serving, StartsAtAMessageAndLeavesNoTaskBehindIfItNeverSeesTheChannelActive) {
+  const auto session = [](Stream<Bytes> peer, Counted /*argument*/) {
+    return echo_session(std::move(peer));
+  };
+  Peer refused = join(listen(server([&](Pipeline& pipeline) {
+    pipeline.channel().close();
+    serve(pipeline, session, Counted(alive));
+  })));
+  until([&] { return alive == 0; });
+
+  PeerListener listener;
+  const Bootstrap bootstrap = client([&](Pipeline& pipeline) {
+    pipeline.add_last<Secretive>();
+    serve(pipeline, [&, counted = Counted(alive)](Stream<Bytes> peer) {
+      return echo_session(std::move(peer));
+    });
+  });
+  for (const bool speaks : {true, false}) {
+    const Channel channel = await(bootstrap.connect(listener.address()));
+    Peer peer = listener.accept(&loop());
+    EXPECT_TRUE(!speaks || echoes(peer));
+    channel.abort();
+    until([&] { return alive == 0; });
+  }
+}
+
+TEST_P(Serving, StopsListeningWhileAShutdownWaitsForTasks) {
+  const Channel listener = listen_with(echo_session);
+  const Future<void> task = spawn(loop(), []() -> Task<> { co_await shielded(sleep_for(1h)); });
+  loop().shutdown_gracefully({.timeout = 200ms});
+  settle();
+  EXPECT_FALSE(listener.is_open());
+  loop().run();
+  EXPECT_EQ(task.result(), failure(Errc::loop_shut_down));
+}
+
 TEST_P(Serving, LetsATaskHandItsChannelToAHandlerWithoutLosingAMessage) {
   const auto session = [&](Stream<Bytes> peer) -> Task<> {
     co_await peer.read();

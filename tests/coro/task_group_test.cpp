@@ -102,6 +102,31 @@ TEST_P(Group, GivesThePlaceOfTheFirstToFinishWhenTheOthersHaveEnded) {
   });
 }
 
+TEST_P(Group, KeepsTheFirstToFinishThoughAnotherThenFailsAndFailsIfTheFirstHas) {
+  const LogCapture log;
+  const auto sore_loser = []() -> Task<Result<void>> {
+    co_await forever();
+    co_return failure(Errc::rejected);
+  };
+  run([&]() -> Task<> {
+    TaskGroup group;
+    group.spawn(sore_loser);
+    group.spawn(after_turns, 1);
+    EXPECT_EQ(co_await group.join_first(), 1U);
+    group.spawn(forever);
+    group.spawn([]() -> Task<Result<void>> { co_return failure(Errc::abandoned); });
+    EXPECT_EQ(co_await group.join_first(), failure(Errc::abandoned));
+  });
+  EXPECT_THAT(log.lines(), ElementsAre(HasSubstr(told(Errc::rejected))));
+}
+
+TEST_P(Group, ThatIsEmptyDoesNotHoldUpAShutdown) {
+  const auto group =
+      run([]() -> Task<std::unique_ptr<TaskGroup>> { co_return std::make_unique<TaskGroup>(); });
+  await(loop().shutdown_gracefully({.timeout = 1h}));
+  EXPECT_TRUE(loop().is_terminated());
+}
+
 TEST_P(Group, RefusesToWaitForTheFirstOfNone) {
   const Future<void> future = spawn(loop(), []() -> Task<> {
     TaskGroup group;

@@ -107,6 +107,74 @@ TEST_P(Tasks, KeepTheirCallableAndArgumentsUntilTheEndAndNoLonger) {
   EXPECT_EQ(alive_at_the_end, 0);
 }
 
+struct Measurer {
+  Task<std::size_t> length(const std::string& text) const {
+    co_await yield();
+    co_return base + std::string(text).size();
+  }
+
+  Task<> reset() {
+    base = 0;
+    co_return;
+  }
+
+  std::size_t base = 100;
+};
+
+TEST_P(Tasks, KeepWhatAnArgumentIsConvertedToAlsoForAMemberFunction) {
+  const char* const text = "too long for a string to hold within itself";
+  const auto copy = [](const std::string& given) -> Task<std::string> {
+    co_await yield();
+    co_return given;
+  };
+  EXPECT_EQ(run(copy, text), text);
+  Measurer measurer;
+  EXPECT_EQ(run(&Measurer::length, measurer, text), 143U);
+  EXPECT_EQ(run(&Measurer::length, std::make_unique<Measurer>(), text), 143U);
+  run(&Measurer::reset, std::ref(measurer));
+  EXPECT_EQ(run(&Measurer::length, &measurer, text), 43U);
+}
+
+// GCC 12 lays these frames out wrongly, since they have no variable.
+Task<> count_if_awake(int& count, Counted /*argument*/) {
+  if (co_await yield()) ++count;
+}
+
+Task<> count_while_awake(int& count, Counted /*argument*/) {
+  while (co_await yield()) ++count;
+}
+
+Task<> count_by_case(int& count, Counted /*argument*/) {
+  switch (co_await at_once(1)) {
+    case 1:
+      ++count;
+      break;
+    default:
+      ADD_FAILURE();
+  }
+}
+
+TEST_P(Tasks, RunAndAreDestroyedWithAnAwaitInAConditionAndNoVariable) {
+  for (const auto function : {count_if_awake, count_while_awake, count_by_case}) {
+    int count = 0;
+    (void)function(count, Counted(alive));
+    run([&]() -> Task<> {
+      TaskGroup group;
+      group.spawn(function, std::ref(count), Counted(alive));
+      while (count == 0) co_await yield();
+    });
+    EXPECT_EQ(alive, 0);
+  }
+}
+
+// Clang warns of this, and GCC 12 does not.
+#ifndef __clang__
+TEST_P(Tasks, FailIfTheyEndWithoutTheirValue) {
+  const Future<void> future = spawn(loop(), []() -> Task<Result<void>> { co_await yield(); });
+  EXPECT_THAT(told(failure_of(future)), HasSubstr("without co_return"));
+}
+#endif
+
 TEST_P(Tasks, StartFromAThreadThatIsNoLoop) {
   EventLoopGroup group(group_options());
   const auto is_home = [&]() -> Task<bool> {
@@ -255,6 +323,9 @@ std::vector<std::function<Task<>()>> busy_tasks() {
       },
       []() -> Task<> {
         while (co_await sleep_for(0s) && !this_task::is_cancelled()) continue;
+      },
+      []() -> Task<> {
+        while (co_await with_deadline(1h, at_once(1)) && !this_task::is_cancelled()) continue;
       },
       []() -> Task<> {
         TaskGroup group;

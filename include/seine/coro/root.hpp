@@ -33,15 +33,16 @@ using TaskValue = typename CallOf<F, Args...>::Value;
 template <class T>
 using Slot = std::optional<Result<T>>;
 
-/// The first frame of a strand. It keeps the callable and the arguments alive.
+/// The first frame of a strand. It keeps the callable and the arguments alive, and also what those
+/// are converted to, which would not outlast a call through `std::invoke`.
 template <class T, class F, class... Args>
 Task<Result<void>> run_into(Slot<T>* slot, F function, Args... arguments) {
   using Given = typename CallOf<F, Args...>::Given;
   if constexpr (std::is_void_v<Given>) {
-    co_await std::invoke(function, std::move(arguments)...);
+    co_await function(std::move(arguments)...);
     slot->emplace();
   } else {
-    slot->emplace(co_await std::invoke(function, std::move(arguments)...));
+    slot->emplace(co_await function(std::move(arguments)...));
   }
   if (!**slot) co_return failure((*slot)->error());
   // Without a `Result`, it has had no way to say that its work was cut short.
@@ -49,6 +50,21 @@ Task<Result<void>> run_into(Slot<T>* slot, F function, Args... arguments) {
     co_return failure(Errc::cancelled);
   }
   co_return {};
+}
+
+/// The same for a member function, of an object or of what that points or refers to.
+template <class T, class M, class C, class Object, class... Args>
+Task<Result<void>> run_into(Slot<T>* slot, M C::* member, Object object, Args... arguments) {
+  using Given = typename CallOf<M C::*, Object, Args...>::Given;
+  const auto call = [member](Object&& held, Args&&... rest) -> Task<Given> {
+    std::unwrap_reference_t<Object>& target = held;
+    if constexpr (std::is_base_of_v<C, std::remove_cvref_t<decltype(target)>>) {
+      co_return co_await (target.*member)(std::move(rest)...);
+    } else {
+      co_return co_await ((*target).*member)(std::move(rest)...);
+    }
+  };
+  return run_into(slot, call, std::move(object), std::move(arguments)...);
 }
 
 /// A strand that completes a future, and owns itself until then.
@@ -67,7 +83,7 @@ class Spawned : public Strand {
   virtual FutureCore& future() noexcept = 0;
 
  protected:
-  ~Spawned() = default;
+  ~Spawned() override = default;
 
  private:
   virtual void complete(const Result<void>& outcome) = 0;

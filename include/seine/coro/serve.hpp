@@ -22,10 +22,9 @@ template <class F>
 concept TakesStream = requires(F function) { stream_of(function); };
 
 /// The strand of a connection. It owns itself.
-class Served : public Strand, public Pooled {
+class Served final : public Strand, public Pooled {
  public:
   explicit Served(StreamCore& stream) noexcept : stream_(stream) {}
-  virtual ~Served() = default;
 
   static void start(std::unique_ptr<Served> task);
 
@@ -49,7 +48,8 @@ class Served : public Strand, public Pooled {
 ///
 /// It works in any initializer. The session gives a `Task<>` or a `Task<Result<void>>`, and it and
 /// the arguments are kept as by `spawn`. If it throws or fails, that is logged and closes the
-/// channel, as an error that no handler took does. Loop-only.
+/// channel, as an error that no handler took does. Passing on its own read's `Errc::end_of_stream`
+/// or `Errc::draining` is no failure. Loop-only.
 template <class F, class... Args>
 void serve(Pipeline& pipeline, const StreamOptions& options, F session, Args... arguments) {
   static_assert(detail::TakesStream<F>,

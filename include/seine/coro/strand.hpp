@@ -28,10 +28,40 @@ class Strand;
 
 inline constinit thread_local Strand* running_strand = nullptr;
 
+/// What a strand needs of a task's promise.
+class Frame {
+ public:
+  void resume() const noexcept {
+    if (is_misplaced()) [[unlikely]] {
+      return call_misplaced(Entry::resume);
+    }
+    handle.resume();
+  }
+
+  void destroy() const noexcept {
+    is_misplaced() ? call_misplaced(Entry::destroy) : handle.destroy();
+  }
+
+  /// As the promise gives it, and the address that the coroutine gives for itself.
+  std::coroutine_handle<> handle;
+  void* start = nullptr;
+
+  Frame* caller = nullptr;
+  std::exception_ptr thrown;
+
+ private:
+  enum class Entry { resume, destroy };
+
+  /// In a function with a `co_await` in a condition and no variable, GCC 12 puts the condition
+  /// ahead of the frame's entry points. No handle can then resume it.
+  [[nodiscard]] bool is_misplaced() const noexcept { return handle.address() != start; }
+  void call_misplaced(Entry entry) const noexcept;
+};
+
 // These two are the running strand's. Here, a message's path reaches them without a pointer.
 
 /// The frame to resume when the present one has suspended, if any.
-inline constinit thread_local std::coroutine_handle<> next_frame;
+inline constinit thread_local Frame* next_frame = nullptr;
 inline constinit thread_local int awaits_left = 0;
 
 /// Whether an await that is ready may go on at once. If not, its strand has to `yield`.
@@ -39,13 +69,6 @@ inline bool spend_await() noexcept { return --awaits_left > 0; }
 
 /// The strand of the caller, which `call` needs to be a task. Throws `Errc::illegal_state`.
 Strand& require_strand(const char* call);
-
-/// What a strand needs of a task's promise.
-struct Frame {
-  std::coroutine_handle<> handle;
-  Frame* caller = nullptr;
-  std::exception_ptr thrown;
-};
 
 /// How a strand has ended.
 struct Ending {
@@ -70,7 +93,7 @@ class Scope : public ListNode {
 
  protected:
   Scope() = default;
-  ~Scope() = default;
+  virtual ~Scope() = default;
 
   void enter(Scope& outer) noexcept;
 
@@ -130,13 +153,18 @@ class Strand : public Scope, public StrandLink {
     callee.caller = top_;
     top_ = &callee;
     if (!spend_await()) return yield();
-    next_frame = callee.handle;
+    next_frame = &callee;
   }
 
   void return_to_caller() noexcept {
     top_ = top_->caller;
-    if (top_) next_frame = top_->handle;
+    next_frame = top_;
   }
+
+  /// Has it run next, in place of the running strand, which has suspended or ended.
+  void take_over() noexcept;
+
+  [[nodiscard]] Frame& top() const noexcept { return *top_; }
 
   // For others.
 
@@ -150,7 +178,7 @@ class Strand : public Scope, public StrandLink {
   void run() noexcept;
 
   /// The same inside a handler, which knows that the strand is suspended in `frame`.
-  void run_from(std::coroutine_handle<> frame) noexcept {
+  void run_from(Frame& frame) noexcept {
     const Origin outer = this_activity.callback();
     this_activity.set_callback(origin_);
     resume(frame, nullptr);
@@ -174,7 +202,7 @@ class Strand : public Scope, public StrandLink {
 
  protected:
   Strand() = default;
-  ~Strand();
+  ~Strand() override;
 
  private:
   /// How many awaits may finish at once before it lets the loop take a turn.
@@ -183,22 +211,32 @@ class Strand : public Scope, public StrandLink {
   /// Its frames have gone. This may delete it.
   virtual void on_end(const Ending& ending) noexcept = 0;
 
+  /// The strand that is suspended until this one ends, and then takes over.
+  [[nodiscard]] virtual Strand* successor() const noexcept { return nullptr; }
+
   void on_cancel() noexcept final { wake(); }
 
-  void resume(std::coroutine_handle<> frame, Strand* outer) noexcept {
+  void resume(Frame& frame, Strand* outer) noexcept {
     running_strand = this;
     awaits_left = awaits_per_turn;
     parked_ = false;
-    do {
-      frame.resume();
-    } while ((frame = std::exchange(next_frame, {})));
-    if (!top_) [[unlikely]] {
-      return end(outer);
+    resume_frames(&frame);
+    if (running_strand->top_) [[likely]] {
+      running_strand = outer;
+    } else {
+      end_running(outer);
     }
-    running_strand = outer;
   }
 
+  static void resume_frames(Frame* frame) noexcept {
+    do {
+      frame->resume();
+    } while ((frame = std::exchange(next_frame, nullptr)));
+  }
+
+  static void end_running(Strand* outer) noexcept;
   void end(Strand* outer) noexcept;
+  void retire(const Ending& ending) noexcept;
   Ending take_ending() noexcept;
   void destroy_frames() noexcept;
 

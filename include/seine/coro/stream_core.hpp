@@ -84,6 +84,9 @@ class StreamCore : public Pooled {
   void serve_with(Strand& task);
   void forget_task() noexcept { task_ = nullptr; }
 
+  /// Whether a read has given `error`, and that is the peer's clean end or a drain.
+  [[nodiscard]] bool was_told_of_orderly_end(const Error& error) const noexcept;
+
   // For the handler.
 
   void on_added(Context& ctx);
@@ -145,6 +148,7 @@ class StreamCore : public Pooled {
   OpenHold hold_;
   /// An error that has left the channel open, for the next read.
   std::optional<Error> notice_;
+  std::error_code end_told_;
   /// Why writes are refused, if it is not just that the channel is closing.
   std::optional<Error> failure_;
   StrandList writers_;

@@ -60,7 +60,7 @@ class StreamState final : public StreamCore {
 
   void hand_over(In& message) noexcept {
     offered_message = &message;
-    std::exchange(reader_, nullptr)->run_from(reading_frame_);
+    std::exchange(reader_, nullptr)->run_from(*reading_frame_);
   }
 
   template <class T>
@@ -107,7 +107,7 @@ class StreamState final : public StreamCore {
     return std::move(next.message);
   }
 
-  std::coroutine_handle<> reading_frame_;
+  Frame* reading_frame_ = nullptr;
   PooledQueue<Queued> queue_;
 };
 
@@ -142,12 +142,12 @@ class StreamState<In>::ReadAwaiter {
     return spend_await();
   }
 
-  void await_suspend(std::coroutine_handle<> self) noexcept {
+  void await_suspend(std::coroutine_handle<> /*self*/) noexcept {
     Strand& strand = *running_strand;
     const bool was_ready = is_ready();
     is_waiting_ = true;
     state_.reader_ = &strand;
-    state_.reading_frame_ = self;
+    state_.reading_frame_ = &strand.top();
     if (was_ready) [[unlikely]] {
       return strand.yield();
     }

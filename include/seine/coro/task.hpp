@@ -51,7 +51,7 @@ class [[nodiscard]] Task {
   }
 
   ~Task() {
-    if (promise_) promise_->handle.destroy();
+    if (promise_) promise_->destroy();
   }
 
   /// False once it has been moved from or awaited.
@@ -68,7 +68,8 @@ namespace this_task {
 
 [[nodiscard]] EventLoop loop();
 
-/// For a long computation, which meets no operation that would tell.
+/// For a long computation, which meets no operation that would tell. Once it has given true, the
+/// task counts as cut short.
 [[nodiscard]] bool is_cancelled();
 
 }  // namespace this_task
@@ -130,6 +131,7 @@ template <Awaitable A>
 using Awaited = decltype(given_by(detail::as_task(std::declval<A>())));
 
 [[noreturn]] void refuse_empty_task();
+[[noreturn]] void refuse_missing_value();
 
 template <class T>
 class TaskAwaiter {
@@ -148,7 +150,10 @@ class TaskAwaiter {
   T await_resume() {
     const Task<T> finished(callee_);
     if (callee_->thrown) std::rethrow_exception(callee_->thrown);
-    if constexpr (!std::is_void_v<T>) return std::move(*callee_->value);
+    if constexpr (!std::is_void_v<T>) {
+      if (!callee_->value) refuse_missing_value();
+      return std::move(*callee_->value);
+    }
   }
 
  private:
@@ -161,7 +166,7 @@ class PromiseBase : public Frame {
   static void* operator new(std::size_t size) { return Pooled::operator new(size); }
   static void operator delete(void* frame) noexcept { Pooled::operator delete(frame); }
 
-  static std::suspend_always initial_suspend() noexcept { return {}; }
+  auto initial_suspend() noexcept { return Start(*this); }
   static auto final_suspend() noexcept { return Return(); }
   void unhandled_exception() noexcept { thrown = std::current_exception(); }
 
@@ -181,6 +186,15 @@ class PromiseBase : public Frame {
   }
 
  private:
+  struct Start : std::suspend_always {
+    explicit Start(Frame& own) noexcept : frame(own) {}
+    void await_suspend(std::coroutine_handle<> self) const noexcept {
+      frame.start = self.address();
+    }
+
+    Frame& frame;
+  };
+
   struct Return : std::suspend_always {
     static void await_suspend(std::coroutine_handle<> /*self*/) noexcept {
       running_strand->return_to_caller();

@@ -20,13 +20,13 @@ namespace seine {
 ///
 /// No child outlives it: the destructor destroys those that are left, without resuming them. So
 /// declare it after what they use. Loop-only.
-class TaskGroup : private detail::Scope {
+class TaskGroup final : private detail::Scope {
  public:
   /// Throws `Errc::illegal_state` outside a task.
   TaskGroup();
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
-  virtual ~TaskGroup();
+  ~TaskGroup() override;
 
   /// As `seine::spawn`. The future is done when `join` has returned, and may be dropped.
   template <class F, class... Args>
@@ -42,7 +42,8 @@ class TaskGroup : private detail::Scope {
   Task<Result<void>> join();
 
   /// The same, but the first child to finish cancels the others. It gives that child's place in
-  /// the order of spawning, from 0. Without any child, it throws `Errc::illegal_state`.
+  /// the order of spawning, from 0, and only logs a later failure. Without any child, it throws
+  /// `Errc::illegal_state`.
   Task<Result<std::size_t>> join_first();
 
   /// Cancels the children, and any that are spawned before the next `join` has returned.
@@ -63,6 +64,7 @@ class TaskGroup : private detail::Scope {
   std::size_t running_ = 0;
   std::size_t spawned_ = 0;
   std::optional<std::size_t> first_;
+  bool first_has_failed_ = false;
   detail::Ending failure_;
 };
 

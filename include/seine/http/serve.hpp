@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <type_traits>
 #include <utility>
 
 #include "seine/coro/serve.hpp"
@@ -27,7 +27,7 @@ void serve(Pipeline& pipeline, F respond) {
   const auto session = [](Stream<Request, Response> client, F function) -> Task<> {
     for (;;) {
       if (Result<Request> request = co_await client.read()) {
-        Response response = co_await std::invoke(function, std::move(*request));
+        Response response = co_await function(std::move(*request));
         co_await client.write(moved(response));
       } else if (client.has_ended() || this_task::is_cancelled()) {
         break;
