@@ -188,6 +188,10 @@ class ChannelCore : public ChannelState, public LoopMember {
   [[nodiscard]] void* find_attribute(const void* key) const noexcept;
   void store_attribute(const void* key, std::shared_ptr<void> value);
 
+  /// The end that a `Stream` has met, for one that takes its place.
+  enum class StreamEnd : std::uint8_t { none, clean, draining, broken };
+  StreamEnd stream_end = StreamEnd::none;
+
  protected:
   /// What each queued piece and completion counts besides its bytes.
   static constexpr std::size_t entry_overhead = 96;

@@ -50,11 +50,16 @@ struct Start : Operation, std::suspend_always {
 Task<Result<void>> run_branch(Task<Result<void>> root, BranchRule rule) {
   Strand& self = *running_strand;
   const Duration* const limit = std::get_if<Duration>(&rule);
+  const TimePoint now = self.loop().now();
+  std::optional<TimePoint> deadline;
+  if (limit) deadline = deadline_after(now, *limit);
+  if (const auto* given = std::get_if<TimePoint>(&rule)) deadline = *given;
   std::optional<Alarm> alarm;
-  if (limit) alarm.emplace(deadline_after(self.loop().now(), *limit));
-  if (const auto* deadline = std::get_if<TimePoint>(&rule)) alarm.emplace(*deadline);
+  if (deadline) alarm.emplace(*deadline);
 
   Branch branch(std::move(root), /*is_shielded=*/!alarm);
+  // Or a peer that always has a message ready would outlast any deadline.
+  if (limit ? *limit < Duration() : deadline && *deadline < now) branch.cancel();
   co_await Start{{}, {}, &branch};
   while (!branch.has_ended()) {
     if (alarm && alarm->has_rung()) branch.cancel();

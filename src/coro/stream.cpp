@@ -4,6 +4,21 @@
 #include "seine/channel/events.hpp"
 
 namespace seine::detail {
+namespace {
+
+using StreamEnd = ChannelCore::StreamEnd;
+
+StreamEnd kind_of(const Error& end) noexcept {
+  if (end == Errc::end_of_stream) return StreamEnd::clean;
+  return end == Errc::draining ? StreamEnd::draining : StreamEnd::broken;
+}
+
+Errc error_for(StreamEnd end) noexcept {
+  if (end == StreamEnd::clean) return Errc::end_of_stream;
+  return end == StreamEnd::draining ? Errc::draining : Errc::closed_channel;
+}
+
+}  // namespace
 
 void refuse_empty_stream() {
   Error(Errc::illegal_state, "the stream is empty; was it moved from?").raise();
@@ -29,6 +44,8 @@ void StreamCore::on_added(Context& ctx) {
   ctx_ = &ctx;
   hold_ = ctx.hold_open();
   channel_.set_auto_read(true);
+  if (const StreamEnd end = channel_.core().stream_end; end != StreamEnd::none)
+    end_ = error_for(end);
 }
 
 void StreamCore::serve_with(Strand& task) {
@@ -88,6 +105,7 @@ void StreamCore::detach() {
   check_thread("Stream::detach");
   if (ctx_) ctx_->pipeline().remove(*ctx_);
   hold_ = {};
+  pause_.reset();
 }
 
 Error StreamCore::close_reason() const {
@@ -158,7 +176,9 @@ void StreamCore::on_event(Context& ctx, Message event) {
   if (!take_event(event)) ctx.fire_user_event_triggered(std::move(event));
   // Unless a handler has kept the event, as for a request that is under way.
   if (is_drain && channel_.core().closes_when_released()) end = Errc::draining;
-  if (end) end_input(*end);
+  if (!end) return;
+  end_input(*end);
+  if (StreamEnd& kept = channel_.core().stream_end; kept == StreamEnd::none) kept = kind_of(*end);
 }
 
 void StreamCore::enforce_boundary(Context& ctx) {

@@ -64,8 +64,19 @@ TEST_P(Deadline, LetsWorkThatNeedNotWaitFinishWhenItIsZero) {
   ASSERT_TRUE(queue.try_push(5));
   run([&]() -> Task<> {
     EXPECT_EQ(co_await with_deadline(0s, queue.pop()), 5);
-    EXPECT_EQ(co_await with_deadline(-1s, queue.pop()), failure(Errc::deadline_passed));
+    EXPECT_EQ(co_await with_deadline(0s, queue.pop()), failure(Errc::deadline_passed));
   });
+}
+
+TEST_P(Deadline, ThatHasPassedStopsWorkThatIsReadyAndTakesNothing) {
+  const Queue<int> queue(1);
+  ASSERT_TRUE(queue.try_push(5));
+  run([&]() -> Task<> {
+    EXPECT_EQ(co_await with_deadline(-1ns, queue.pop()), failure(Errc::deadline_passed));
+    const TimePoint past = loop().now() - 1ns;
+    EXPECT_EQ(co_await with_deadline(past, queue.pop()), failure(Errc::deadline_passed));
+  });
+  EXPECT_EQ(queue.size(), 1U);
 }
 
 TEST_P(Deadline, ThatIsOuterLooksLikeACancelFromInside) {

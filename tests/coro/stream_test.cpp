@@ -222,6 +222,32 @@ TEST_P(Streams, EndTheWaitsOfOtherTasksWhenTheyGo) {
   EXPECT_EQ(failure_of(write), Errc::closed_channel);
 }
 
+TEST_P(Streams, ThatTakeAnothersPlaceAreNotHeldByItsPause) {
+  Peer peer = open({.max_queued_messages = 1});
+  peer.send("a\nb\nc\n");
+  settle();
+  Stream<Bytes> old = std::move(*stream);
+  old.detach();
+  stream.emplace(old.channel().pipeline());
+  EXPECT_EQ(await(start_read()), "b");
+  EXPECT_EQ(run([&] { return old.read(); }), "a");
+}
+
+TEST_P(Streams, ThatTakeAnothersPlaceKnowOfAnEndThatItHasMet) {
+  for (const Errc end : {Errc::end_of_stream, Errc::draining}) {
+    Peer peer = open();
+    end == Errc::draining ? (void)children.back().drain(1h) : peer.shutdown_output();
+    EXPECT_EQ(failure_of(start_read()), end);
+    stream->detach();
+    stream.emplace(children.back().pipeline());
+    settle();
+    EXPECT_EQ(failure_of(start_read()), end);
+    await(start_write("reply"));
+    stream.reset();
+    EXPECT_EQ(peer.receive_to_end(), "reply");
+  }
+}
+
 TEST_P(Streams, RefuseUseAfterAMove) {
   Peer peer = open();
   const Stream<Bytes> taken = std::move(*stream);

@@ -128,6 +128,7 @@ TEST_P(Tasks, KeepWhatAnArgumentIsConvertedToAlsoForAMemberFunction) {
     co_return given;
   };
   EXPECT_EQ(run(copy, text), text);
+  EXPECT_EQ(run(std::ref(copy), text), text);
   Measurer measurer;
   EXPECT_EQ(run(&Measurer::length, measurer, text), 143U);
   EXPECT_EQ(run(&Measurer::length, std::make_unique<Measurer>(), text), 143U);
@@ -165,6 +166,15 @@ TEST_P(Tasks, RunAndAreDestroyedWithAnAwaitInAConditionAndNoVariable) {
     });
     EXPECT_EQ(alive, 0);
   }
+}
+
+Task<long double> wide_if_awake() {
+  if (co_await yield()) co_return 1.5L;
+  co_return 0.0L;
+}
+
+TEST_P(Tasks, GiveAValueThatIsAlignedBeyondAPointerFromSuchAFrame) {
+  EXPECT_EQ(run(wide_if_awake), 1.5L);
 }
 
 // Clang warns of this, and GCC 12 does not.

@@ -35,7 +35,9 @@ Task<Result<T>> in_branch(Task<Given> work, BranchRule rule) {
 ///     Result<Bytes> reply = co_await with_deadline(2s, peer.read());
 ///
 /// For work that gives a `T` or a `Result<T>`, it gives a `Result<T>`, and passes on a throw. Work
-/// that finishes in spite of the deadline keeps its outcome, so no message is lost to one.
+/// that finishes in spite of the deadline keeps its outcome, so no message is lost to one. If the
+/// deadline is in the past, the work starts cancelled. With a `limit` of zero, it runs until it
+/// would have to wait.
 template <detail::Awaitable A>
 auto with_deadline(Duration limit, A&& work) {
   return detail::in_branch(detail::as_task(std::forward<A>(work)), limit);

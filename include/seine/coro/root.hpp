@@ -38,11 +38,12 @@ using Slot = std::optional<Result<T>>;
 template <class T, class F, class... Args>
 Task<Result<void>> run_into(Slot<T>* slot, F function, Args... arguments) {
   using Given = typename CallOf<F, Args...>::Given;
+  std::unwrap_reference_t<F>& target = function;
   if constexpr (std::is_void_v<Given>) {
-    co_await function(std::move(arguments)...);
+    co_await target(std::move(arguments)...);
     slot->emplace();
   } else {
-    slot->emplace(co_await function(std::move(arguments)...));
+    slot->emplace(co_await target(std::move(arguments)...));
   }
   if (!**slot) co_return failure((*slot)->error());
   // Without a `Result`, it has had no way to say that its work was cut short.

@@ -2,6 +2,8 @@
 
 #include <concepts>
 #include <coroutine>
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -32,7 +34,8 @@ class TaskPromise;
 /// wait. A future that is awaited as a temporary is cancelled too, and one with a name is not.
 ///
 /// Take arguments by value, unless the task is awaited in the expression that makes it. Its frame
-/// is pooled. Move-only; one thread at a time.
+/// is pooled. With GCC 12, keep `&&`, `||`, `?:`, `throw`, and temporary aggregates and lambdas out
+/// of a statement that awaits; see docs/coroutines.md. Move-only; one thread at a time.
 template <class T>
 class [[nodiscard]] Task {
   static_assert(!std::is_reference_v<T>, "a Task cannot give a reference: give a pointer");
@@ -202,15 +205,29 @@ class PromiseBase : public Frame {
   };
 };
 
+/// Holds a value out of line.
+template <class T>
+class Boxed : public std::unique_ptr<T> {
+ public:
+  template <class U>
+  void emplace(U&& given) {
+    this->reset(new T(std::forward<U>(given)));
+  }
+};
+
 template <class T>
 class Returns {
+  static_assert(alignof(T) <= alignof(std::max_align_t),
+                "a coroutine's frame cannot hold a value with this alignment: give a pointer");
+
  public:
   template <std::convertible_to<T> U = T>
   void return_value(U&& given) {
     value.emplace(std::forward<U>(given));
   }
 
-  std::optional<T> value;
+  /// Padding ahead of the promise would hide the entry points of a misplaced `Frame`.
+  std::conditional_t<alignof(T) <= alignof(void*), std::optional<T>, Boxed<T>> value;
 };
 
 template <>

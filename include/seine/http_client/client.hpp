@@ -95,7 +95,8 @@ class Client {
   explicit Client(const Loops& loops, const ClientOptions& options = {});
 
   /// An error names the method, the host and the cause. Past `timeout`, it is
-  /// `std::errc::timed_out`. Only the future tells of it: it is never logged.
+  /// `std::errc::timed_out`. Only the future tells of it: it is never logged. In a `co_await`,
+  /// give the request a name: GCC 12 would destroy the members of a temporary twice.
   [[nodiscard]] Future<Response> send(ClientRequest request) const;
   [[nodiscard]] Future<Response> get(std::string url) const;
 

@@ -34,6 +34,9 @@ seine::Task<> session(seine::Stream<Parcel> peer) {
   co_await peer.write(Parcel{"text"});
 #elif MISUSE == 7
   co_await seine::offload([parcel] { return parcel.contents.size(); });
+#elif MISUSE == 8
+  struct alignas(64) Line {};
+  co_await []() -> seine::Task<Line> { co_return Line(); }();
 #endif
   co_await std::move(task);
   co_await peer.write(seine::moved(parcel));
