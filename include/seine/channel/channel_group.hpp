@@ -102,9 +102,10 @@ class ChannelGroup {
   }
 
   /// The same, with a future that is done when every write is. It fails only in place of the throw.
+  // In a `co_await`, GCC 12 would destroy a default of `{}` twice.
   template <class T>
-  [[nodiscard]] Future<BroadcastReport> broadcast_and_report(T message,
-                                                             BroadcastOptions options = {}) const {
+  [[nodiscard]] Future<BroadcastReport> broadcast_and_report(
+      T message, BroadcastOptions options = BroadcastOptions()) const {
     return send_and_report(std::move(message), &copy_message<T>, std::move(options));
   }
 

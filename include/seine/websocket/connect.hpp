@@ -28,7 +28,9 @@ struct ConnectOptions {
 /// `initializer` adds the application's handlers, behind those of the protocols. A bad URL or
 /// option, and any error before `Opened`, fails the future and does not reach those handlers.
 /// Cancelling it closes the channel. Any thread.
+// In a `co_await`, GCC 12 would destroy a default of `{}` twice.
 [[nodiscard]] Future<Channel> connect(const EventLoop& loop, std::string_view url,
-                                      Initializer initializer, ConnectOptions options = {});
+                                      Initializer initializer,
+                                      ConnectOptions options = ConnectOptions());
 
 }  // namespace seine::websocket
