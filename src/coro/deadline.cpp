@@ -66,10 +66,7 @@ Task<Result<void>> run_branch(Task<Result<void>> root, BranchRule rule) {
     co_await Park();
   }
   const Ending& ending = branch.ending;
-  if (!ending.is_cancellation) {
-    if (ending.thrown) std::rethrow_exception(ending.thrown);
-    co_return ending.outcome;
-  }
+  if (!ending.is_cancellation) co_return ending.pass_on();
   if (self.is_cancelled()) co_return self.interruption();
   if (!limit) co_return failure(Errc::deadline_passed);
   co_return failure({Errc::deadline_passed, "the deadline of " + describe(*limit) + " has passed"});

@@ -120,10 +120,7 @@ Task<Result<void>> run_elsewhere(Spawned& task) {
     if (self.is_cancelled() && !std::exchange(passed_on, true)) task.request_cancel();
     co_await Park();
   }
-  if (!ending.is_cancellation) {
-    if (ending.thrown) std::rethrow_exception(ending.thrown);
-    co_return ending.outcome;
-  }
+  if (!ending.is_cancellation) co_return ending.pass_on();
   if (self.is_cancelled()) co_return self.interruption();
   co_return failure({Errc::loop_shut_down, "run_on: the other event loop has shut down"});
 }

@@ -13,6 +13,11 @@ void Frame::call_misplaced(Entry entry) const noexcept {
   static_cast<Function*>(handle.address())[std::to_underlying(entry)](start);
 }
 
+Result<void> Ending::pass_on() const {
+  if (thrown) std::rethrow_exception(thrown);
+  return outcome;
+}
+
 Strand& require_strand(const char* call) {
   if (!running_strand) {
     Error(Errc::illegal_state, std::string(call) + " needs a task to call it; see seine::spawn")

@@ -83,12 +83,11 @@ void StreamCore::let_go() noexcept {
   if (!channel_.loop().is_terminated()) check_thread("Stream::~Stream");
   discard_input();
   end_ = Error(Errc::closed_channel, "the stream has been destroyed");
-  if (!failure_) failure_ = end_;
   if (reader_) {
     kept_for_reader_ = StreamRef(*this);
     reader_->wake();
   }
-  wake_all(writers_);
+  end_output(*end_);
   OpenHold hold = std::move(hold_);
   if (!ctx_ || !channel_.is_open()) return;
   // What was written so far must not pass for the whole.
@@ -168,8 +167,7 @@ void StreamCore::on_event(Context& ctx, Message event) {
   } else if (const auto* ended = event.get_if<MessagesEnded>()) {
     end = ended->outcome ? Errc::end_of_stream : ended->outcome.error();
   } else if (event.is<OutputShutdown>()) {
-    if (!failure_) failure_ = Error(Errc::closed_channel, "the channel's output is shut down");
-    wake_all(writers_);
+    end_output({Errc::closed_channel, "the channel's output is shut down"});
   } else if (event.is<InputBoundary>() && queued_ > 0) {
     enforce_boundary(ctx);
   }
@@ -196,8 +194,7 @@ void StreamCore::on_error(Context& ctx, const Error& raised) {
   const bool was_closing = ctx.is_closing();
   ctx.fire_exception_caught(raised);
   if (ctx.is_closing()) {
-    if (!failure_) failure_ = error;
-    wake_all(writers_);
+    end_output(error);
     // A write that is refused during a close says nothing of the input, which may still be coming.
     if (!was_closing || error != Errc::closed_channel) end_input(error);
   } else if (!end_ && channel_.remote_address() != Address()) {
@@ -208,6 +205,11 @@ void StreamCore::on_error(Context& ctx, const Error& raised) {
 }
 
 // Output.
+
+void StreamCore::end_output(const Error& reason) noexcept {
+  if (!failure_) failure_ = reason;
+  wake_all(writers_);
+}
 
 void StreamCore::on_writability(Context& ctx) {
   if (ctx.is_writable()) {

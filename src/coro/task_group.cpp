@@ -79,8 +79,8 @@ Task<Result<std::optional<std::size_t>>> TaskGroup::wait(bool stops_at_first) {
     log_unseen(ending);
     co_return first;
   }
-  if (ending.thrown) std::rethrow_exception(ending.thrown);
-  if (!ending.outcome) co_return failure(ending.outcome.error());
+  const Result<void> outcome = ending.pass_on();
+  if (!outcome) co_return failure(outcome.error());
   co_return first;
 }
 

@@ -79,6 +79,9 @@ struct Ending {
   bool is_cancellation = false;
 
   [[nodiscard]] bool has_failed() const noexcept { return !outcome && !is_cancellation; }
+
+  /// The outcome for a task that has waited for it, unless this throws what was thrown.
+  [[nodiscard]] Result<void> pass_on() const;
 };
 
 /// A node in the tree along which cancellation is inherited: a loop, a group or a strand.

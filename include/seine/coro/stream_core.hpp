@@ -135,6 +135,7 @@ class StreamCore : public Pooled {
   virtual void drop_messages() noexcept = 0;
 
   void end_input(const Error& reason) noexcept;
+  void end_output(const Error& reason) noexcept;
   void discard_input() noexcept;
   void enforce_boundary(Context& ctx);
   [[nodiscard]] Error close_reason() const;
