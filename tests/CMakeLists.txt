@@ -26,7 +26,10 @@ target_precompile_headers(test_support PRIVATE
 
 # Each folder with sources becomes the program tests_FOLDER, and its tests get the label FOLDER.
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
-list(FILTER all_sources EXCLUDE REGEX "/(preload|refused)/")
+list(FILTER all_sources EXCLUDE REGEX "/(preload|refused)/|^fuzz/.*/")
+if(NOT TARGET fuzz_targets)
+  list(FILTER all_sources EXCLUDE REGEX "^fuzz/")
+endif()
 if(dns IN_LIST seine_parts_off)
   list(REMOVE_ITEM all_sources interop/dnsmasq_test.cpp)
 endif()
@@ -74,6 +77,10 @@ endif()
 
 if(TARGET tests_http2)
   target_link_libraries(tests_http2 PRIVATE PkgConfig::seine_http2)
+endif()
+
+if(TARGET tests_fuzz)
+  target_link_libraries(tests_fuzz PRIVATE fuzz_targets)
 endif()
 
 find_package(spdlog CONFIG REQUIRED)
