@@ -2,8 +2,7 @@
 
 #include "channel/datagram_channel.hpp"
 
-#include <algorithm>
-
+#include "base/ip.hpp"
 #include "channel/open_socket.hpp"
 #include "io/system.hpp"
 
@@ -21,32 +20,7 @@ SocketOptions for_udp(const SocketOptions& options) {
           .ipv6_only = options.ipv6_only};
 }
 
-template <std::size_t Size>
-std::array<std::uint8_t, Size> end_of_ip(const Address& address) noexcept {
-  std::array<std::uint8_t, Size> ip{};
-  std::ranges::copy(address.ip().last(Size), ip.begin());
-  return ip;
-}
-
-Address with_port(const Address& address, std::uint16_t port) noexcept {
-  if (address.family() == Address::Family::ipv4) return {end_of_ip<4>(address), port};
-  return {end_of_ip<16>(address), port, address.scope()};
-}
-
 }  // namespace
-
-Address unmapped(const Address& address) noexcept {
-  constexpr std::array<std::uint8_t, 12> prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  const bool mapped = address.family() == Address::Family::ipv6 &&
-                      std::ranges::equal(address.ip().first(prefix.size()), prefix);
-  return mapped ? Address(end_of_ip<4>(address), address.port()) : address;
-}
-
-bool is_multicast(const Address& address) noexcept {
-  if (!address.is_ip()) return false;
-  const std::uint8_t first = address.ip().front();
-  return address.family() == Address::Family::ipv4 ? (first & 0xf0) == 0xe0 : first == 0xff;
-}
 
 DatagramChannel::DatagramChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options,
                                  SocketSource source, Role role)

@@ -98,9 +98,4 @@ class DatagramChannel final : public ChannelCore, private io::SocketEvents {
   bool send_waiting_ = false;
 };
 
-/// `::ffff:1.2.3.4` as `1.2.3.4`, and any other address as it is.
-Address unmapped(const Address& address) noexcept;
-
-[[nodiscard]] bool is_multicast(const Address& address) noexcept;
-
 }  // namespace seine::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/ip.hpp"
 #include "channel/datagram_channel.hpp"
 
 namespace seine::detail {

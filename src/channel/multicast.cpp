@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ip.hpp"
 #include "channel/datagram_channel.hpp"
 
 namespace seine {
