@@ -15,6 +15,10 @@ seine_optional(http2 "seine::http2" libnghttp2>=1.52)
 seine_protocol(http2 http)
 seine_protocol(http_client http2)
 
+if(SEINE_WITH_TLS)
+  set(seine_testing_needs tls)
+endif()
+
 if(http2 IN_LIST seine_parts_on)
   # Distributions add these limits to old versions, so the number tells nothing.
   seine_require_functions(http2 nghttp2/nghttp2.h
@@ -75,6 +79,12 @@ endforeach()
 if(TARGET seine_websocket)
   # For SHA-1, Base64 and random masks.
   target_link_libraries(seine_websocket PRIVATE PkgConfig::seine_tls)
+endif()
+
+target_compile_definitions(seine_testing PRIVATE SEINE_HAS_TLS=$<BOOL:${SEINE_WITH_TLS}>)
+if(SEINE_WITH_TLS)
+  # A simulation seeds OpenSSL's random bytes.
+  target_link_libraries(seine_testing PRIVATE PkgConfig::seine_tls)
 endif()
 
 if(SEINE_INSTALL)

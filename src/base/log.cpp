@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/report.hpp"
+#include "base/simulator.hpp"
 #include "base/text.hpp"
 #include "seine/base/thread_token.hpp"
 
@@ -30,9 +31,11 @@ Destination& destination() {
 
 std::atomic<LogLevel> lowest_logged{LogLevel::info};
 
-void write_to_stderr(LogLevel level, const std::string& line) {
+void write_by_default(LogLevel level, const std::string& line) {
   constexpr std::array names{"debug", "info", "warning", "error"};
-  std::fprintf(stderr, "seine %s: %s\n", names.at(static_cast<std::size_t>(level)), line.c_str());
+  const char* const name = names.at(static_cast<std::size_t>(level));
+  if (auto* simulator = detail::Simulator::current) return simulator->log(name + (": " + line));
+  std::fprintf(stderr, "seine %s: %s\n", name, line.c_str());
 }
 
 }  // namespace
@@ -55,7 +58,7 @@ void log(LogLevel level, std::string_view text) noexcept {
     const std::scoped_lock lock(destination().mutex);
     // A copy, since a sink may replace itself.
     if (const std::shared_ptr<LogSink> sink = destination().sink) return (*sink)(level, line);
-    write_to_stderr(level, line);
+    write_by_default(level, line);
   } catch (...) {
     std::fputs("seine error: the log sink threw\n", stderr);
   }
@@ -74,6 +77,8 @@ void log_limited(LogLevel level, std::string_view text) noexcept {
   thread_local std::array<Budget, 2> budgets;
 
   if (!is_logged(level)) return;
+  // Which lines get through would depend on the real clock.
+  if (Simulator::current) return log(level, text);
   Budget& budget = budgets[level == LogLevel::debug ? 0 : 1];
   if (const auto now = std::chrono::steady_clock::now(); now >= budget.renewal) {
     budget.renewal = now + std::chrono::seconds(1);

@@ -1,9 +1,8 @@
 #include "seine/bootstrap/backoff.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <random>
 
+#include "base/random.hpp"
 #include "seine/base/error.hpp"
 
 namespace seine {
@@ -21,20 +20,6 @@ BackoffOptions validated(const BackoffOptions& options) {
   return options;
 }
 
-std::uint64_t draw_seed() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>()(device);
-}
-
-/// SplitMix64, scaled to [0, 1). The standard distributions differ between libraries, so with them
-/// a seed would not replay elsewhere.
-double draw_fraction(std::uint64_t& state) noexcept {
-  std::uint64_t bits = state += 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return std::ldexp(static_cast<double>((bits ^ (bits >> 31)) >> 11), -53);
-}
-
 Duration scale(Duration span, double factor) noexcept {
   return std::chrono::duration<double, std::nano>(span) * factor;
 }
@@ -44,12 +29,12 @@ Duration scale(Duration span, double factor) noexcept {
 Backoff::Backoff(const BackoffOptions& options)
     : options_(validated(options)),
       ceiling_(options.initial_delay),
-      random_(options.seed ? *options.seed : draw_seed()) {}
+      random_(options.seed ? *options.seed : detail::draw_seed()) {}
 
 Duration Backoff::next() noexcept {
   // Jitter only shortens, so delays stay spread out once they have reached `max_delay`.
   const Duration delay =
-      std::min(ceiling_, scale(ceiling_, 1 - options_.jitter * draw_fraction(random_)));
+      std::min(ceiling_, scale(ceiling_, 1 - options_.jitter * detail::draw_fraction(random_)));
   ceiling_ = std::min(options_.max_delay, scale(ceiling_, options_.multiplier));
   return delay;
 }

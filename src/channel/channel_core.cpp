@@ -37,6 +37,7 @@ ChannelCore::ChannelCore(EventLoop loop, std::shared_ptr<const ChannelOptions> o
       options_(std::move(options)),
       published_room_(options_->high_water_mark),
       published_cap_(options_->max_pending_bytes) {
+  serial = loop_.core()->next_serial();
   loop_.core()->channels().push_back(*this);
 }
 

@@ -9,6 +9,7 @@
 #include "seine/channel/channel_group.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "channel/group_delivery.hpp"
@@ -62,7 +63,7 @@ constexpr std::size_t broadcast_overhead = 256;
 
 /// The groups of one channel. They share one listener on its close, since a listener cannot be
 /// taken back, and a channel may join and leave any number of times.
-using Memberships = std::unordered_map<const GroupMember*, std::weak_ptr<GroupState>>;
+using Memberships = std::map<std::uint64_t, std::weak_ptr<GroupState>>;
 constexpr AttributeKey<std::shared_ptr<Memberships>> memberships_key;
 
 Memberships& memberships_of(const Channel& channel) {
@@ -83,7 +84,7 @@ void leave_on_close(const std::shared_ptr<GroupMember>& member, std::weak_ptr<Gr
     const Channel& channel = member->channel;
     if (member->last_broadcast != GroupMember::still_member) return;
     if (channel.loop().in_event_loop() && channel.is_open()) {
-      memberships_of(channel).emplace(member.get(), weak);
+      memberships_of(channel).emplace(member->ordinal, weak);
     } else if (const std::shared_ptr<GroupState> group = weak.lock()) {
       group->remove(channel);
     }
@@ -153,7 +154,7 @@ void GroupState::dismiss(Entry entry) {
   loop.core()->post([entry = std::move(entry)] {
     GroupMember& member = *entry.member;
     if (const auto* memberships = member.channel.attribute(memberships_key)) {
-      (*memberships)->erase(&member);
+      (*memberships)->erase(member.ordinal);
     }
     entry.shard->remove(member);
     member.stop_holding_back();

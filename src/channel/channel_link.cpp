@@ -5,8 +5,9 @@
 #include "seine/channel/channel_link.hpp"
 
 #include <mutex>
-#include <unordered_set>
+#include <set>
 
+#include "base/ordinal.hpp"
 #include "channel/channel_core.hpp"
 #include "seine/channel/events.hpp"
 
@@ -34,6 +35,7 @@ class detail::LinkState {
 
   const Channel source;
   const Channel sink;
+  const std::uint64_t ordinal = next_ordinal();
 
  private:
   std::mutex mutex_;
@@ -44,6 +46,12 @@ class detail::LinkState {
 namespace {
 
 using Link = std::shared_ptr<detail::LinkState>;
+
+struct IsOlder {
+  bool operator()(const Link& one, const Link& other) const noexcept {
+    return one->ordinal < other->ordinal;
+  }
+};
 
 /// One handler serves all the links of a channel, so that they do not lengthen its pipeline.
 template <class Base>
@@ -57,7 +65,7 @@ class LinkEnd : public Base {
     for (const Link& link : std::exchange(links, {})) link->end();
   }
 
-  std::unordered_set<Link> links;
+  std::set<Link, IsOlder> links;
 };
 
 /// Writes from another loop make the sink unwritable at once, but a busy sink fires its event late.

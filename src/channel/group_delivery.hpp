@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/ordinal.hpp"
 #include "channel/channel_core.hpp"
 #include "channel/group_flow.hpp"
 #include "channel/progress_watch.hpp"
@@ -68,6 +69,7 @@ class GroupMember : public std::enable_shared_from_this<GroupMember> {
   void stop_holding_back() noexcept;
 
   const Channel channel;
+  const std::uint64_t ordinal = next_ordinal();
   std::atomic<std::uint64_t> last_broadcast{still_member};
   /// Its index in its shard.
   std::size_t position = 0;

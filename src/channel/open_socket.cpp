@@ -61,7 +61,7 @@ Result<void> change_options(io::Socket& socket, const SocketOptions& current,
   // Not for `reset_on_close`, which a relay changes also when no descriptor is left for a trial.
   SocketOptions others = wanted;
   others.reset_on_close = current.reset_on_close;
-  const Result<void> valid = others == current ? Result<void>() : io::check_options(wanted, family);
+  const Result<void> valid = others == current ? Result<void>() : socket.try_options(wanted);
   return valid ? socket.configure(wanted, &current, family) : valid;
 }
 

@@ -34,7 +34,7 @@ Result<Address> SocketListener::listen(const Address& local) {
   if (closing) return failure(Errc::closed_channel);
   io::Socket& socket = **opened;
 
-  Result<void> outcome = io::check_options(child_socket_, socket.local_address().family());
+  Result<void> outcome = socket.try_options(child_socket_);
   if (!outcome) return failure(outcome.error().with_context("child"));
   outcome = bind_socket(socket, local);
   if (outcome) outcome = socket.listen(options().socket.backlog);

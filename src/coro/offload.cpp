@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/simulator.hpp"
 #include "coro/waker.hpp"
 #include "loop/loop_core.hpp"
 
@@ -59,9 +60,12 @@ class Doomed {
 
 /// It polls, so that the usual end of such work need not look for anyone to notify.
 void block_until_done(const FutureCore& future) {
-  for (Doomed::all().serve(); !future.is_done(); Doomed::all().serve()) {
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
-  }
+  const auto is_done = [&] {
+    Doomed::all().serve();
+    return future.is_done();
+  };
+  if (Simulator::current) return Simulator::current->block(is_done);
+  while (!is_done()) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
 struct JobGuard {

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/simulator.hpp"
 #include "dns/hosts.hpp"
 #include "dns/loop_resolver.hpp"
 #include "seine/base/endpoint.hpp"
@@ -105,6 +106,8 @@ Future<std::vector<Address>> Resolver::resolve(const EventLoop& loop, std::strin
     promise.set(failure(target.error().with_context("resolve")));
   } else if (target->host_name().empty()) {
     promise.set(detail::Addresses{target->address()});
+  } else if (auto* simulator = seine::detail::Simulator::current) {
+    return simulator->resolve(loop, target->host_name(), port);
   } else if (const detail::Addresses* listed = core_->hosts().find(target->host_name())) {
     promise.set(detail::for_caller(*listed, target->host_name(), port));
   } else {

@@ -11,6 +11,7 @@
 
 #include "io/packet.hpp"
 #include "io/socket_type.hpp"
+#include "io/system.hpp"
 #include "seine/base/address.hpp"
 #include "seine/base/datagram_options.hpp"
 #include "seine/base/descriptor.hpp"
@@ -80,6 +81,11 @@ class Socket {
   /// Applies what differs from `current`, or from a new socket's defaults if that is null.
   virtual Result<void> configure(const SocketOptions& wanted, const SocketOptions* current,
                                  Address::Family family) = 0;
+
+  /// Whether a socket like this one would take `options`. This one stays as it is.
+  [[nodiscard]] virtual Result<void> try_options(const SocketOptions& options) const {
+    return check_options(options, local_address().family());
+  }
 
   virtual Result<void> bind(const Address& local) = 0;
   virtual Result<void> listen(std::optional<int> backlog) = 0;

@@ -3,6 +3,7 @@
 #include <string>
 #include <thread>
 
+#include "base/simulator.hpp"
 #include "loop/loop_core.hpp"
 #include "loop/offload_core.hpp"
 
@@ -16,6 +17,14 @@ Error rejection(const LoopCore& loop, LoopCore::Admission admission) {
     return {Errc::rejected, "the event loop has shut down"};
   return {Errc::rejected, "the event loop is full: option max_pending_tasks is " +
                               std::to_string(loop.options().max_pending_tasks.value_or(0))};
+}
+
+void sleep(Duration span) {
+  if (auto* simulator = detail::Simulator::current) {
+    simulator->wait([] { return false; }, span);
+  } else {
+    std::this_thread::sleep_for(span);
+  }
 }
 
 void require_task(const Runnable& task) {
@@ -40,7 +49,7 @@ RejectionHandler retry_rejected(int retries, Duration pause) {
     const bool may_sleep = !LoopCore::current() && !loop.in_event_loop();
     LoopCore::Admission admission = LoopCore::Admission::full;
     for (int i = 0; may_sleep && i < retries && admission == LoopCore::Admission::full; ++i) {
-      std::this_thread::sleep_for(pause);
+      sleep(pause);
       admission = loop.core()->admit(task, LoopCore::Lane::ordinary);
     }
     if (admission != LoopCore::Admission::queued) rejection(*loop.core(), admission).raise();

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "base/simulator.hpp"
 #include "io/system.hpp"
 #include "loop/loop_core.hpp"
 #include "loop/offload_core.hpp"
@@ -15,6 +16,7 @@ namespace seine {
 namespace {
 
 using detail::LoopCore;
+using detail::Simulator;
 
 const EventLoop& loop_at(std::span<const EventLoop> loops, std::size_t index) {
   if (index >= loops.size()) {
@@ -26,6 +28,8 @@ const EventLoop& loop_at(std::span<const EventLoop> loops, std::size_t index) {
 }
 
 std::size_t default_size() {
+  // A seed must replay on any machine.
+  if (Simulator::current) return 2;
   const std::size_t cpus = std::max<std::size_t>(io::allowed_cpus().size(), 1);
   return std::min(cpus, io::cpu_quota().value_or(cpus));
 }
@@ -96,6 +100,15 @@ struct EventLoopGroup::Threads {
     termination->try_set({});
   }
 
+  /// Joining is not enough, since a thread factory may have kept its thread.
+  void wait_for_termination() {
+    const auto have_ended = [this] { return running == 0; };
+    if (are_simulated && !have_ended()) return Simulator::current->block(have_ended);
+    std::unique_lock lock(mutex);
+    all_terminated.wait(lock, have_ended);
+  }
+
+  const bool are_simulated = Simulator::current != nullptr;
   GroupOptions options;
   std::shared_ptr<detail::Watchdog> watchdog;
   const std::vector<unsigned> home_cpus = io::allowed_cpus();
@@ -115,7 +128,9 @@ EventLoopGroup::EventLoopGroup(GroupOptions options)
   const std::size_t size = options.size > 0 ? options.size : default_size();
   std::vector<EventLoop> loops;
   while (loops.size() < size) {
-    loops.emplace_back(std::make_shared<LoopCore>(options.loop, offload_.core()));
+    loops.emplace_back(Simulator::current
+                           ? Simulator::current->make_loop(options.loop, offload_.core())
+                           : std::make_shared<LoopCore>(options.loop, offload_.core()));
   }
   set_ = std::make_shared<detail::LoopSet>(std::move(loops), std::move(options.chooser));
   threads_->options = std::move(options);
@@ -124,8 +139,10 @@ EventLoopGroup::EventLoopGroup(GroupOptions options)
   threads_->termination->set_uncancellable();
   for (std::size_t index = 0; index < size; ++index) {
     LoopCore* loop = set_->loops()[index].core().get();
-    loop->start_lazily(
-        [threads = threads_, loop, index] { threads->start(loop->shared_from_this(), index); });
+    if (!threads_->are_simulated) {
+      loop->start_lazily(
+          [threads = threads_, loop, index] { threads->start(loop->shared_from_this(), index); });
+    }
     loop->termination().add_listener([threads = threads_](const Result<void>& outcome) {
       if (!outcome) log(LogLevel::error, outcome.error().message());
       threads->note_termination();
@@ -137,11 +154,7 @@ EventLoopGroup::~EventLoopGroup() {
   shutdown_gracefully();
   // Waiting here would keep one of the group's own loops from ending.
   const bool on_own_loop = std::ranges::any_of(*this, &EventLoop::in_event_loop);
-  if (!on_own_loop) {
-    // Joining is not enough, since a thread factory may have kept its thread.
-    std::unique_lock lock(threads_->mutex);
-    threads_->all_terminated.wait(lock, [this] { return threads_->running == 0; });
-  }
+  if (!on_own_loop) threads_->wait_for_termination();
   const auto finish = [&](std::thread thread) {
     if (on_own_loop && thread.joinable()) thread.detach();
     detail::join_or_detach(thread);

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/report.hpp"
+#include "base/simulator.hpp"
 #include "loop/loop_core.hpp"
 
 namespace seine::detail {
@@ -137,6 +138,7 @@ bool FutureCore::wait_for(Duration timeout) {
           "this thread drives the future's loop and cannot wait for it; use ManualLoop::run_until")
         .raise();
   }
+  if (Simulator::current) return Simulator::current->wait([this] { return is_done(); }, timeout);
   std::condition_variable changed;
   Runnable wake = [&changed] { changed.notify_one(); };
   std::unique_lock lock(mutex_);

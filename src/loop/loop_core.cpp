@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "base/random.hpp"
+#include "base/simulator.hpp"
 #include "buffer/pool.hpp"
 
 namespace seine::detail {
@@ -21,6 +23,11 @@ LoopOptions validated(const LoopOptions& options) {
   return options;
 }
 
+std::uint32_t first_serial(const LoopCore* loop) {
+  std::uint64_t seed = Simulator::current ? draw_seed() : reinterpret_cast<std::uintptr_t>(loop);
+  return static_cast<std::uint32_t>(draw_bits(seed));
+}
+
 std::unique_ptr<io::Backend> provide_backend(Transport transport) {
   Result<std::unique_ptr<io::Backend>> backend = io::make_backend(transport);
   if (!backend) backend.error().raise();
@@ -34,7 +41,8 @@ LoopCore::LoopCore(const LoopOptions& options, std::shared_ptr<OffloadCore> offl
     : options_(validated(options)),
       backend_(backend ? std::move(backend) : provide_backend(options.transport)),
       offload_(std::move(offload)),
-      termination_(std::make_shared<FutureState<void>>(nullptr)) {
+      termination_(std::make_shared<FutureState<void>>(nullptr)),
+      serial_(first_serial(this)) {
   termination_->set_uncancellable();
 }
 

@@ -110,12 +110,26 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
 
   [[nodiscard]] bool is_in_turn() const noexcept { return in_turn_; }
 
+  // For a simulator, whose loops share one thread.
+
+  /// Makes the calling thread the loop's, or that of no loop.
+  void set_running(bool running) noexcept;
+
+  /// Takes a turn that does not wait. Gives when the next is due, unless the back end is woken.
+  TimePoint take_shared_turn();
+
+  /// Makes its next turn the last, even if a shutdown is under way.
+  void end_shutdown_now();
+
   // Loop-only.
 
   [[nodiscard]] bool has_work() const noexcept {
     return !queue_.empty() || !tail_tasks_.empty() || !turn_enders_.empty() ||
            !early_turn_enders_.empty() || has_ready_coroutines();
   }
+
+  /// Numbers that seldom meet those of another loop.
+  std::uint32_t next_serial() noexcept { return ++serial_; }
 
   TimerHeap& timers() noexcept { return timers_; }
   LoopCounters& counters() noexcept { return counters_; }
@@ -256,6 +270,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   /// Set during `run`, where each turn follows the last at once.
   Watchdog* watchdog_ = nullptr;
   unsigned spins_ = 0;
+  std::uint32_t serial_;
   bool in_turn_ = false;
   bool cancels_coroutines_ = false;
   bool queue_closed_ = false;

@@ -21,6 +21,12 @@ void LoopCore::request_shutdown(ShutdownOptions options) {
   post([] {});
 }
 
+void LoopCore::end_shutdown_now() {
+  requested_shutdown_ = {.timeout = {}};
+  shutdown_requested_ = true;
+  if (shutdown_) shutdown_->deadline = shutdown_->close_by = now();
+}
+
 bool LoopCore::advance_shutdown(bool ran_tasks) {
   if (!shutdown_) {
     shutdown_ = {.options = requested_shutdown_,

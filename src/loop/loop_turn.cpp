@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/report.hpp"
+#include "base/simulator.hpp"
 #include "buffer/pool.hpp"
 #include "loop/loop_core.hpp"
 #include "loop/watchdog.hpp"
@@ -54,7 +55,8 @@ bool LoopCore::take_turn(TimePoint limit) {
 
   const std::size_t pool_bytes = pool::cached_bytes();
   counters_.pool_bytes.set(pool_bytes);
-  if (!pool_trimmer_.is_armed() && pool_bytes > pool_trim_threshold) {
+  // A simulation must not depend on what else its thread has freed.
+  if (pool_bytes > pool_trim_threshold && !pool_trimmer_.is_armed() && !Simulator::current) {
     timers_.arm(pool_trimmer_, task_deadline + pool_trim_interval);
   }
   if (is_shutting_down() && advance_shutdown(ran_tasks)) terminate({});
@@ -64,6 +66,20 @@ bool LoopCore::take_turn(TimePoint limit) {
   in_turn_ = false;
   current_loop = outer;
   return !queue_closed_;
+}
+
+void LoopCore::set_running(bool running) noexcept {
+  thread_.store(running ? thread_token() : nullptr, std::memory_order_relaxed);
+  current_loop = running ? this : nullptr;
+}
+
+TimePoint LoopCore::take_shared_turn() {
+  sleeps_until_.store(awake);
+  if (!take_turn(now())) return TimePoint::max();
+  if (has_work()) return now();
+  const TimePoint until = std::min(timers_.next_deadline(), shutdown_check_time());
+  sleeps_until_.store(until);
+  return until;
 }
 
 bool LoopCore::select(TimePoint limit) {

@@ -26,6 +26,7 @@ class OffloadCore : public std::enable_shared_from_this<OffloadCore> {
 
  private:
   void work();
+  void run_first(std::unique_lock<std::mutex>& lock);
 
   const OffloadOptions options_;
   const std::vector<unsigned> cpus_;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/report.hpp"
+#include "base/simulator.hpp"
 #include "io/system.hpp"
 #include "loop/offload_core.hpp"
 
@@ -29,7 +30,12 @@ Result<void> OffloadCore::try_execute(Runnable& job) {
     return failure({Errc::rejected, "the offload pool is full: option max_waiting is " +
                                         std::to_string(options_.max_waiting)});
   }
-  if (unfinished >= threads_.size() && threads_.size() < options_.max_threads) {
+  if (Simulator::current) {
+    Simulator::current->run_elsewhere([self = shared_from_this()] {
+      std::unique_lock held(self->mutex_);
+      if (!self->jobs_.empty()) self->run_first(held);
+    });
+  } else if (unfinished >= threads_.size() && threads_.size() < options_.max_threads) {
     try {
       threads_.emplace_back([self = shared_from_this()] { self->work(); });
     } catch (const std::system_error& error) {
@@ -49,14 +55,18 @@ void OffloadCore::work() {
   for (;;) {
     changed_.wait(lock, [this] { return stopped_ || !jobs_.empty(); });
     if (stopped_) return;
-    Runnable job = std::move(jobs_.front());
-    jobs_.pop_front();
-    ++running_;
-    lock.unlock();
-    run_logged("an offloaded job", std::exchange(job, {}));
-    lock.lock();
-    --running_;
+    run_first(lock);
   }
+}
+
+void OffloadCore::run_first(std::unique_lock<std::mutex>& lock) {
+  Runnable job = std::move(jobs_.front());
+  jobs_.pop_front();
+  ++running_;
+  lock.unlock();
+  run_logged("an offloaded job", std::exchange(job, {}));
+  lock.lock();
+  --running_;
 }
 
 void OffloadCore::stop() {

@@ -180,6 +180,6 @@ class Channel {
 template <>
 struct std::hash<seine::Channel> {
   std::size_t operator()(const seine::Channel& channel) const noexcept {
-    return std::hash<const void*>()(channel.state_);
+    return channel.state_ ? channel.state_->serial : 0;
   }
 };

@@ -45,6 +45,8 @@ struct ChannelState {
   /// How many handlers are inside `write`. Until it is zero, no completion or writability event
   /// runs, since one could write between the parts of a message.
   std::uint32_t write_depth = 0;
+  /// The hash of its handles. With an address in its place, a simulation would not replay.
+  std::uint32_t serial = 0;
   bool writes_need_finishing = false;
   /// Closing or closed.
   bool closing = false;
