@@ -24,6 +24,8 @@ class Connection {
   /// For the `Recorder` of a child channel.
   [[nodiscard]] const bool& pauses() const noexcept { return pauses_; }
 
+  [[nodiscard]] bool has_error() const { return outcome_.has_error(); }
+
   /// Stops once the channel has closed.
   void feed(const Reads& reads);
 

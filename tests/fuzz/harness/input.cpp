@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
+#include <fstream>
 #include <span>
 
 namespace seine::fuzz {
@@ -57,6 +59,12 @@ bool take_prefix(std::string_view& text, std::string_view start) {
   if (!text.starts_with(start)) return false;
   text.remove_prefix(start.size());
   return true;
+}
+
+std::string replace_file(std::string path, std::string_view contents) {
+  std::filesystem::remove(path);
+  std::ofstream(path, std::ios::binary) << contents;
+  return path;
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {

@@ -62,6 +62,9 @@ std::string_view take_until(std::string_view& text, std::string_view separator);
 /// Takes `start` off the front of `text`, if it is there.
 bool take_prefix(std::string_view& text, std::string_view start);
 
+/// Makes a new file in place of any old one, and gives `path`. ext4 would flush a truncated one.
+std::string replace_file(std::string path, std::string_view contents);
+
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string lower_case(std::string_view text);
 

@@ -85,13 +85,6 @@ void Transcript::require_nothing_after_an_error() const {
   if (entries.end() - error > 1) fail("nothing follows a fatal error, unlike in\n" + text());
 }
 
-void Transcript::drop_interrupted_bytes() {
-  const auto error = std::ranges::find_if(entries, &Message::is<Error>);
-  if (error != entries.end() && error != entries.begin() && error[-1].is<Joined>()) {
-    entries.erase(error - 1);
-  }
-}
-
 Recorder::Recorder(Transcript& transcript, Application application, const bool& pauses)
     : transcript_(transcript), application_(std::move(application)), pauses_(pauses) {}
 

@@ -33,9 +33,6 @@ struct Transcript {
 
   void require_nothing_after_an_error() const;
 
-  /// Forgets the bytes just before an error, for a parser that may find it sooner or later.
-  void drop_interrupted_bytes();
-
   std::vector<Message> entries;
 };
 

@@ -68,24 +68,23 @@ std::string wire_of(std::string_view script) {
   return wire;
 }
 
-/// All that one read brings is parsed before any of it is handled, on purpose. So only reads that
-/// stay within frames can be held to the same outcome.
 enum class Feeding { by_frame, within_frames, across_frames };
 
-Reads reads_of(const Input& input, std::string_view wire, bool is_server, Feeding feeding) {
-  if (feeding == Feeding::across_frames) return input.cut(wire);
-  Reads reads;
+/// The reads of each frame in turn.
+using Steps = std::vector<Reads>;
+
+Steps steps_of(const Input& input, std::string_view wire, bool is_server, Feeding feeding) {
+  if (feeding == Feeding::across_frames) return {input.cut(wire)};
+  Steps steps;
   while (!wire.empty()) {
     std::size_t size = 0;
     for (const char byte : wire.substr(0, 3)) size = size << 8 | static_cast<unsigned char>(byte);
     const std::string_view frame =
-        wire.substr(0, std::exchange(is_server, false) ? h2::preface.size() : size + 9);
-    for (const Read& read : feeding == Feeding::by_frame ? whole(frame) : input.cut(frame)) {
-      reads.push_back(read);
-    }
+        wire.substr(0, is_server && steps.empty() ? h2::preface.size() : size + 9);
+    steps.push_back(feeding == Feeding::by_frame ? whole(frame) : input.cut(frame));
     wire.remove_prefix(frame.size());
   }
-  return reads;
+  return steps;
 }
 
 http2::ConnectionOptions pick_guards(Input& input) {
@@ -94,16 +93,14 @@ http2::ConnectionOptions pick_guards(Input& input) {
 }
 
 struct Exchanges {
-  /// Without the output, whose windows and resets follow the reads.
-  [[nodiscard]] std::string text() {
-    std::string lines = connection.text();
-    for (Transcript& stream : streams) {
-      stream.drop_interrupted_bytes();
-      // A frame that fails the connection may fail its stream first, and so let another begin.
-      const bool is_lost = connection.has_error() && stream.has_error();
-      lines.append("stream\n").append(is_lost ? "lost\n" : stream.text());
+  void play(Connection& live, const Steps& steps) {
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      live.feed(steps[i]);
+      if (live.has_error() || has_error()) continue;
+      before_any_error = std::to_string(i + 1) + " frames\n";
+      for (const Transcript& stream : streams) before_any_error += "stream\n" + stream.text();
     }
-    return lines;
+    connection = live.finish();
   }
 
   [[nodiscard]] bool has_error() const {
@@ -112,7 +109,23 @@ struct Exchanges {
 
   Outcome connection;
   std::deque<Transcript> streams;
+  std::string before_any_error;
 };
+
+/// All that one read brings is parsed before any of it is handled, on purpose, and a reset or a
+/// window may go out in the middle of a frame. So only reads within frames are compared, up to the
+/// first error, and where the window plays no part. Says whether there was no error.
+template <class Run>
+bool compare_feedings(bool window_matters, Run run_as) {
+  const Exchanges by_frame = run_as(Feeding::by_frame);
+  const Exchanges within_frames = run_as(Feeding::within_frames);
+  if (!window_matters) {
+    require_equal(by_frame.before_any_error, within_frames.before_any_error,
+                  "chunks change nothing that is read");
+  }
+  run_as(Feeding::across_frames);
+  return !by_frame.streams.empty() && !by_frame.has_error();
+}
 
 void check_output(const Outcome& outcome) {
   bool has_failed = false;
@@ -153,15 +166,17 @@ void answer(Answer how, const Transcript& stream, Context& ctx, const Message& m
   if (how == Answer::by_echo) {
     if (message.is<RequestHead>()) write(ResponseHead{});
     // A body for HEAD would reset the stream at whatever byte the read has reached.
-    if (message.is<Bytes>() && stream.find<RequestHead>()->method != "HEAD")
+    if (message.is<Bytes>() && stream.find<RequestHead>()->method != "HEAD") {
       write(*message.get_if<Bytes>());
+    }
     if (message.is<End>()) write(*message.get_if<End>());
   } else if (how == Answer::at_the_end ? message.is<End>() : message.is<RequestHead>()) {
     write(Response{.body = Bytes::from_static("hello")});
   }
 }
 
-Exchanges serve(const http2::ServerOptions& options, Answer how, const Reads& reads) {
+Exchanges serve(const http2::ServerOptions& options, Answer how, bool negotiates,
+                const Steps& steps) {
   Exchanges exchanges;
   std::optional<Connection> connection;
   const Initializer for_stream = [&](Pipeline& p) {
@@ -175,9 +190,11 @@ Exchanges serve(const http2::ServerOptions& options, Answer how, const Reads& re
                 std::ranges::count_if(exchanges.streams, is_at_work) <= max_streams,
             "max_streams holds");
   };
-  connection.emplace([&](Pipeline& p) { p.add_last<http2::ServerHandler>(for_stream, options); });
-  connection->feed(reads);
-  exchanges.connection = connection->finish();
+  connection.emplace([&](Pipeline& p) {
+    negotiates ? void(p.add_last<http2::Negotiator>(for_stream, options))
+               : void(p.add_last<http2::ServerHandler>(for_stream, options));
+  });
+  exchanges.play(*connection, steps);
   connection.reset();
 
   check_output(exchanges.connection);
@@ -188,7 +205,7 @@ Exchanges serve(const http2::ServerOptions& options, Answer how, const Reads& re
 }
 
 Exchanges ask(const http2::ClientOptions& options, const std::vector<std::string_view>& methods,
-              const Reads& reads) {
+              const Steps& steps) {
   Exchanges exchanges;
   {
     http2::ClientHandler* client = nullptr;
@@ -204,8 +221,7 @@ Exchanges ask(const http2::ClientOptions& options, const std::vector<std::string
       client->open_stream(for_stream).value().write(std::move(request), [](const Result<void>&) {});
     }
     connection.channel().run_pending_tasks();
-    connection.feed(reads);
-    exchanges.connection = connection.finish();
+    exchanges.play(connection, steps);
   }
   check_output(exchanges.connection);
   return exchanges;
@@ -219,9 +235,10 @@ bool http2_server(Input& input) {
                                      .stream_window = input.pick({65535, 8}),
                                      .connection = pick_guards(input)};
   const auto how = input.pick<Answer>({Answer::at_the_end, Answer::at_the_head, Answer::by_echo});
-  const std::string wire = (input.flag() ? "" : h2::preface) + wire_of(input.payload());
+  const bool has_preface = !input.flag();
+  const std::string wire = (has_preface ? h2::preface : "") + wire_of(input.payload());
   const auto run_as = [&](Feeding feeding) {
-    Exchanges exchanges = serve(options, how, reads_of(input, wire, true, feeding));
+    Exchanges exchanges = serve(options, how, has_preface, steps_of(input, wire, true, feeding));
     for (const Transcript& stream : exchanges.streams) {
       const auto request = check_stream<RequestHead>(stream, options.http.limits, true);
       // An early answer may give up the rest of its request.
@@ -231,14 +248,7 @@ bool http2_server(Input& input) {
     }
     return exchanges;
   };
-  Exchanges exchanges = run_as(Feeding::by_frame);
-  const std::string within_frames = run_as(Feeding::within_frames).text();
-  // A window that is given back inside a frame lets the rest of that frame in.
-  if (options.stream_window > wire.size()) {
-    require_equal(exchanges.text(), within_frames, "chunks change nothing that is read");
-  }
-  run_as(Feeding::across_frames);
-  return !exchanges.streams.empty() && !exchanges.has_error();
+  return compare_feedings(options.stream_window <= wire.size(), run_as);
 }
 
 bool http2_client(Input& input) {
@@ -250,7 +260,7 @@ bool http2_client(Input& input) {
       {{"GET"}, {"POST", "HEAD"}, {"CONNECT"}, {"GET", "GET", "POST"}});
   const std::string wire = wire_of(input.payload());
   const auto run_as = [&](Feeding feeding) {
-    Exchanges exchanges = ask(options, methods, reads_of(input, wire, false, feeding));
+    Exchanges exchanges = ask(options, methods, steps_of(input, wire, false, feeding));
     for (std::size_t i = 0; i < methods.size(); ++i) {
       const Transcript& stream = exchanges.streams[i];
       const auto* head = stream.find<ResponseHead>();
@@ -267,13 +277,7 @@ bool http2_client(Input& input) {
     }
     return exchanges;
   };
-  Exchanges exchanges = run_as(Feeding::by_frame);
-  const std::string within_frames = run_as(Feeding::within_frames).text();
-  if (options.stream_window > wire.size()) {
-    require_equal(exchanges.text(), within_frames, "chunks change nothing that is read");
-  }
-  run_as(Feeding::across_frames);
-  return !exchanges.has_error();
+  return compare_feedings(options.stream_window <= wire.size(), run_as);
 }
 
 }  // namespace seine::fuzz

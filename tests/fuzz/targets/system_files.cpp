@@ -23,7 +23,7 @@ bool hosts_files(Input& input) {
   using dns::Families;
   static const test::TemporaryFolder folder;
   const auto families = input.pick<Families>({Families::both, Families::ipv4, Families::ipv6});
-  const dns::detail::Hosts hosts(folder.write("hosts", input.payload()), families);
+  const dns::detail::Hosts hosts(replace_file(folder.path("hosts"), input.payload()), families);
 
   const std::string text = replace_all(input.payload(), "\r\n", "\n");
   // hosts(5) gives a stray one no meaning.
@@ -74,8 +74,8 @@ bool cgroups(Input& input) {
   const std::string limits(take_until(memberships, "\n"));
   // So that no path leads out of the folder.
   if (replace_all(memberships, "..", "").size() + 6 < memberships.size()) return false;
-  (void)root.write("sys/fs/cgroup/cpu.max", limits);
-  (void)root.write("proc/self/cgroup", memberships);
+  replace_file(root.path("sys/fs/cgroup/cpu.max"), limits);
+  replace_file(root.path("proc/self/cgroup"), memberships);
   const std::optional<std::size_t> quota = io::cpu_quota(root.path(""));
 
   std::optional<std::size_t> of_root;

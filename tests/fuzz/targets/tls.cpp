@@ -103,7 +103,8 @@ struct Loaded {
 };
 
 Loaded load(std::string_view text) {
-  const tls::detail::PemFile file("file", certificates().folder.write("input.pem", text));
+  const tls::detail::PemFile file("file",
+                                  replace_file(certificates().folder.path("input.pem"), text));
   const auto succeeds = [](auto step) {
     try {
       step();

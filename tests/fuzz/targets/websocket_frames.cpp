@@ -173,7 +173,8 @@ bool websocket_frames(Input& input) {
   ws::ConnectionOptions options{.max_message_size = input.pick({200, 8, 1, 70000})};
   if (input.flag()) {
     const bool forgets = input.flag();
-    const int bits = input.pick<int>({15, 8});
+    // Whether zlib notices a reference past its window depends on the reads.
+    const int bits = input.flag() && forgets && options.max_message_size <= 256 ? 8 : 15;
     options.deflate = {.level = 1,
                        .min_size = 8,
                        .server_max_window_bits = bits,
