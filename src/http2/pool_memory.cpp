@@ -25,28 +25,27 @@ void* put_header(void* start, Buffer owner) noexcept {
   return header + 1;
 }
 
+/// As `std::realloc`, for memory that is not pooled.
+void* from_heap(void* old, std::size_t size) noexcept {
+  void* const start = size < SIZE_MAX / 2 ? std::realloc(old, sizeof(Header) + size) : nullptr;
+  return start ? put_header(start, {}) : nullptr;
+}
+
 }  // namespace
 
 void* pool_malloc(std::size_t size) noexcept try {
-  if (size > max_pooled) {
-    void* const start = size < SIZE_MAX / 2 ? std::malloc(sizeof(Header) + size) : nullptr;
-    return start ? put_header(start, {}) : nullptr;
-  }
+  if (size > max_pooled) return from_heap(nullptr, size);
   Buffer buffer(sizeof(Header) + size);
   void* const start = buffer.span().data();
   return put_header(start, std::move(buffer));
 } catch (const std::bad_alloc&) {
-  return nullptr;
+  return from_heap(nullptr, size);
 }
 
 void* pool_realloc(void* memory, std::size_t size) noexcept {
   if (!memory) return pool_malloc(size);
   const std::size_t capacity = header_of(memory)->owner.capacity();
-  if (capacity == 0) {
-    void* const old = header_of(memory);
-    void* const start = size < SIZE_MAX / 2 ? std::realloc(old, sizeof(Header) + size) : nullptr;
-    return start ? put_header(start, {}) : nullptr;
-  }
+  if (capacity == 0) return from_heap(header_of(memory), size);
   void* const moved = pool_malloc(size);
   if (!moved) return nullptr;
   std::memcpy(moved, memory, std::min(size, capacity - sizeof(Header)));

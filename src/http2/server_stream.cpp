@@ -30,9 +30,14 @@ void ServerStream::take_head(Message& head) {
   was_admitted_ = connection.admit(*this);
   if (!was_admitted_) return session().turn_away(id, ErrorCode::refused_stream);
   has_channel_ = true;
-  if (!connection.open_channel(*this)) {
+  try {
+    if (!connection.open_channel(*this)) {
+      has_channel_ = false;
+      return;
+    }
+  } catch (...) {
     has_channel_ = false;
-    return;
+    throw;
   }
   holds_input_ = is_connect_;
   receive(std::move(head));

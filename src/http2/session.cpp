@@ -3,6 +3,8 @@
 #include "session.hpp"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "pool_memory.hpp"
@@ -18,18 +20,26 @@ void require_memory(int result) {
   if (result != 0) throw std::bad_alloc();
 }
 
+/// nghttp2 does not survive every failed allocation: after one while it frames a response, deleting
+/// the session can corrupt the heap.
+void* or_stop(void* memory) noexcept {
+  if (memory) return memory;
+  std::fputs("seine: out of memory for nghttp2\n", stderr);
+  std::abort();
+}
+
 nghttp2_mem pooled_memory() noexcept {
-  return {
-      .mem_user_data = nullptr,
-      .malloc = [](std::size_t size, void*) { return pool_malloc(size); },
-      .free = [](void* memory, void*) { pool_free(memory); },
-      .calloc =
-          [](std::size_t count, std::size_t size, void*) {
-            const bool fits = size == 0 || count <= SIZE_MAX / size;
-            void* const memory = fits ? pool_malloc(count * size) : nullptr;
-            return memory ? std::memset(memory, 0, count * size) : nullptr;
-          },
-      .realloc = [](void* memory, std::size_t size, void*) { return pool_realloc(memory, size); }};
+  return {.mem_user_data = nullptr,
+          .malloc = [](std::size_t size, void*) { return or_stop(pool_malloc(size)); },
+          .free = [](void* memory, void*) { pool_free(memory); },
+          .calloc =
+              [](std::size_t count, std::size_t size, void*) {
+                const bool fits = size == 0 || count <= SIZE_MAX / size;
+                void* const memory = fits ? or_stop(pool_malloc(count * size)) : nullptr;
+                return memory ? std::memset(memory, 0, count * size) : nullptr;
+              },
+          .realloc = [](void* memory, std::size_t size,
+                        void*) { return or_stop(pool_realloc(memory, size)); }};
 }
 
 auto make_options() {

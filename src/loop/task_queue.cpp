@@ -6,7 +6,12 @@
 
 namespace seine::detail {
 
-TaskQueue::TaskQueue() : tail_segment_(new Segment), head_segment_(tail_segment_.load()) {}
+TaskQueue::TaskQueue() {
+  // With a spare from the start, a loop that keeps up seldom needs memory for its tasks.
+  auto spare = std::make_unique<Segment>();
+  tail_segment_ = head_segment_ = new Segment;
+  spare_ = spare.release();
+}
 
 TaskQueue::~TaskQueue() {
   while (head_segment_) delete std::exchange(head_segment_, head_segment_->next);

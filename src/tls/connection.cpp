@@ -84,6 +84,8 @@ void Connection::process() {
   try {
     advance();
   } catch (...) {
+    // It may come from a shutdown that is half done, which only the pipeline can finish.
+    if (state_ == State::over) throw;
     fail_to_read(Error::from_current_exception());
   }
   processing_ = false;

@@ -83,6 +83,13 @@ std::string name_of_alert(int alert) {
   return SSL_alert_desc_string_long(alert);
 }
 
+/// Whether OpenSSL failed for want of memory, which is not the peer's fault. It clears that error.
+bool take_memory_error() {
+  if (ERR_GET_REASON(ERR_peek_error()) != ERR_R_MALLOC_FAILURE) return false;
+  ERR_clear_error();
+  return true;
+}
+
 }  // namespace
 
 const BIO_METHOD* Engine::bio_method() {
@@ -203,6 +210,7 @@ Result<bool> Engine::shake_hands() {
   taken_ = 0;
   if (result != 1) {
     if (SSL_get_error(ssl_.get(), result) == SSL_ERROR_WANT_READ) return false;
+    if (take_memory_error()) return failure(std::errc::not_enough_memory);
     return failure({Errc::handshake_failed, explain_failure()});
   }
   // Not every OpenSSL checks this.
@@ -263,6 +271,7 @@ Result<Engine::Reading> Engine::read(Bytes& data) {
     case SSL_ERROR_ZERO_RETURN:
       return Reading::close_notify;
     default:
+      if (take_memory_error()) return failure(std::errc::not_enough_memory);
       return failure({Errc::tls_error, explain_failure()});
   }
 }
@@ -287,6 +296,7 @@ Result<void> Engine::write(std::span<const std::byte> data) {
   if (SSL_get_error(ssl_.get(), 0) == SSL_ERROR_WANT_READ) {
     return failure({Errc::tls_error, "TLS: the peer has sent only part of a handshake message"});
   }
+  if (take_memory_error()) return failure(std::errc::not_enough_memory);
   return failure({Errc::tls_error, "TLS: " + explain_failure()});
 }
 

@@ -21,7 +21,8 @@ class AwaitOpened final : public Handler {
     if (!event.is<Opened>()) return ctx.fire_user_event_triggered(std::move(event));
     ctx.pipeline().remove(ctx);
     ctx.fire_user_event_triggered(std::move(event));
-    promise_->try_set(ctx.channel());
+    // If the future has failed meanwhile, nobody has the channel.
+    if (!promise_->try_set(ctx.channel())) ctx.channel().abort();
   }
 
   void exception_caught(Context& /*ctx*/, const Error& error) override {
