@@ -1,0 +1,11 @@
+# The two programs of `./dev soak`.
+add_executable(soak program/crowd.cpp program/link.cpp program/main.cpp)
+add_executable(soak_server program/server.cpp)
+target_link_libraries(soak PRIVATE example_support)
+foreach(target soak soak_server)
+  target_link_libraries(${target} PRIVATE test_support ${modules})
+  target_precompile_headers(${target} REUSE_FROM test_support)
+  seine_use_internals(${target})
+endforeach()
+add_dependencies(soak soak_server)
+add_dependencies(tests_soak soak)
