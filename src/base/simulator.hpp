@@ -24,7 +24,7 @@ class LoopCore;
 class OffloadCore;
 
 /// Stands in, on its own thread, for what Seine asks of the machine outside a back end: threads,
-/// waiting, chance and names. Nothing on the path of a message asks for it.
+/// waiting, chance, names and the date.
 class Simulator {
  public:
   /// The numbers of its descriptors start here, above any that a kernel gives.
@@ -51,6 +51,7 @@ class Simulator {
   virtual Future<std::vector<Address>> resolve(const EventLoop& loop, const std::string& host,
                                                std::uint16_t port) = 0;
   virtual std::uint64_t draw_seed() = 0;
+  [[nodiscard]] virtual Duration elapsed() const noexcept = 0;
   virtual void close_descriptor(int descriptor) noexcept = 0;
 
   /// Takes what would go to standard error.

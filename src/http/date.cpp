@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <ctime>
 
+#include "seine/base/time.hpp"
 #include "seine/http/text.hpp"
 
 // `strftime` and `strptime` would follow the program's locale.
@@ -62,9 +62,9 @@ std::string format_date(chrono::sys_seconds time) {
 
 std::string_view current_date() {
   thread_local std::array<char, std::string_view("Sun, 06 Nov 1994 08:49:37 GMT").size()> text;
-  thread_local std::time_t second = -1;
-  if (const std::time_t now = std::time(nullptr); now != second) {
-    format_date(chrono::sys_seconds(chrono::seconds(now))).copy(text.data(), text.size());
+  thread_local constinit chrono::sys_seconds second = chrono::sys_seconds::min();
+  if (const chrono::sys_seconds now = calendar_time(); now != second) {
+    format_date(now).copy(text.data(), text.size());
     second = now;
   }
   return {text.data(), text.size()};

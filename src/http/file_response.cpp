@@ -73,7 +73,8 @@ FileRegion slice(const ByteRange& range, const FileRegion& whole) {
 std::string make_boundary() {
   thread_local std::random_device random;
   std::string boundary;
-  for (int i = 0; i < 3; ++i) boundary += std::to_string(random());
+  // Always ten digits, or a simulation would not replay.
+  for (int i = 0; i < 3; ++i) boundary += std::to_string(std::uint64_t{1'000'000'000} + random());
   return boundary;
 }
 
@@ -115,8 +116,7 @@ void send_multipart(Context& ctx, const RequestHead& request, ResponseHead head,
 void send_file(Context& ctx, const RequestHead& request, const OpenFile& file,
                std::string_view content_type, const StaticFilesOptions& options) {
   // A time in the future would hide the changes until then from `If-Modified-Since`.
-  const sys_seconds modified = std::min(
-      file.modified, std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()));
+  const sys_seconds modified = std::min(file.modified, calendar_time());
   if (fails_precondition(request.headers, file.etag, modified)) {
     return ctx.write(status_response(412));
   }

@@ -18,6 +18,7 @@ constexpr std::array fatal_signals{SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 std::array<struct sigaction, fatal_signals.size()> earlier_actions;
 std::array<char, 256> words;
 std::atomic<std::size_t> word_count{0};
+unsigned instances = 0;
 
 void say() {
   [[maybe_unused]] const ssize_t written =
@@ -37,9 +38,22 @@ void on_fatal_signal(int signal, siginfo_t* info, void* /*context*/) {
   if (info->si_code <= 0) ::raise(signal);
 }
 
+/// Without it, no handler can run after a stack overflow. It stays, as a sanitizer's own does.
+void give_thread_a_spare_stack() {
+  static std::array<char, std::size_t{64} << 10> memory;
+  stack_t stack{};
+  if (::sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
+  stack.ss_sp = memory.data();
+  stack.ss_flags = 0;
+  stack.ss_size = memory.size();
+  ::sigaltstack(&stack, nullptr);
+}
+
 }  // namespace
 
 LastWords::LastWords() noexcept {
+  if (instances++ > 0) return;
+  give_thread_a_spare_stack();
   struct sigaction action{};
   action.sa_sigaction = &on_fatal_signal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
@@ -50,6 +64,7 @@ LastWords::LastWords() noexcept {
 }
 
 LastWords::~LastWords() {
+  if (--instances > 0) return;
   word_count = 0;
   restore_actions();
 }

@@ -5,7 +5,8 @@
 namespace seine::detail {
 
 /// While it lives, a text goes to standard error if the program aborts, faults, or is stopped by a
-/// sanitizer. What would have happened then still does. One at a time in a process.
+/// sanitizer. What would have happened then still does. One thread at a time; the
+/// last text that any has set counts.
 class LastWords {
  public:
   LastWords() noexcept;

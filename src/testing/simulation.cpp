@@ -78,7 +78,9 @@ Address SimulatedHost::address(std::uint16_t port) const {
 
 EventLoopGroup& SimulatedHost::loops() const { return host_.loops(); }
 
-void SimulatedHost::keep_shared(std::shared_ptr<void> value) { host_.keep(std::move(value)); }
+void SimulatedHost::keep_shared(std::shared_ptr<void> value) {
+  host_.state()->keep(std::move(value));
+}
 
 void SimulatedHost::crash() { host_.crash(); }
 
@@ -118,7 +120,18 @@ SimulatedHost& Simulation::add_host(std::string_view name, HostOptions options) 
   Kernel& kernel = world_->network.add_kernel(own_name, options.addresses);
   set_name(own_name, kernel.addresses);
   Host& host = world_->hosts.emplace_back(*world_, kernel, std::move(options));
-  host.start();
+  try {
+    host.start();
+  } catch (...) {
+    // Its group was refused, so nothing has run that could refer to it.
+    if (host.life() == 0) {
+      host.crash();
+      world_->hosts.pop_back();
+      world_->network.remove_last_kernel();
+      set_name(own_name, {});
+    }
+    throw;
+  }
   return host.facade;
 }
 
@@ -141,11 +154,11 @@ void Simulation::after(Duration delay, Runnable action) {
 
 void Simulation::partition(const SimulatedHost& one, const SimulatedHost& other) {
   if (&one == &other) Error(Errc::invalid_argument, "a host always reaches itself").raise();
-  world_->network.set_partition(one.host_.kernel, other.host_.kernel, true);
+  world_->fault_schedule.set_partition(one.host_.kernel, other.host_.kernel, true);
 }
 
 void Simulation::heal(const SimulatedHost& one, const SimulatedHost& other) {
-  world_->network.set_partition(one.host_.kernel, other.host_.kernel, false);
+  world_->fault_schedule.set_partition(one.host_.kernel, other.host_.kernel, false);
 }
 
 void Simulation::reset_connections(const SimulatedHost& one, const SimulatedHost& other) {
@@ -171,9 +184,7 @@ void Simulation::note(std::string_view text) {
   world_->network.timeline.record(world_->place_name(), text);
 }
 
-Duration Simulation::elapsed() const noexcept {
-  return world_->network.agenda->now() - Agenda::start;
-}
+Duration Simulation::elapsed() const noexcept { return world_->elapsed(); }
 
 std::uint64_t Simulation::fingerprint() const noexcept {
   return world_->network.timeline.fingerprint();

@@ -81,6 +81,16 @@ TEST(Replay, ASeedGivesTheSameChoicesWithEveryLibrary) {
   EXPECT_TRUE(random.chance(1));
 }
 
+TEST(Replay, TheDateIsVirtualWhileASimulationLives) {
+  namespace chrono = std::chrono;
+  {
+    Simulation simulation({.seed = 1});
+    simulation.run_for(chrono::milliseconds(90'500));
+    EXPECT_EQ(calendar_time(), chrono::sys_days(chrono::year(2100) / 1 / 1) + chrono::seconds(90));
+  }
+  EXPECT_LT(chrono::abs(calendar_time() - chrono::system_clock::now()), chrono::minutes(1));
+}
+
 TEST(Replay, TheTimelineHasTheEventsTheNotesAndTheLog) {
   const Variable timeline("SEINE_TIMELINE", " 1\r");
   CaptureStderr();
@@ -98,6 +108,14 @@ TEST(Replay, TheTimelineHasTheEventsTheNotesAndTheLog) {
                                       " +1.5[0-9]+  web       warning: look\n"
                                       " +1.5[0-9]+  web       :[0-9]+ to 10.0.0.1:80  connects\n"
                                       ".*fails: connection refused\n.*"));
+}
+
+TEST(Replay, WithoutATimelineTheLogGoesToStandardError) {
+  Simulation simulation;
+  simulation.add_host("host").loops()[0].execute([] { throw std::runtime_error("out of order"); });
+  CaptureStderr();
+  simulation.run_for(1s);
+  EXPECT_THAT(GetCapturedStderr(), HasSubstr("host      warning: a task threw: out of order"));
 }
 
 TEST(Failure, AWaitThatCannotEndSaysWhy) {
@@ -125,7 +143,7 @@ TEST(Failure, OneFromAHandlerOrAnActionEndsEveryWait) {
     }
     for (int i = 0; i < 2; ++i) {
       EXPECT_THAT(thrown_by([&] { simulation.run_for(1h); }),
-                  ::testing::MatchesRegex("simulation at 2.0[0-9]+ s: out of order"));
+                  ::testing::MatchesRegex("simulation of seed 1 at 2.0[0-9]+ s: out of order"));
     }
   }
 }
@@ -166,6 +184,7 @@ TEST(SeedsDeathTest, AreNamedWhenTheProgramDies) {
   };
   EXPECT_DEATH(die_of(SIGABRT), "seed 5 failed");
   EXPECT_DEATH(die_of(SIGSEGV), "seed 5 failed");
+  EXPECT_DEATH(for_each_seed({}, [&](std::uint64_t) { die_of(SIGABRT); }), "seed 5 failed");
 }
 
 }  // namespace

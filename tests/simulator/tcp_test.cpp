@@ -216,6 +216,30 @@ TEST_P(SimulatedTcp, DeliversAfterAPartitionHasHealed) {
   EXPECT_EQ(received, text_of(100'000));
 }
 
+TEST_P(SimulatedTcp, AUserTimeoutAlsoBoundsKeepAliveAndAShutWindow) {
+  listen(add_echo, {.auto_read = false});
+  const Channel blocked = connect({.socket = {.user_timeout = 5s}}).get();
+  blocked.write(bytes_of(std::string(1 << 20, 'x')));
+  EXPECT_THAT(time_of([&] { EXPECT_EQ(reason_of(blocked), std::errc::timed_out); }),
+              is_between(5s, 6s));
+
+  const SocketOptions probing{.keep_alive = true, .keep_alive_idle = 5s, .user_timeout = 10s};
+  const Channel idle = connect({.socket = probing}).get();
+  simulation.partition(client, server);
+  EXPECT_THAT(time_of([&] { EXPECT_EQ(reason_of(idle), std::errc::timed_out); }),
+              is_between(79s, 81s));
+}
+
+TEST_P(SimulatedTcp, StaysPartedOnRequestBeyondAPartitionByChance) {
+  listen(add_echo);
+  simulation.set_faults({.partition_every = 1s, .max_partition = 1h});
+  simulation.run_for(2s);
+  simulation.set_faults({});
+  simulation.partition(client, server);
+  simulation.run_for(2h);
+  EXPECT_EQ(failure_of(connect()), Errc::connect_timeout);
+}
+
 TEST_P(SimulatedTcp, GivesUpOnAPartitionThatLasts) {
   listen(add_echo);
   const Channel patient = connect().get();

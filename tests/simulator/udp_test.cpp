@@ -66,6 +66,32 @@ TEST_P(SimulatedUdp, CarriesADatagramAndItsReply) {
 
 TEST_P(SimulatedUdp, KeepsAllInOrderWithoutFaults) { EXPECT_EQ(send_numbers({}), all_numbers()); }
 
+TEST_P(SimulatedUdp, PrefersASocketWithAnAddressToAWildcard) {
+  const ChannelOptions shared{.socket = {.reuse_address = true}};
+  const auto is_wrong = [](Pipeline& pipeline) {
+    struct Wrong : InboundHandler<Datagram> {
+      void channel_read(Context&, Datagram) override { ADD_FAILURE() << "the wildcard got it"; }
+    };
+    pipeline.add_last<Wrong>();
+  };
+  on(server).options(shared).handler(is_wrong).bind("0.0.0.0", 7).get();
+  on(server).options(shared).bind(server.address(7)).get();
+  for (int i = 0; i < 4; ++i) on(client).connect("server", 7).get().write(bytes_of("x"));
+  simulation.run_for(1s);
+  EXPECT_EQ(got.size(), 4U);
+}
+
+TEST_P(SimulatedUdp, KeepsAWildcardAndLoopbackToTheirHost) {
+  const Channel any = on(server).bind("0.0.0.0", 7).get();
+  any.write(Datagram{.data = bytes_of("x"), .peer = any.local_address()});
+  const Channel loopback = on(client).bind("127.0.0.1", 0).get();
+  loopback.write(Datagram{.data = bytes_of("y"), .peer = server.address(7)});
+  simulation.run_for(1s);
+  ASSERT_EQ(got.size(), 1U);
+  EXPECT_EQ(got[0].data, "x");
+  EXPECT_THAT(errors, ElementsAre(std::errc::invalid_argument));
+}
+
 TEST_P(SimulatedUdp, LosesSome) {
   const std::vector<int> numbers = send_numbers({.datagram_loss = 0.2});
   EXPECT_NEAR(static_cast<double>(numbers.size()), 800, 50);

@@ -34,4 +34,8 @@ constexpr TimePoint deadline_after(TimePoint start, Duration delay) noexcept {
   return start > TimePoint::max() - delay ? TimePoint::max() : start + delay;
 }
 
+/// The date and time by the system's clock. On a `Simulation`'s thread it is virtual, and starts
+/// with the year 2100. Any thread.
+std::chrono::sys_seconds calendar_time() noexcept;
+
 }  // namespace seine

@@ -75,7 +75,7 @@ class SimulatedHost {
 ///     simulation.run_for(1h);
 ///
 /// While it lives, it has its thread: waiting for a future there runs the simulation, names are
-/// those of its hosts, offloaded jobs are its events, and the default log goes to its timeline.
+/// those of its hosts, offloaded jobs are its events, and the default log has its time.
 /// A wait throws if the simulation has failed, or if it cannot end. The destructor crashes the
 /// hosts, so declare first what their handlers refer to. Only that thread, and one at a time on it.
 class Simulation {

@@ -1,8 +1,17 @@
 #include "testing/simulation/fault_schedule.hpp"
 
+#include <algorithm>
+
 #include "testing/simulation/world.hpp"
 
 namespace seine::detail::simulation {
+namespace {
+
+std::pair<std::string, std::string> pair_of(const Kernel& one, const Kernel& other) {
+  return std::minmax(one.name, other.name);
+}
+
+}  // namespace
 
 FaultSchedule::FaultSchedule(World& world, Network& network)
     : world_(world),
@@ -33,8 +42,18 @@ void FaultSchedule::partition_two() {
   const Kernel& other = kernels[(first + distance) % kernels.size()];
   // A partition that is there already ends when whoever began it says.
   if (!network_.set_partition(one, other, true)) return;
+  const std::uint64_t number = own_partitions_[pair_of(one, other)] = ++partitions_made_;
   world_.after(network_.random.between(Duration(), network_.faults.max_partition),
-               [this, &one, &other] { network_.set_partition(one, other, false); });
+               [this, &one, &other, number] {
+                 if (own_partitions_[pair_of(one, other)] == number) {
+                   set_partition(one, other, false);
+                 }
+               });
+}
+
+void FaultSchedule::set_partition(const Kernel& one, const Kernel& other, bool apart) {
+  own_partitions_.erase(pair_of(one, other));
+  network_.set_partition(one, other, apart);
 }
 
 void FaultSchedule::crash_one() {

@@ -14,6 +14,9 @@ class FaultSchedule {
   /// Follows `faults` from now on.
   void set(const Faults& faults);
 
+  /// For good: it takes over a partition that chance has begun.
+  void set_partition(const Kernel& one, const Kernel& other, bool apart);
+
  private:
   void plan(Alarm& alarm, Duration mean);
   void partition_two();
@@ -23,6 +26,9 @@ class FaultSchedule {
   Network& network_;
   Alarm partition_;
   Alarm crash_;
+  /// The number of each partition that is to end by itself, by its hosts' names.
+  std::map<std::pair<std::string, std::string>, std::uint64_t> own_partitions_;
+  std::uint64_t partitions_made_ = 0;
 };
 
 }  // namespace seine::detail::simulation

@@ -1,13 +1,17 @@
 #include "testing/simulation/host.hpp"
 
-#include <algorithm>
-
 #include "loop/loop_core.hpp"
 #include "testing/simulation/world.hpp"
 
 namespace seine::detail::simulation {
 
+HostState::~HostState() {
+  const World::Visit visit(world_, {});
+  while (!kept_.empty()) kept_.pop_back();
+}
+
 void Host::start() {
+  const std::shared_ptr<HostState> state = state_;
   kernel.come_up();
   kernel.network.timeline.record(kernel.name, "starts");
   const World::Visit visit(world, {.host = this});
@@ -26,17 +30,23 @@ void Host::start() {
 void Host::crash() {
   if (kernel.is_up()) kernel.network.timeline.record(kernel.name, "goes down");
   kernel.go_down();
-  const std::vector<std::shared_ptr<LoopCore>> loops = std::exchange(loops_, {});
-  for (const auto& loop : loops) static_cast<SimulatedLoop&>(loop->backend()).crash();
+  const std::shared_ptr<HostState> state = state_;
+  // First, since a loop that is ending may wait for one of these.
+  std::exchange(planned_, {}).clear();
+  for (const auto& loop : std::exchange(loops_, {})) {
+    static_cast<SimulatedLoop&>(loop->backend()).crash();
+  }
+  state_ = std::make_shared<HostState>(world);
+}
 
-  Runnable drop = [state = std::exchange(kept_, {})]() mutable {
-    while (!state.empty()) state.pop_back();
-  };
-  // Its own code has asked for this, and may still be using that state.
-  const bool is_running = is_starting_ || std::ranges::any_of(loops, &LoopCore::is_in_turn);
-  if (is_running) return kernel.network.agenda->after({}, std::move(drop));
-  const World::Visit visit(world, {});
-  drop();
+void Host::after(Duration delay, Runnable work) {
+  if (!kernel.is_up()) return;
+  planned_.emplace(++plans_made_, std::move(work));
+  kernel.network.agenda->after(delay, [this, number = plans_made_] {
+    const std::shared_ptr<HostState> state = state_;
+    const World::Visit visit(world, {.host = this});
+    if (const auto due = planned_.extract(number)) due.mapped()();
+  });
 }
 
 std::shared_ptr<LoopCore> Host::add_loop(const LoopOptions& options,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -8,6 +9,22 @@
 #include "testing/simulation/kernel.hpp"
 
 namespace seine::detail::simulation {
+
+/// What a host keeps from a start to a crash. Its code shares that while it runs, since it may wait
+/// or be what crashes the host.
+class HostState {
+ public:
+  explicit HostState(World& world) noexcept : world_(world) {}
+  HostState(const HostState&) = delete;
+  HostState& operator=(const HostState&) = delete;
+  ~HostState();
+
+  void keep(std::shared_ptr<void> value) { kept_.push_back(std::move(value)); }
+
+ private:
+  World& world_;
+  std::vector<std::shared_ptr<void>> kept_;
+};
 
 /// What runs on a kernel: a program, with its loops and its state.
 class Host {
@@ -28,7 +45,10 @@ class Host {
 
   std::shared_ptr<LoopCore> add_loop(const LoopOptions& options,
                                      std::shared_ptr<OffloadCore> offload);
-  void keep(std::shared_ptr<void> value) { kept_.push_back(std::move(value)); }
+  [[nodiscard]] const std::shared_ptr<HostState>& state() const noexcept { return state_; }
+
+  /// Runs `work` after `delay`, on no loop. A crash drops it.
+  void after(Duration delay, Runnable work);
 
   World& world;
   Kernel& kernel;
@@ -39,7 +59,9 @@ class Host {
   /// One for each life, since references to the old ones may be left.
   std::deque<EventLoopGroup> groups_;
   std::vector<std::shared_ptr<LoopCore>> loops_;
-  std::vector<std::shared_ptr<void>> kept_;
+  std::shared_ptr<HostState> state_ = std::make_shared<HostState>(world);
+  std::map<std::uint64_t, Runnable> planned_;
+  std::uint64_t plans_made_ = 0;
   bool is_starting_ = false;
 };
 

@@ -46,6 +46,7 @@ Result<void> KernelSocket::aim_at(const Address& peer) {
   if (!source) return failure(source.error());
   // As on Linux, a wildcard stands for this host.
   remote = target.is_wildcard() ? with_port(*source, target.port()) : target;
+  if (Result<void> routed = kernel.check_route(local, remote); !routed) return routed;
   if (local.is_wildcard()) local = with_port(*source, local.port());
   return local.port() == 0 ? kernel.bind(*this, Address(local)) : Result<void>();
 }
@@ -58,17 +59,36 @@ std::size_t KernelSocket::capacity(const std::optional<int>& option) const noexc
   return option ? static_cast<std::size_t>(std::max(*option, 1)) : network.options.socket_buffer;
 }
 
+KernelSocket* choose_taker(std::vector<KernelSocket*> takers, const Address& sender) {
+  if (takers.empty()) return nullptr;
+  const auto rank = [](const KernelSocket* one) {
+    return std::pair(one->remote.is_ip(), !one->local.is_wildcard());
+  };
+  const auto best = rank(std::ranges::max(takers, {}, rank));
+  std::erase_if(takers, [&](const KernelSocket* one) { return rank(one) != best; });
+  return takers[sender.port() % takers.size()];
+}
+
 Kernel::Kernel(Network& owner, std::string host_name, std::vector<Address> own_addresses)
     : network(owner), name(std::move(host_name)), addresses(std::move(own_addresses)) {}
 
 void Kernel::come_up() {
   is_up_ = true;
+  crash_times_.push_back(TimePoint::max());
   link_free_at = {};
   next_port_ = network.random.between(0, ephemeral_ports - 1);
 }
 
+Kernel::Departure Kernel::departure(std::size_t size) const noexcept {
+  return {.life = crash_times_.size() - 1, .time = size > 0 ? link_free_at : TimePoint()};
+}
+
+bool Kernel::has_sent(Departure departure) const noexcept {
+  return departure.time <= crash_times_[departure.life];
+}
+
 void Kernel::go_down() noexcept {
-  is_up_ = false;
+  if (std::exchange(is_up_, false)) crash_times_.back() = network.agenda->now();
   by_port_.clear();
   for (const auto& [number, socket] : std::exchange(sockets_, {})) socket->forget();
 }
@@ -108,8 +128,11 @@ bool Kernel::is_taken(const KernelSocket& socket) const {
   const auto [first, last] = by_port_.equal_range(socket.local.port());
   return std::any_of(first, last, [&](const auto& entry) {
     const KernelSocket& other = *entry.second;
-    // What is only finishing a connection is in the way of no socket that reuses addresses.
-    if (!other.is_held && socket.options.reuse_address.value_or(false)) return false;
+    // A connection is in the way of no socket that reuses addresses, if it does so too or is only
+    // finishing.
+    const bool gives_way =
+        !other.is_held || (other.remote.is_ip() && other.options.reuse_address.value_or(false));
+    if (gives_way && socket.options.reuse_address.value_or(false)) return false;
     return other.type == socket.type && !(shares(socket) && shares(other)) &&
            (other.serves(socket.local) || socket.serves(other.local));
   });
@@ -121,6 +144,13 @@ std::vector<KernelSocket*> Kernel::bound_to(io::SocketType type, const Address& 
     if (at->second->type == type && at->second->serves(address)) found.push_back(at->second);
   }
   return found;
+}
+
+Result<void> Kernel::check_route(const Address& source, const Address& peer) {
+  if (is_loopback(source) && !is_multicast(peer) && network.find(*this, peer) != this) {
+    return failure(std::errc::invalid_argument);
+  }
+  return {};
 }
 
 Result<Address> Kernel::source_for(const Address& peer) const {

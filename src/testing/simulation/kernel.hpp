@@ -73,6 +73,10 @@ class KernelSocket : public std::enable_shared_from_this<KernelSocket> {
   std::uint64_t number_ = 0;
 };
 
+/// The one of `takers` that gets what `sender` sends: a connected one before others, and one with
+/// an address before a wildcard. Null if there are none.
+[[nodiscard]] KernelSocket* choose_taker(std::vector<KernelSocket*> takers, const Address& sender);
+
 /// One host's sockets and ports.
 class Kernel {
  public:
@@ -81,6 +85,16 @@ class Kernel {
   [[nodiscard]] bool is_up() const noexcept { return is_up_; }
   void come_up();
   void go_down() noexcept;
+
+  /// When a packet will have left, and in which of the kernel's lives.
+  struct Departure {
+    std::size_t life;
+    TimePoint time;
+  };
+
+  /// For a packet of `size` bytes for which `Network::arrival` has just been asked.
+  [[nodiscard]] Departure departure(std::size_t size) const noexcept;
+  [[nodiscard]] bool has_sent(Departure departure) const noexcept;
 
   template <class Socket>
   std::shared_ptr<Socket> open(Address::Family family) {
@@ -101,6 +115,9 @@ class Kernel {
   [[nodiscard]] std::vector<KernelSocket*> bound_to(io::SocketType type,
                                                     const Address& address) const;
 
+  /// Fails if a packet from `source`, an address of its own, cannot go to `peer`.
+  [[nodiscard]] Result<void> check_route(const Address& source, const Address& peer);
+
   /// Its own address for packets to `peer`.
   [[nodiscard]] Result<Address> source_for(const Address& peer) const;
 
@@ -114,6 +131,7 @@ class Kernel {
   [[nodiscard]] bool is_taken(const KernelSocket& socket) const;
 
   bool is_up_ = false;
+  std::vector<TimePoint> crash_times_;
   std::uint64_t sockets_opened_ = 0;
   std::uint64_t next_port_ = 0;
   std::map<std::uint64_t, std::shared_ptr<KernelSocket>> sockets_;

@@ -36,20 +36,18 @@ void Names::set(std::string_view name, std::vector<Address> addresses) {
   addresses_[canonical(name)] = std::move(addresses);
 }
 
-Future<std::vector<Address>> Names::resolve(std::string_view asker, const EventLoop& loop,
-                                            const std::string& name, std::uint16_t port) {
-  Promise<std::vector<Address>> promise(loop);
-  Future<std::vector<Address>> future = promise.future();
+Duration Names::delay() noexcept {
   const Duration trip =
       network_.random.between(2 * network_.options.latency, network_.round_trip());
-  network_.agenda->after(trip + network_.lateness(), [this, asker, name, port,
-                                                      promise = std::move(promise)]() mutable {
-    Result<std::vector<Address>> found = look_up(name, port);
-    network_.timeline.record(asker, "resolves " + name + ": " +
-                                        (found ? found->front().host() : found.error().message()));
-    promise.try_set(std::move(found));
-  });
-  return future;
+  return trip + network_.lateness();
+}
+
+Result<std::vector<Address>> Names::resolve(std::string_view asker, const std::string& name,
+                                            std::uint16_t port) {
+  Result<std::vector<Address>> found = look_up(name, port);
+  network_.timeline.record(
+      asker, "resolves " + name + ": " + (found ? found->front().host() : found.error().message()));
+  return found;
 }
 
 Result<std::vector<Address>> Names::look_up(const std::string& name, std::uint16_t port) {

@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "seine/loop/event_loop.hpp"
 #include "testing/simulation/network.hpp"
 
 namespace seine::detail::simulation {
@@ -20,8 +19,11 @@ class Names {
 
   void set(std::string_view name, std::vector<Address> addresses);
 
-  Future<std::vector<Address>> resolve(std::string_view asker, const EventLoop& loop,
-                                       const std::string& name, std::uint16_t port);
+  /// How long the next answer takes.
+  Duration delay() noexcept;
+
+  Result<std::vector<Address>> resolve(std::string_view asker, const std::string& name,
+                                       std::uint16_t port);
 
  private:
   Result<std::vector<Address>> look_up(const std::string& name, std::uint16_t port);

@@ -49,6 +49,11 @@ Kernel& Network::add_kernel(const std::string& name, const std::vector<std::stri
   return kernel;
 }
 
+void Network::remove_last_kernel() {
+  for (const Address& address : kernels_.back().addresses) by_ip_.erase(key_of(address));
+  kernels_.pop_back();
+}
+
 Kernel* Network::find(Kernel& from, const Address& address) const {
   if (is_loopback(address)) return &from;
   const auto found = by_ip_.find(key_of(address));

@@ -24,6 +24,7 @@ class Network {
 
   /// Throws if an address is not one that a host can have, or is taken.
   Kernel& add_kernel(const std::string& name, const std::vector<std::string>& addresses);
+  void remove_last_kernel();
   [[nodiscard]] std::deque<Kernel>& kernels() noexcept { return kernels_; }
 
   /// The kernel that `address` means to `from`, or null.

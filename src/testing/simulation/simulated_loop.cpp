@@ -21,6 +21,7 @@ Error not_simulated(const char* what) {
 SimulatedLoop::SimulatedLoop(Host& host, IoStyle style)
     : agenda_(host.kernel.network.agenda),
       host_(host),
+      state_(host.state()),
       style_(style),
       turn_(*agenda_, [this] { take_turn(); }) {}
 
@@ -44,6 +45,7 @@ void SimulatedLoop::take_turn() {
   // It is blocked, further down the stack, and will look for work when it goes on.
   if (core_->is_in_turn()) return;
   const std::shared_ptr<LoopCore> alive = core_->shared_from_this();
+  const std::shared_ptr<HostState> state = state_.lock();
   const World::Visit visit(world(), {.host = &host_, .loop = core_});
   const TimePoint next = core_->take_shared_turn();
   if (core_->has_stopped()) return;

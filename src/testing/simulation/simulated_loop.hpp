@@ -10,6 +10,7 @@
 namespace seine::detail::simulation {
 
 class Host;
+class HostState;
 class SimulatedSocket;
 class World;
 
@@ -53,6 +54,7 @@ class SimulatedLoop final : public io::Backend {
 
   const std::shared_ptr<Agenda> agenda_;
   Host& host_;
+  const std::weak_ptr<HostState> state_;
   const IoStyle style_;
   LoopCore* core_ = nullptr;
   Alarm turn_;

@@ -67,7 +67,7 @@ std::shared_ptr<TcpSocket> TcpSocket::answer_syn(Kernel& there) {
     answer_with_reset(there);
     return nullptr;
   }
-  auto& listener = static_cast<TcpSocket&>(*listeners[local.port() % listeners.size()]);
+  auto& listener = static_cast<TcpSocket&>(*choose_taker(listeners, local));
   if (listener.waiting_.size() > listener.backlog_) {
     listener.record("drops a connection: its backlog is full");
     return nullptr;
@@ -138,9 +138,13 @@ bool TcpSocket::awaits_answer() const noexcept {
   return state_ != State::connected || !in_flight_.empty() || !unsent_.empty();
 }
 
+bool TcpSocket::has_user_timeout() const noexcept {
+  return options.user_timeout.value_or(0ms) > 0ms;
+}
+
 TimePoint TcpSocket::gives_up_at() const noexcept {
   if (!unanswered_since_) return TimePoint::max();
-  if (options.user_timeout.value_or(0ms) > 0ms) return *unanswered_since_ + *options.user_timeout;
+  if (has_user_timeout()) return *unanswered_since_ + *options.user_timeout;
   return *unanswered_since_ + (state_ == State::connected ? patience : syn_patience);
 }
 
@@ -182,9 +186,12 @@ void TcpSocket::send_again() {
 
 void TcpSocket::check_silence() {
   if (is_orphan_) return end({});
-  if (keep_alive_probes_++ == options.keep_alive_probes.value_or(keep_alive_probes)) {
-    return end(make_error_code(std::errc::timed_out));
-  }
+  const bool gives_up =
+      has_user_timeout()
+          ? keep_alive_probes_ > 0 && network.agenda->now() - last_heard_ >= *options.user_timeout
+          : keep_alive_probes_ == options.keep_alive_probes.value_or(keep_alive_probes);
+  if (gives_up) return end(make_error_code(std::errc::timed_out));
+  ++keep_alive_probes_;
   transmit({.kind = Segment::Kind::probe});
   review_timers();
 }

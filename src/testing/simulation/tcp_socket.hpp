@@ -87,6 +87,7 @@ class TcpSocket final : public KernelSocket {
 
   // Timers.
   [[nodiscard]] bool awaits_answer() const noexcept;
+  [[nodiscard]] bool has_user_timeout() const noexcept;
   [[nodiscard]] TimePoint gives_up_at() const noexcept;
   void send_again();
   void check_silence();

@@ -91,7 +91,9 @@ void TcpSocket::transmit(Segment segment) {
     arrival = last_arrival_ = std::max(arrival, last_arrival_);
     if (!unanswered_since_) unanswered_since_ = network.agenda->now();
   }
-  network.agenda->at(arrival, [sender = self(), there, segment = std::move(segment)] {
+  const Kernel::Departure left = kernel.departure(segment.data.size());
+  network.agenda->at(arrival, [sender = self(), there, left, segment = std::move(segment)] {
+    if (!sender->kernel.has_sent(left)) return;
     if (sender->network.connects(sender->kernel, there)) sender->arrive(*there, segment);
   });
 }
@@ -125,7 +127,10 @@ void TcpSocket::receive(const Segment& segment) {
   using enum Segment::Kind;
   if (segment.kind == reset) return take_reset();
   last_heard_ = network.agenda->now();
-  unanswered_since_.reset();
+  // `user_timeout` also bounds the wait for a window, however often the peer answers.
+  const bool stays_shut =
+      !unsent_.empty() && in_flight_.empty() && segment.window_end <= peer_window_end_;
+  if (!stays_shut || !has_user_timeout()) unanswered_since_.reset();
   keep_alive_probes_ = 0;
   if (segment.kind == syn) {
     transmit({.kind = syn_ack});

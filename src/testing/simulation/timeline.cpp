@@ -9,10 +9,17 @@
 #include "testing/environment.hpp"
 
 namespace seine::detail::simulation {
+namespace {
+
+void write_to_stderr(std::string_view line) {
+  std::fprintf(stderr, "%s\n", std::string(line).c_str());
+}
+
+}  // namespace
 
 Timeline::Timeline(const Agenda& agenda, Sink sink) : agenda_(agenda), sink_(std::move(sink)) {
   if (sink_ || number_in_environment("SEINE_TIMELINE").value_or(0) == 0) return;
-  sink_ = [](std::string_view line) { std::fprintf(stderr, "%s\n", std::string(line).c_str()); };
+  sink_ = write_to_stderr;
 }
 
 void Timeline::mark() noexcept {
@@ -43,14 +50,21 @@ void Timeline::record(std::string_view host, const Address& local, const Address
 }
 
 void Timeline::print(std::string_view host, std::string_view text) const {
-  if (!sink_) return;
+  if (sink_) sink_(line_of(host, text));
+}
+
+void Timeline::log(std::string_view host, std::string_view text) const {
+  sink_ ? sink_(line_of(host, text)) : write_to_stderr(line_of(host, text));
+}
+
+std::string Timeline::line_of(std::string_view host, std::string_view text) const {
   constexpr std::size_t host_width = 8;
   const long long micros = (agenda_.now() - Agenda::start) / std::chrono::microseconds(1);
   std::array<char, 32> time{};
   std::snprintf(time.data(), time.size(), "%5lld.%06lld  ", micros / 1'000'000, micros % 1'000'000);
   std::string line = time.data();
   line.append(host).append(host_width - std::min(host.size(), host_width) + 2, ' ');
-  sink_(line + escape(text));
+  return line + escape(text);
 }
 
 }  // namespace seine::detail::simulation

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "seine/base/address.hpp"
@@ -32,7 +33,11 @@ class Timeline {
   /// A line that stays out of the digest, since it may name what differs between runs.
   void print(std::string_view host, std::string_view text) const;
 
+  /// The same, but to standard error if nobody reads the lines.
+  void log(std::string_view host, std::string_view text) const;
+
  private:
+  [[nodiscard]] std::string line_of(std::string_view host, std::string_view text) const;
   void digest(std::string_view text) noexcept;
 
   const Agenda& agenda_;

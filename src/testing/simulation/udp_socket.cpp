@@ -24,7 +24,8 @@ bool is_for_many(const Address& address) noexcept {
 
 std::error_code UdpSocket::send(const io::Packet& packet) {
   if (is_gone_) return make_error_code(std::errc::network_down);
-  const Address target = packet.peer.is_ip() ? unmapped(packet.peer) : remote;
+  Address target = packet.peer.is_ip() ? unmapped(packet.peer) : remote;
+  if (target.is_wildcard()) target = with_port(kernel.source_for(target).value(), target.port());
   const bool is_ipv4 = target.family() == Address::Family::ipv4;
   if (packet.data.size() > (is_ipv4 ? largest_ipv4_payload : largest_ipv6_payload)) {
     return make_error_code(std::errc::message_size);
@@ -35,6 +36,9 @@ std::error_code UdpSocket::send(const io::Packet& packet) {
   const Address& chosen = packet.local.is_ip() ? packet.local : local;
   const Result<Address> source = chosen.is_wildcard() ? kernel.source_for(target) : chosen;
   if (!source) return source.error().code();
+  if (const Result<void> routed = kernel.check_route(*source, target); !routed) {
+    return routed.error().code();
+  }
 
   network.timeline.record(kernel.name, local, target, "sends a datagram of", packet.data.size());
   const io::Packet sent{.data = Bytes::copy_of(packet.data.span()),
@@ -69,9 +73,12 @@ void UdpSocket::send_to(Kernel* there, const io::Packet& packet) {
       last_arrival_ = arrival;
     }
     const auto sender = std::static_pointer_cast<UdpSocket>(shared_from_this());
-    network.agenda->at(arrival, [sender, there, packet] {
-      if (sender->network.connects(sender->kernel, there)) sender->arrive(*there, packet);
-    });
+    network.agenda->at(arrival,
+                       [sender, there, packet, left = kernel.departure(packet.data.size())] {
+                         if (!sender->kernel.has_sent(left)) return;
+                         if (sender->network.connects(sender->kernel, there))
+                           sender->arrive(*there, packet);
+                       });
   }
 }
 
@@ -81,8 +88,8 @@ void UdpSocket::arrive(Kernel& there, const io::Packet& packet) {
   std::erase_if(takers, [&](auto* one) { return !static_cast<UdpSocket*>(one)->wants(packet); });
   if (is_for_many(packet.local)) {
     for (KernelSocket* taker : takers) static_cast<UdpSocket*>(taker)->receive(packet);
-  } else if (!takers.empty()) {
-    static_cast<UdpSocket*>(takers[packet.peer.port() % takers.size()])->receive(packet);
+  } else if (KernelSocket* const taker = choose_taker(takers, packet.peer)) {
+    static_cast<UdpSocket*>(taker)->receive(packet);
   } else if (remote.is_ip()) {
     // Only a connected socket hears that the port is closed.
     const auto sender = std::static_pointer_cast<UdpSocket>(shared_from_this());

@@ -7,9 +7,23 @@
 #include "seine/base/text.hpp"
 
 namespace seine::detail::simulation {
+namespace {
+
+/// A look-up, which a crash may drop.
+struct Question {
+  explicit Question(const EventLoop& loop) : answer(loop) {}
+  Question(const Question&) = delete;
+  Question& operator=(const Question&) = delete;
+  ~Question() { answer.try_set(failure(Errc::loop_shut_down)); }
+
+  Promise<std::vector<Address>> answer;
+};
+
+}  // namespace
 
 World::World(SimulationOptions options)
     : network(options.seed, std::move(options.timeline)),
+      seed_(options.seed),
       style_(options.style),
       max_wait_(options.max_wait),
       max_events_(options.max_events),
@@ -31,11 +45,14 @@ void World::end() noexcept {
   }
 }
 
+Duration World::elapsed() const noexcept { return network.agenda->now() - Agenda::start; }
+
 void World::fail(const Error& error) {
   if (failure_) return;
   network.timeline.print(place_name(), "FAILURE: " + error.message());
-  const std::chrono::duration<double> time = network.agenda->now() - Agenda::start;
-  failure_ = error.with_context("simulation at " + std::to_string(time.count()) + " s");
+  const std::chrono::duration<double> time = elapsed();
+  failure_ = error.with_context("simulation of seed " + std::to_string(seed_) + " at " +
+                                std::to_string(time.count()) + " s");
 }
 
 void World::after(Duration delay, Runnable action) {
@@ -92,16 +109,21 @@ std::shared_ptr<LoopCore> World::make_loop(const LoopOptions& options,
       .raise();
 }
 
-void World::run_elsewhere(Runnable job) {
-  network.agenda->after(thread_delay(), [this, host = place_.host, job = std::move(job)]() mutable {
-    const Visit visit(*this, {.host = host});
-    job();
-  });
+void World::after_for_this_host(Duration delay, Runnable work) {
+  place_.host ? place_.host->after(delay, std::move(work))
+              : network.agenda->after(delay, std::move(work));
 }
+
+void World::run_elsewhere(Runnable job) { after_for_this_host(thread_delay(), std::move(job)); }
 
 Future<std::vector<Address>> World::resolve(const EventLoop& loop, const std::string& host,
                                             std::uint16_t port) {
-  return names.resolve(place_name(), loop, host, port);
+  auto question = std::make_unique<Question>(loop);
+  Future<std::vector<Address>> future = question->answer.future();
+  after_for_this_host(names.delay(), [this, host, port, question = std::move(question)] {
+    question->answer.try_set(names.resolve(place_name(), host, port));
+  });
+  return future;
 }
 
 Result<bool> World::run(const std::function<bool()>& done, Duration timeout) {
@@ -131,9 +153,16 @@ bool World::wait(const std::function<bool()>& done, Duration timeout) {
   if (LoopCore::current()) {
     Error(Errc::would_deadlock, "running a simulation would block an event loop").raise();
   }
-  const Result<bool> outcome = run([&] { return failure_ || done(); }, timeout);
-  if (!outcome) fail(outcome.error());
-  if (!failure_) return *outcome;
+  // A second throw would end the program.
+  const bool is_unwinding = std::uncaught_exceptions() > exceptions_at_start_;
+  ++waits_;
+  const Result<bool> outcome = run([&] { return (failure_ && !is_unwinding) || done(); }, timeout);
+  const bool is_nested = --waits_ > 0;
+  if (!outcome) {
+    fail(is_nested ? outcome.error().with_context("a wait holds up the one that it began in")
+                   : outcome.error());
+  }
+  if (!failure_ || is_unwinding) return outcome.value_or(false);
   has_thrown_ = true;
   throw Exception(*failure_);
 }

@@ -75,8 +75,9 @@ class World final : public Simulator {
   Future<std::vector<Address>> resolve(const EventLoop& loop, const std::string& host,
                                        std::uint16_t port) override;
   std::uint64_t draw_seed() override { return network.random.next(); }
+  [[nodiscard]] Duration elapsed() const noexcept override;
   void close_descriptor(int descriptor) noexcept override;
-  void log(std::string_view line) override { network.timeline.print(place_name(), line); }
+  void log(std::string_view line) override { network.timeline.log(place_name(), line); }
 
   Network network;
   Names names{network};
@@ -90,16 +91,19 @@ class World final : public Simulator {
   };
 
   Place move_to(Place place) noexcept;
+  void after_for_this_host(Duration delay, Runnable work);
 
   /// Fails if `done` cannot come to hold, and gives false if only `timeout` has passed.
   Result<bool> run(const std::function<bool()>& done, Duration timeout);
 
+  const std::uint64_t seed_;
   const IoStyle style_;
   const Duration max_wait_;
   const std::uint64_t max_events_;
   SeededOpenSsl openssl_;
   Place place_;
   std::vector<Blocked> blocked_;
+  unsigned waits_ = 0;
   std::map<int, std::shared_ptr<KernelSocket>> descriptors_;
   int last_descriptor_ = first_descriptor;
   std::optional<Error> failure_;
