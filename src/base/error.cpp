@@ -134,40 +134,64 @@ struct Error::Details {
   std::exception_ptr exception = {};
 };
 
-Error::Error(std::error_code code, std::string text)
-    : code_(code), details_(std::make_shared<Details>(Details{.text = std::move(text)})) {}
+// These are made where something has failed already, which may be an allocation. So without memory
+// an error keeps its code, and goes without its text.
+
+Error::Error(std::error_code code, std::string text) : code_(code) {
+  try {
+    details_ = std::make_shared<Details>(Details{.text = std::move(text)});
+  } catch (const std::bad_alloc&) {
+    details_ = nullptr;
+  }
+}
 
 Error::Error(std::error_code code, Error cause) : code_(code) {
-  std::string text = text_of(code) + ": " + cause.message();
-  details_ = std::make_shared<Details>(Details{.text = std::move(text), .cause = std::move(cause)});
+  try {
+    std::string text = text_of(code) + ": " + cause.message();
+    details_ =
+        std::make_shared<Details>(Details{.text = std::move(text), .cause = std::move(cause)});
+  } catch (const std::bad_alloc&) {
+    details_ = nullptr;
+  }
 }
 
 Error Error::from_current_exception() {
   Error error = Errc::exception;
-  Details details{.text = "unknown exception", .exception = std::current_exception()};
+  const char* text = "unknown exception";
+  // It keeps `text` alive.
+  const std::exception_ptr thrown = std::current_exception();
   try {
     throw;
   } catch (const Exception& exception) {
     return exception.error();
   } catch (const std::bad_expected_access<Error>& exception) {
     return exception.error();
+  } catch (const std::bad_alloc&) {
+    error.code_ = std::make_error_code(std::errc::not_enough_memory);
+    text = "cannot allocate memory";
   } catch (const std::system_error& exception) {
     error.code_ = exception.code();
-    details.text = exception.what();
+    text = exception.what();
   } catch (const std::exception& exception) {
-    details.text = exception.what();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): `details` holds it
+    text = exception.what();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): `thrown` holds it
   }
-  error.details_ = std::make_shared<Details>(std::move(details));
+  try {
+    error.details_ = std::make_shared<Details>(Details{.text = text, .exception = thrown});
+  } catch (const std::bad_alloc&) {
+    error.details_ = nullptr;
+  }
   return error;
 }
 
-Error Error::with_context(std::string_view context) const {
+Error Error::with_context(std::string_view context) const try {
   Details details = details_ ? *details_ : Details{};
   details.text = std::string(context) + ": " + message();
   Error error = code_;
   error.details_ = std::make_shared<Details>(std::move(details));
   return error;
+} catch (const std::bad_alloc&) {
+  return *this;
 }
 
 std::string Error::message() const { return details_ ? details_->text : text_of(code_); }

@@ -31,11 +31,12 @@ Destination& destination() {
 
 std::atomic<LogLevel> lowest_logged{LogLevel::info};
 
-void write_by_default(LogLevel level, const std::string& line) {
+void write_by_default(LogLevel level, std::string_view line) {
   constexpr std::array names{"debug", "info", "warning", "error"};
   const char* const name = names.at(static_cast<std::size_t>(level));
-  if (auto* simulator = detail::Simulator::current) return simulator->log(name + (": " + line));
-  std::fprintf(stderr, "seine %s: %s\n", name, line.c_str());
+  if (auto* simulator = detail::Simulator::current)
+    return simulator->log(std::string(name).append(": ").append(line));
+  std::fprintf(stderr, "seine %s: %.*s\n", name, static_cast<int>(line.size()), line.data());
 }
 
 }  // namespace
@@ -53,8 +54,13 @@ bool is_logged(LogLevel level) noexcept {
 
 void log(LogLevel level, std::string_view text) noexcept {
   if (!is_logged(level)) return;
+  std::string escaped;
+  std::string_view line = detail::line_without_memory;
   try {
-    const std::string line = detail::escape(text);
+    line = escaped = detail::escape(text);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `line` says so
+  }
+  try {
     const std::scoped_lock lock(destination().mutex);
     // A copy, since a sink may replace itself.
     if (const std::shared_ptr<LogSink> sink = destination().sink) return (*sink)(level, line);
@@ -91,16 +97,26 @@ void log_limited(LogLevel level, std::string_view text) noexcept {
   --budget.lines_left;
   const std::size_t left_out = std::exchange(budget.left_out, 0);
   if (left_out == 0) return log(level, text);
-  log(level, std::string(text) + " (" + std::to_string(left_out) + " earlier lines left out)");
+  try {
+    log(level, std::string(text) + " (" + std::to_string(left_out) + " earlier lines left out)");
+  } catch (const std::bad_alloc&) {
+    log(level, line_without_memory);
+  }
 }
 
 void log_exception(std::string_view source) noexcept {
-  log_limited(LogLevel::warning,
-              std::string(source) + " threw: " + Error::from_current_exception().message());
+  log_composed(LogLevel::warning, [&] {
+    return std::string(source) + " threw: " + Error::from_current_exception().message();
+  });
 }
 
 void stop_program(const std::string& reason) noexcept {
   std::fprintf(stderr, "seine: %s\n", reason.c_str());
+  std::abort();
+}
+
+void stop_for_memory(const char* purpose) noexcept {
+  std::fprintf(stderr, "seine: out of memory for %s\n", purpose);
   std::abort();
 }
 

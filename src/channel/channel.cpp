@@ -14,22 +14,28 @@ void run_on_loop(ChannelCore& channel, Call call) {
   });
 }
 
+/// Whether an operation may run while a handler is inside `write`. One that has the handlers write
+/// a mark of the end may not, since that could land between the parts of a message.
+enum class DuringAWrite { runs, waits };
+
 /// A future for an operation that takes a completion. Once the loop has terminated, the channel is
 /// closed, and the outcome is `when_closed`.
-template <class Operation>
+template <DuringAWrite during_a_write = DuringAWrite::runs, class Operation>
 Future<void> start(ChannelCore& channel, Result<void> when_closed, Operation operation) {
   Promise<void> promise(channel.event_loop());
   Future<void> future = promise.future();
-  channel.run_in_order(
-      [operation = std::move(operation), when_closed = std::move(when_closed),
-       done = Completion(std::move(promise))](ChannelCore& core, bool on_loop) mutable {
-        try {
-          if (on_loop) return operation(core, std::move(done));
-          done.finish(when_closed);
-        } catch (...) {
-          done.finish(failure(Error::from_current_exception()));
-        }
-      });
+  auto call = [operation = std::move(operation), when_closed = std::move(when_closed),
+               done = Completion(std::move(promise))](ChannelCore& core, bool on_loop) mutable {
+    try {
+      if (on_loop) return operation(core, std::move(done));
+      done.finish(when_closed);
+    } catch (...) {
+      done.finish(failure(Error::from_current_exception()));
+    }
+  };
+  const bool waits =
+      during_a_write == DuringAWrite::waits && channel.loop().in_loop() && channel.write_depth > 0;
+  waits ? channel.run_as_task(std::move(call)) : channel.run_in_order(std::move(call));
   return future;
 }
 
@@ -94,7 +100,7 @@ bool Channel::auto_read() const noexcept { return core().auto_read(); }
 ReadPause Channel::pause_reading() const { return core().pause_reading(); }
 
 Future<void> Channel::close() const {
-  return start(core(), {}, [](ChannelCore& channel, Completion&& done) {
+  return start<DuringAWrite::waits>(core(), {}, [](ChannelCore& channel, Completion&& done) {
     channel.pipeline().close(std::move(done));
   });
 }
@@ -106,13 +112,14 @@ Future<void> Channel::abort() const {
 }
 
 Future<void> Channel::shutdown_output() const {
-  return start(core(), failure(Errc::closed_channel), [](ChannelCore& channel, Completion&& done) {
-    channel.pipeline().shutdown_output(std::move(done));
-  });
+  return start<DuringAWrite::waits>(core(), failure(Errc::closed_channel),
+                                    [](ChannelCore& channel, Completion&& done) {
+                                      channel.pipeline().shutdown_output(std::move(done));
+                                    });
 }
 
 Future<void> Channel::drain(Duration timeout) const {
-  return start(core(), {}, [timeout](ChannelCore& channel, Completion&& done) {
+  return start<DuringAWrite::waits>(core(), {}, [timeout](ChannelCore& channel, Completion&& done) {
     channel.drain(timeout, std::move(done));
   });
 }

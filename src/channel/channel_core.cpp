@@ -61,16 +61,34 @@ Future<void> ChannelCore::close_future() {
 
 std::string ChannelCore::describe() const {
   if (!was_active()) return "pipeline of an unconnected channel";
-  return "pipeline of " + peer_name();
+  return "pipeline of " + peer().to_string();
 }
 
 /// Most clients of a Unix socket have no name, and the socket's own says more.
-std::string ChannelCore::peer_name() const {
-  return (remote_.is_ip() || !remote_.name().empty() ? remote_ : local_).to_string();
+const Address& ChannelCore::peer() const noexcept {
+  return remote_.is_ip() || !remote_.name().empty() ? remote_ : local_;
 }
 
-Error ChannelCore::error_of(const char* operation, const Error& cause) const {
-  return cause.with_context(operation + (' ' + peer_name()));
+Error ChannelCore::error_of(const char* operation, const Error& cause) const noexcept {
+  return error_of(operation, peer(), cause);
+}
+
+Error ChannelCore::error_of(const char* operation, const Address& address,
+                            const Error& cause) noexcept try {
+  return cause.with_context(operation + (' ' + address.to_string()));
+} catch (const std::bad_alloc&) {
+  return cause;
+}
+
+void ChannelCore::post_call(Runnable task) {
+  posted_calls_.fetch_add(1, std::memory_order_relaxed);
+  try {
+    if (loop().post_or_throw(std::move(task))) return;
+  } catch (const std::bad_alloc&) {
+    posted_calls_.fetch_sub(1, std::memory_order_relaxed);
+    throw;
+  }
+  task();  // NOLINT(bugprone-use-after-move): a failed post leaves it alone
 }
 
 Result<void> ChannelCore::initialize(const Initializer& initializer) {
@@ -124,19 +142,22 @@ Result<PeerCredentials> ChannelCore::peer_credentials() const {
 
 void ChannelCore::complete(Completion& done, const Result<void>& outcome) noexcept {
   if (!outcome && write_depth > 0) {
-    rare().failed_parts.emplace_back(std::move(done), outcome.error());
     writes_need_finishing = true;
-    return;
+    return survive([&] { rare().failed_parts.emplace_back(std::move(done), outcome.error()); },
+                   &done);
   }
   // A completion that writes again when its write is refused would otherwise use up the stack.
   if (done && nested_failures_ >= max_nested_failures && !loop().has_stopped()) {
-    ++rare().postponed;
-    loop().post([self = Channel(*this), done = std::move(done), outcome]() mutable {
-      ChannelCore& core = self.core();
-      core.complete(done, outcome);
-      if (--core.rare().postponed == 0 && core.torn_down_) core.let_go();
-    });
-    return;
+    const auto postpone = [&] {
+      std::size_t& postponed = rare().postponed;
+      loop().post([self = Channel(*this), done = std::move(done), outcome]() mutable {
+        ChannelCore& core = self.core();
+        core.complete(done, outcome);
+        if (--core.rare().postponed == 0 && core.torn_down_) core.let_go();
+      });
+      ++postponed;
+    };
+    return survive(postpone, &done);
   }
   ++nested_failures_;
   const bool observed = done.finish(outcome);
@@ -184,9 +205,9 @@ void ChannelCore::refuse_type(MessageRef message, Completion& done) {
   if (!failed) fail(error);
 }
 
-void ChannelCore::log_failure(const Error& error) const {
+void ChannelCore::log_failure(const Error& error) const noexcept {
   const LogLevel level = is_routine(error) ? LogLevel::debug : LogLevel::warning;
-  if (is_logged(level)) log_limited(level, describe() + ": " + error.message());
+  log_composed(level, [&] { return describe() + ": " + error.message(); });
 }
 
 void ChannelCore::fail(const Error& error) {
@@ -200,6 +221,21 @@ void ChannelCore::abort_for_failure(const Error& error) {
   abort(error);
 }
 
+void ChannelCore::abort_for_memory(Completion* done) noexcept {
+  const Error error = std::errc::not_enough_memory;
+  if (is_open()) {
+    inside_write_ = true;
+    abort_for_failure(was_active() ? error_of("serve", error) : error);
+  }
+  if (done) done->finish(failure(error));
+}
+
+void ChannelCore::fail_if_out_of_memory(const Error& error) noexcept {
+  if (error != std::errc::not_enough_memory || failed || !is_open()) return;
+  // A close would have the handlers write their marks of the end into half a message.
+  write_depth > 0 && !survives_overflow_ ? abort_for_memory(nullptr) : fail(error);
+}
+
 void ChannelCore::close_for_failure(const Error& error) {
   // A write that was refused since the channel is closing is no reason to cut its drain short.
   if (closing && error == Errc::closed_channel) return;
@@ -210,7 +246,7 @@ void ChannelCore::close_for_failure(const Error& error) {
 
 void ChannelCore::close(Completion& done) {
   if (!is_open()) return complete(done, {});
-  if (done) rare().close_waiters.push_back(std::move(done));
+  if (done) survive([&] { rare().close_waiters.push_back(std::move(done)); }, &done);
   if (aborting_) return finish_abort();
   begin_close(Errc::closed_channel, options().close_timeout);
 }
@@ -225,7 +261,7 @@ void ChannelCore::begin_close(const Error& reason, Duration timeout) {
   if (!is_open()) return;
   if (!std::exchange(closing, true)) close_reason_ = reason;
   writable.store(false, std::memory_order_relaxed);
-  drain_queue(timeout > Duration::zero() ? timeout : Duration(Duration::max()));
+  survive([&] { drain_queue(timeout > Duration::zero() ? timeout : Duration(Duration::max())); });
 }
 
 void ChannelCore::begin_abort(const Error& reason) noexcept {
@@ -321,20 +357,31 @@ void ChannelCore::close_when_released() {
 
 void ChannelCore::loop_closing() noexcept {
   // Behind the writes that are still on their way from other threads.
-  run_in_order([](ChannelCore& core, bool /*on_loop*/) {
+  const auto close = [](ChannelCore& core, bool /*on_loop*/) {
     core.waits_for_children_ = core.has_children();
     if (!core.waits_for_children_)
       core.close_for(Errc::loop_shut_down, core.options().close_timeout);
-  });
+  };
+  survive([&] { run_in_order(close); });
 }
 
 void ChannelCore::loop_aborting() noexcept { abort(Errc::loop_shut_down); }
 
 void ChannelCore::join_turn_enders() {
   if (!is_open()) return;
-  scheduled_ = true;
-  if (!is_carried) return loop().at_end_of_turn(*this);
-  turn_place_ = static_cast<std::uint32_t>(loop().early_at_end_of_turn(*this));
+  try {
+    if (is_carried) {
+      turn_place_ = static_cast<std::uint32_t>(loop().early_at_end_of_turn(*this));
+    } else {
+      loop().at_end_of_turn(*this);
+    }
+    scheduled_ = true;
+  } catch (const std::bad_alloc&) {
+    // Not now: the caller may be in the middle of anything, such as an edit of the pipeline.
+    // And only once, or each further write would add a task.
+    if (std::exchange(failed, true)) return;
+    loop().post([self = Channel(*this)] { self.core().abort_for_memory(nullptr); });
+  }
 }
 
 /// Before the connect, what is written waits; `set_addresses` schedules the flush again.
@@ -348,8 +395,10 @@ void ChannelCore::catch_up() {
 }
 
 void ChannelCore::end_of_turn() noexcept {
-  catch_up();
-  if (std::exchange(output_deferred_to_turn_, false)) resume_output();
+  survive([this] {
+    catch_up();
+    if (std::exchange(output_deferred_to_turn_, false)) resume_output();
+  });
   // What their destructors remove waits for the next turn.
   if (std::exchange(has_new_removals_, false)) pipeline_.destroy_removed();
 

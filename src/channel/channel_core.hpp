@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <new>
 #include <optional>
 #include <string>
 #include <vector>
@@ -64,13 +65,18 @@ class ChannelCore : public ChannelState, public LoopMember {
   template <class Call>
   void run_in_order(Call call) {
     if (can_run_inline()) return call(*this, true);
-    posted_calls_.fetch_add(1, std::memory_order_relaxed);
+    run_as_task(std::move(call));
+  }
+
+  /// The same, but never inline.
+  template <class Call>
+  void run_as_task(Call call) {
     Runnable task = [self = Channel(*this), call = std::move(call)]() mutable {
       ChannelCore& core = self.core();
       core.posted_calls_.fetch_sub(1, std::memory_order_relaxed);
-      call(core, core.loop().in_loop());
+      core.survive([&] { call(core, core.loop().in_loop()); });
     };
-    if (!loop().post(std::move(task))) task();  // NOLINT(bugprone-use-after-move): left alone
+    post_call(std::move(task));
   }
 
   void post_write(MessageRef message, Completion& done);
@@ -93,6 +99,21 @@ class ChannelCore : public ChannelState, public LoopMember {
 
   /// Closes now, without calling the handlers.
   void abort(const Error& reason) { finish_close(failure(reason)); }
+
+  /// Runs a step of the channel's own work. One that runs out of memory may have lost bytes or be
+  /// half done, so the channel is aborted, and `done` fails.
+  template <class Step>
+  void survive(Step step, Completion* done = nullptr) {
+    try {
+      step();
+    } catch (const std::bad_alloc&) {
+      abort_for_memory(done);
+    }
+  }
+
+  /// For what a handler threw. No handler can mend a stream that has lost a part for want of
+  /// memory, so that error counts as one that none has taken.
+  void fail_if_out_of_memory(const Error& error) noexcept;
 
   /// See `Channel::drain`.
   virtual void drain(Duration timeout, Completion done);
@@ -315,10 +336,12 @@ class ChannelCore : public ChannelState, public LoopMember {
   void refuse_type(MessageRef message, Completion& done);
   void raise_unobserved(const Error& error) noexcept;
   void close_for_failure(const Error& error);
-  void log_failure(const Error& error) const;
+  void log_failure(const Error& error) const noexcept;
 
   /// `cause`, with the operation and the peer's address before it.
-  [[nodiscard]] Error error_of(const char* operation, const Error& cause) const;
+  [[nodiscard]] Error error_of(const char* operation, const Error& cause) const noexcept;
+  [[nodiscard]] static Error error_of(const char* operation, const Address& address,
+                                      const Error& cause) noexcept;
 
   /// Logs the error once, though the writes that it fails may also bring it to the tail.
   void abort_for_failure(const Error& error);
@@ -376,7 +399,9 @@ class ChannelCore : public ChannelState, public LoopMember {
   void cancel_stall_check() noexcept;
   Deadlines& deadlines();
   [[nodiscard]] bool has_children() const noexcept { return rare_ && !rare_->children.empty(); }
-  [[nodiscard]] std::string peer_name() const;
+  [[nodiscard]] const Address& peer() const noexcept;
+  void post_call(Runnable task);
+  [[gnu::cold]] void abort_for_memory(Completion* done) noexcept;
   [[nodiscard]] bool is_finished() const noexcept;
   void begin_close(const Error& reason, Duration timeout);
   void let_go() noexcept;

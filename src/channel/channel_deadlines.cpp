@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/report.hpp"
 #include "base/text.hpp"
 #include "channel/channel_core.hpp"
 
@@ -19,9 +20,11 @@ void ChannelCore::limit_drain(Duration timeout) {
   if (deadline >= state.drain_ends) return;
   state.drain_ends = deadline;
   state.drain = EssentialTimer(event_loop(), [this, timeout] {
-    abort(error_of("close", {Errc::close_timeout,
-                             std::to_string(unsent_bytes()) + " bytes were still unsent after " +
-                                 seine::describe(timeout) + "; see option close_timeout"}));
+    const Error cause = explained(Errc::close_timeout, [&] {
+      return std::to_string(unsent_bytes()) + " bytes were still unsent after " +
+             seine::describe(timeout) + "; see option close_timeout";
+    });
+    abort(error_of("close", cause));
   });
   state.drain.arm_at(deadline);
 }
@@ -44,10 +47,18 @@ void ChannelCore::review_slow_peer(std::size_t unsent) {
   const bool stop = !closing && unsent > stop_reading_mark();
   if (stop != is_reading_stopped()) rare().slow_peer_pause = stop ? pause_reading() : ReadPause();
 
-  if (!stop || options().stall_timeout == Duration::zero()) return cancel_stall_check();
+  // A handler or a stream that waits for writability pauses long before the mark. Read time-outs
+  // rest then too, so nothing else would end the wait.
+  const bool waits_in_pause =
+      !closing && unsent > 0 && !writable && pauses > 0 && stop_reading_mark() != SIZE_MAX;
+  if (!(stop || waits_in_pause) || options().stall_timeout == Duration::zero()) {
+    return cancel_stall_check();
+  }
   std::optional<ProgressWatch>& watch = deadlines().stall;
   if (!watch) {
     watch.emplace(*this, [this] {
+      // The end of such a pause, or of its output, does not stop the watch.
+      if (!is_reading_stopped() && (pauses == 0 || unsent_bytes() == 0)) return;
       abort_for_failure(error_of("write", stall_error(options().stall_timeout)));
     });
   }

@@ -11,7 +11,8 @@ namespace {
 void end_token(ChannelState* state, void (ChannelCore::*end)(), bool even_if_closed) noexcept {
   auto& core = static_cast<ChannelCore&>(*state);
   if (even_if_closed || core.is_open()) {
-    core.loop().post([self = Channel(core), end] { (self.core().*end)(); });
+    core.loop().post(
+        [self = Channel(core), end] { self.core().survive([&] { (self.core().*end)(); }); });
   }
   core.release();
 }
@@ -50,10 +51,15 @@ bool ChannelCore::after_delivery() {
 
 ReadPause ChannelCore::pause_reading() {
   if (pauses.fetch_add(1, std::memory_order_relaxed) == 0) {
+    const auto begin = [](ChannelCore& core) {
+      core.update_reading();
+      // That gets to `review_slow_peer`, which a peer that takes nothing would never cause.
+      if (!core.writable.load(std::memory_order_relaxed)) core.defer_output(true);
+    };
     if (loop().in_loop()) {
-      update_reading();
+      begin(*this);
     } else {
-      loop().post([self = Channel(*this)] { self.core().update_reading(); });
+      loop().post([self = Channel(*this), begin] { begin(self.core()); });
     }
   }
   return ReadPause(*this);

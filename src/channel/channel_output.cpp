@@ -19,6 +19,15 @@ Error queue_full(const ChannelOptions& options) {
               std::to_string(options.max_pending_bytes)};
 }
 
+/// A loop that takes no more tasks may still be running its last, the completions of earlier writes
+/// among them. A later one must neither overtake nor overlap those.
+void fail_after_termination(LoopCore& loop, Completion done) {
+  if (!done) return;
+  loop.termination().add_listener([done = std::move(done)](const Result<void>&) mutable {
+    done.finish(failure(Errc::closed_channel));
+  });
+}
+
 }  // namespace
 
 void ChannelState::mark_unflushed() {
@@ -32,7 +41,7 @@ void ChannelState::finish_writes() noexcept {
   writes_need_finishing = core.passes_held_on_ = false;
   if (core.rare_) core.complete_failed_parts();
   core.check_high_mark();
-  if (std::exchange(core.output_deferred_, false)) core.resume_output();
+  if (std::exchange(core.output_deferred_, false)) core.survive([&] { core.resume_output(); });
 }
 
 void ChannelCore::defer_output(bool until_end_of_turn) {
@@ -85,26 +94,35 @@ void ChannelCore::post_write(MessageRef message, Completion& done) {
   const std::size_t before = posted_bytes_.fetch_add(size);
   const std::size_t largest = std::max(size, before > 0 ? largest_posted_.load() : 0);
   largest_posted_.store(largest);
-  if (before + size > published_room_.load(std::memory_order_relaxed)) writable.store(false);
+  const bool ends_writability =
+      before + size > published_room_.load(std::memory_order_relaxed) && writable.exchange(false);
 
   if (before + size - std::min(largest, before + size) >
       published_cap_.load(std::memory_order_relaxed)) {
     posted_bytes_.fetch_sub(size);
     owned = {};
   }
-  run_in_order(
-      [owned = std::move(owned), done = std::move(done)](ChannelCore& core, bool on_loop) mutable {
-        if (owned) core.posted_bytes_.fetch_sub(posted_size(owned));
-        if (!on_loop) {
-          done.finish(failure(Errc::closed_channel));
-        } else if (!owned) {
-          core.overflow(done);
-        } else {
-          core.pipeline_.write(std::move(owned), std::move(done));
-        }
-        if (on_loop && !(core.reported_writable_ && core.writable.load()))
-          core.update_writability();
-      });
+  const std::size_t counted = owned ? size : 0;
+  auto call = [owned = std::move(owned), done = std::move(done)](ChannelCore& core,
+                                                                 bool on_loop) mutable {
+    if (owned) core.posted_bytes_.fetch_sub(posted_size(owned));
+    if (!on_loop) {
+      fail_after_termination(core.loop(), std::move(done));
+    } else if (!owned) {
+      core.overflow(done);
+    } else {
+      core.pipeline_.write(std::move(owned), std::move(done));
+    }
+    if (on_loop && !(core.reported_writable_ && core.writable.load())) core.update_writability();
+  };
+  try {
+    run_in_order(std::move(call));
+  } catch (const std::bad_alloc&) {
+    // No task is on its way to undo these.
+    posted_bytes_.fetch_sub(counted);
+    if (ends_writability) writable.store(is_open());
+    throw;
+  }
 }
 
 std::size_t ChannelCore::pending_bytes() noexcept {
@@ -204,10 +222,14 @@ void ChannelCore::update_writability() {
 
 Result<void> ChannelCore::configure(const ChannelOptions& changed) {
   if (Result<void> valid = validate(changed); !valid) return valid;
+  // First, so that running out of memory changes nothing.
+  auto kept = std::make_shared<ChannelOptions>(changed);
+  // Children start with the option, and must not inherit what `set_auto_read` has done meanwhile.
+  if (changed.auto_read == auto_read()) kept->auto_read = options().auto_read;
   if (Result<void> applied = apply_options(changed); !applied) return applied;
   // `update_slow_peer` starts it anew.
   if (changed.stall_timeout != options().stall_timeout) cancel_stall_check();
-  options_ = std::make_shared<const ChannelOptions>(changed);
+  options_ = std::move(kept);
   published_cap_.store(changed.max_pending_bytes, std::memory_order_relaxed);
   // First, since a handler may answer a writability event by changing it.
   set_auto_read(changed.auto_read);

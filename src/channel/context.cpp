@@ -10,10 +10,11 @@ namespace seine {
 namespace {
 
 /// Takes a step on a loop, at most once: with true if it is called, and with false if it is
-/// dropped.
+/// dropped. The step is small enough for a task, so taking it needs no memory.
+template <class Step>
 class Trigger {
  public:
-  Trigger(std::shared_ptr<detail::LoopCore> loop, Callback<void(bool)> step) noexcept
+  Trigger(std::shared_ptr<detail::LoopCore> loop, Step step) noexcept
       : loop_(std::move(loop)), step_(std::move(step)) {}
   Trigger(Trigger&&) noexcept = default;
   Trigger& operator=(Trigger&&) = delete;
@@ -30,8 +31,16 @@ class Trigger {
   }
 
   std::shared_ptr<detail::LoopCore> loop_;
-  Callback<void(bool)> step_;
+  Step step_;
 };
+
+/// The exception being handled, which an `exception_caught` threw.
+Error thrown_on(const Error& error) noexcept try {
+  return Error::from_current_exception().with_context("exception_caught threw on \"" +
+                                                      error.message() + '"');
+} catch (const std::bad_alloc&) {
+  return error;
+}
 
 }  // namespace
 
@@ -127,7 +136,9 @@ Future<void> Context::schedule(Duration delay, Runnable task) {
   check_thread("schedule");
   // The timer is made before its trigger, which needs the timer's future to cancel it.
   auto trigger = std::make_shared<Runnable>();
-  Future<void> timer = loop().schedule(delay, [trigger] { (*trigger)(); });
+  Future<void> timer = loop().schedule(delay, [trigger] {
+    if (*trigger) (*trigger)();
+  });
   const detail::Origin origin = task.origin().as(detail::Role::timer);
   *trigger = defer(std::move(task), origin, [timer] { timer.cancel(); });
   return timer;
@@ -187,12 +198,18 @@ void Context::drop_extras() noexcept {
 
 void Context::catch_exception() noexcept {
   const Error error = Error::from_current_exception();
-  if ((events_ & bit(detail::Event::exception)) != 0) return deliver_exception(error);
-  fire_exception_caught(error);
+  if ((events_ & bit(detail::Event::exception)) != 0) {
+    deliver_exception(error);
+  } else {
+    fire_exception_caught(error);
+  }
+  core().fail_if_out_of_memory(error);
 }
 
 void Context::fail_operation(Completion& done) noexcept {
-  core().complete(done, failure(Error::from_current_exception()));
+  const Error error = Error::from_current_exception();
+  core().complete(done, failure(error));
+  core().fail_if_out_of_memory(error);
 }
 
 void Context::deliver_exception(const Error& error) noexcept {
@@ -201,8 +218,7 @@ void Context::deliver_exception(const Error& error) noexcept {
     handler_->exception_caught(*this, error);
   } catch (...) {
     // Nobody has dealt with the error, and the handler's state is unknown.
-    core().fail(Error::from_current_exception().with_context("exception_caught threw on \"" +
-                                                             error.message() + '"'));
+    core().fail(thrown_on(error));
   }
 }
 

@@ -4,10 +4,13 @@
 
 #include "base/ip.hpp"
 #include "channel/open_socket.hpp"
+#include "io/shortage.hpp"
 #include "io/system.hpp"
 
 namespace seine::detail {
 namespace {
+
+constexpr Duration shortage_pause = std::chrono::milliseconds(100);
 
 /// `options` without those of TCP, so that one set serves a program's sockets of both kinds.
 SocketOptions for_udp(const SocketOptions& options) {
@@ -26,6 +29,11 @@ DatagramChannel::DatagramChannel(EventLoop loop, std::shared_ptr<const ChannelOp
                                  SocketSource source, Role role)
     : ChannelCore(std::move(loop), std::move(options)), source_(std::move(source)), role_(role) {
   survives_overflow_ = true;
+  rest_ = EssentialTimer(event_loop(), [this] {
+    update_reading();
+    // The wait for room may be what has failed.
+    if (send_waiting_) survive([this] { on_sent(0, {}); });
+  });
 }
 
 Result<void> DatagramChannel::open(const Address& address) {
@@ -67,7 +75,7 @@ Result<void> DatagramChannel::bind_socket(const Address& local) {
 
 void DatagramChannel::connect(const Address& remote, Completion& done) {
   const auto refuse = [&](const Error& error) {
-    complete(done, failure(error.with_context("connect " + remote.to_string())));
+    complete(done, failure(error_of("connect", remote, error)));
   };
   if (closing) return refuse(Errc::closed_channel);
   if (was_active() || connecting_to_.is_ip())
@@ -89,22 +97,26 @@ Result<void> DatagramChannel::connect_socket(const Address& remote) {
 
 /// After a failure the channel stays open, so that its bootstrap can try another address.
 void DatagramChannel::on_connected(std::error_code error) {
+  const Result<void> outcome = error ? failure(error) : learn_addresses();
   Completion done = std::move(connect_done_);
   const Address remote = std::exchange(connecting_to_, {});
-  const Result<void> outcome = error ? failure(error) : learn_addresses();
   if (outcome) return activate(done);
   socket_.reset();
-  complete(done, failure(outcome.error().with_context("connect " + remote.to_string())));
+  complete(done, failure(error_of("connect", remote, outcome.error())));
 }
 
 Result<void> DatagramChannel::learn_addresses() {
-  const Address bound = socket_->local_address();
+  const Result<Address> told = local_address_of(*socket_);
+  if (!told) return failure(told.error());
+  const Address& bound = *told;
   if (bound.port() == 0) return failure({Errc::invalid_argument, "the socket is not bound"});
   const Address local = unmapped(bound);
   if (local.is_wildcard()) {
     if (Result<void> asked = socket_->report_destinations(bound.family()); !asked) return asked;
   }
-  set_addresses(local, unmapped(socket_->remote_address()));
+  const Address remote = unmapped(socket_->remote_address());
+  if (connecting_to_.is_ip() && !remote.is_ip()) return failure(std::errc::not_connected);
+  set_addresses(local, remote);
   source_ = {};
   return {};
 }
@@ -129,7 +141,9 @@ Result<Descriptor> DatagramChannel::duplicate_socket() {
 
 Result<void> DatagramChannel::apply_options(const ChannelOptions& changed) {
   if (!socket_) return {};
-  const Address::Family family = socket_->local_address().family();
+  const Result<Address> local = local_address_of(*socket_);
+  if (!local) return failure(local.error().with_context("change socket options"));
+  const Address::Family family = local->family();
   const DatagramOptions& current = options().datagram;
   Result<void> applied = socket_->configure_datagrams(changed.datagram, &current, family);
   if (!applied) return applied;
@@ -151,7 +165,7 @@ void DatagramChannel::update_reading() {
   if (!socket_ || !was_active()) return;
   // No more than was asked for, so that the rest stays with the kernel for a successor.
   socket_->set_packet_limit(auto_read() ? io::max_packet_batch : 1);
-  socket_->set_reading(may_deliver() && held_.empty());
+  socket_->set_reading(may_deliver() && held_.empty() && !rest_.is_armed());
   if (may_deliver() && !held_.empty()) defer_input();
 }
 
@@ -210,25 +224,34 @@ void DatagramChannel::take_unhandled(MessageRef message) {
 }
 
 void DatagramChannel::on_input_end(std::error_code error) {
-  pipeline().fire_exception_caught(error_of(is_connected() ? "read from" : "read on", error));
+  const Error cause = error_of(is_connected() ? "read from" : "read on", error);
+  io::is_shortage(error) ? rest(cause) : pipeline().fire_exception_caught(cause);
 }
 
 void DatagramChannel::on_broken(std::error_code error) {
   if (!was_active()) return on_connected(error);
   const Error cause = error_of("poll", error);
+  // A send that was cut short by it has left the queue in doubt.
+  if (io::is_shortage(error) && !sending_) return rest(cause);
   log_failure(cause);
   abort(cause);
 }
 
+void DatagramChannel::rest(const Error& error) {
+  survive([this] { rest_.arm(shortage_pause); });
+  update_reading();
+  pipeline().fire_exception_caught(error);
+}
+
 void DatagramChannel::close_transport(bool /*graceful*/) noexcept {
+  rest_.cancel();
   socket_.reset();
   source_ = {};
   held_.clear();
 }
 
 void DatagramChannel::fail_pending(const Error& error) noexcept {
-  if (connect_done_)
-    connect_done_.finish(failure(error.with_context("connect " + connecting_to_.to_string())));
+  if (connect_done_) connect_done_.finish(failure(error_of("connect", connecting_to_, error)));
   fail_queue(error);
 }
 

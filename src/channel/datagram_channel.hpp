@@ -60,6 +60,7 @@ class DatagramChannel final : public ChannelCore, private io::SocketEvents {
   void on_sent(std::size_t count, std::error_code error) override;
   void on_broken(std::error_code error) override;
 
+  void rest(const Error& error);
   Result<void> open(const Address& address);
   Result<void> bind_socket(const Address& local);
   Result<void> connect_socket(const Address& remote);
@@ -83,6 +84,8 @@ class DatagramChannel final : public ChannelCore, private io::SocketEvents {
   SocketSource source_;
   const Role role_;
   io::SocketPtr socket_;
+  /// Ends the wait after a shortage of memory, during which the socket would stay ready.
+  EssentialTimer rest_;
   Address connecting_to_;
   Completion connect_done_;
   PooledQueue<io::Packet> held_;

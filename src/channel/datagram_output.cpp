@@ -43,10 +43,17 @@ void DatagramChannel::write(MessageRef message, Completion& done) {
     overflow(done);
     return;
   }
-  // It may wait for long, and counts only at its own size.
-  if (send_waiting_) packet.data.compact();
-  queued_bytes_ += packet.data.size();
-  queue_.push_back({.packet = std::move(packet), .done = std::move(done)});
+  try {
+    // It may wait for long, and counts only at its own size.
+    if (send_waiting_) packet.data.compact();
+    queue_.push_back({.packet = std::move(packet), .done = {}});
+  } catch (const std::bad_alloc&) {
+    // Unlike a stream, it is none the worse for a message that is missing.
+    return complete(done,
+                    failure(error_of("write on", local_address(), std::errc::not_enough_memory)));
+  }
+  queue_.back().done = std::move(done);
+  queued_bytes_ += queue_.back().packet.data.size();
   mark_unflushed();
   check_high_mark();
 }
@@ -169,9 +176,8 @@ void DatagramChannel::finish_sent() noexcept {
 void DatagramChannel::fail_first(const Error& cause) {
   Write write = take_first();
   const Address peer = write.packet.peer == Address() ? remote_address() : write.packet.peer;
-  complete(write.done,
-           failure(cause.with_context(peer == Address() ? "write on " + local_address().to_string()
-                                                        : "write to " + peer.to_string())));
+  complete(write.done, failure(peer == Address() ? error_of("write on", local_address(), cause)
+                                                 : error_of("write to", peer, cause)));
 }
 
 void DatagramChannel::fail_queue(const Error& error) noexcept {

@@ -80,7 +80,9 @@ void DrivenChannel::disconnect(const Error& reason) {
 
 void DrivenChannel::lose_parent(const Error& reason) {
   // Never a clean end: the peer did not finish this channel's stream.
-  disconnect({Errc::closed_channel, "the parent channel has closed: " + reason.message()});
+  survive([&] {
+    disconnect({Errc::closed_channel, "the parent channel has closed: " + reason.message()});
+  });
 }
 
 /// While it drains, input is discarded: the peer may not read until it has written.

@@ -99,7 +99,7 @@ void Invoker::pin(Completion& done) {
 void Invoker::read_at_tail(detail::MessageRef message) { core().take_unhandled(message); }
 
 void Invoker::write_at_head(detail::MessageRef message, Completion& done) {
-  core().write(message, done);
+  core().survive([&] { core().write(message, done); }, &done);
 }
 
 void Invoker::write_pooled_copy(std::span<const std::byte> bytes, Completion& done) {
@@ -163,7 +163,7 @@ void Invoker::flush() {
     ctx.unflushed_ = false;
     handler.flush(ctx);
   });
-  if (!taken) core().flush();
+  if (!taken) core().survive([this] { core().flush(); });
 }
 
 void Invoker::read() {
@@ -175,7 +175,8 @@ void Invoker::bind(const Address& local, Completion&& done) {
   const auto call = [&](Handler& handler, Context& ctx, Completion&& next) {
     handler.bind(ctx, local, std::move(next));
   };
-  if (!pass_operation(Event::bind, done, call)) core().bind(local, done);
+  if (!pass_operation(Event::bind, done, call))
+    core().survive([&] { core().bind(local, done); }, &done);
 }
 
 void Invoker::connect(const Address& remote, Completion&& done) {
@@ -183,7 +184,8 @@ void Invoker::connect(const Address& remote, Completion&& done) {
   const auto call = [&](Handler& handler, Context& ctx, Completion&& next) {
     handler.connect(ctx, remote, std::move(next));
   };
-  if (!pass_operation(Event::connect, done, call)) core().connect(remote, done);
+  if (!pass_operation(Event::connect, done, call))
+    core().survive([&] { core().connect(remote, done); }, &done);
 }
 
 void Invoker::shutdown_output(Completion&& done) {
@@ -191,7 +193,7 @@ void Invoker::shutdown_output(Completion&& done) {
   core().flush_before_closing();
   if (!pass_operation(Event::shutdown_output, done, &Handler::shutdown_output)) {
     core().finish_output();
-    core().shutdown_output(done);
+    core().survive([&] { core().shutdown_output(done); }, &done);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/report.hpp"
 #include "loop/loop_core.hpp"
 
 namespace seine::detail {
@@ -70,7 +71,11 @@ void linger(const EventLoop& loop, io::SocketPtr socket, const ChannelOptions& o
   if (options.linger_timeout == Duration::zero() || options.socket.reset_on_close) return;
   // This fails if the connection is gone, and then there is nothing to wait for.
   if (socket->shutdown_output()) return;
-  new Lingering(loop, std::move(socket), options);
+  try {
+    new Lingering(loop, std::move(socket), options);
+  } catch (const std::bad_alloc&) {
+    log_limited(LogLevel::warning, "out of memory, so a connection closes without lingering");
+  }
 }
 
 }  // namespace seine::detail

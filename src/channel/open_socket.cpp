@@ -41,7 +41,9 @@ Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& sour
   Result<io::SocketPtr> socket = factory ? adopt_from(factory, address, backend, events, type)
                                          : backend.open(address.family(), type, events);
   if (!socket) return socket;
-  const Address::Family family = (has_address ? address : (*socket)->local_address()).family();
+  const Result<Address> local = has_address ? address : local_address_of(**socket);
+  if (!local) return failure(local.error());
+  const Address::Family family = local->family();
   Result<void> configured =
       (*socket)->configure(options, has_address ? nullptr : &io::bound_socket_defaults, family);
   if (configured && datagram)
@@ -53,16 +55,28 @@ Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& sour
   return socket;
 }
 
+Result<Address> local_address_of(const io::Socket& socket) {
+  Address local = socket.local_address();
+  if (local != Address()) return local;
+  return failure(
+      {std::make_error_code(std::errc::io_error), "the system does not tell the socket's address"});
+}
+
 Result<void> change_options(io::Socket& socket, const SocketOptions& current,
                             const SocketOptions& wanted) {
   if (wanted == current) return {};
-  const Address::Family family = socket.local_address().family();
+  const Result<Address> local = local_address_of(socket);
+  if (!local) return failure(local.error().with_context("change socket options"));
   // Tried on another socket first, since not all that went before a bad one could be undone.
   // Not for `reset_on_close`, which a relay changes also when no descriptor is left for a trial.
   SocketOptions others = wanted;
   others.reset_on_close = current.reset_on_close;
   const Result<void> valid = others == current ? Result<void>() : socket.try_options(wanted);
-  return valid ? socket.configure(wanted, &current, family) : valid;
+  if (valid) return socket.configure(wanted, &current, local->family());
+  // The others may come from making that socket.
+  return valid.error() == Errc::invalid_option
+             ? valid
+             : failure(valid.error().with_context("change socket options"));
 }
 
 }  // namespace seine::detail

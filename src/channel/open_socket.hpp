@@ -16,4 +16,7 @@ Result<io::SocketPtr> open_socket(io::Backend& backend, const SocketSource& sour
 Result<void> change_options(io::Socket& socket, const SocketOptions& current,
                             const SocketOptions& wanted);
 
+/// Fails where the socket would give no address.
+Result<Address> local_address_of(const io::Socket& socket);
+
 }  // namespace seine::detail

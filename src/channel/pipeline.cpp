@@ -26,9 +26,12 @@ std::string describe(const detail::HandlerType& type) {
   return type.reads.empty() ? text : text + ')';
 }
 
-Error callback_error(const detail::HandlerType& type, const char* callback) {
-  return Error(Errc::pipeline_error, Error::from_current_exception())
+Error callback_error(const detail::HandlerType& type, const char* callback) noexcept try {
+  const Error cause = Error::from_current_exception();
+  return (cause == std::errc::not_enough_memory ? cause : Error(Errc::pipeline_error, cause))
       .with_context(detail::type_name(type.info) + "::" + callback);
+} catch (const std::bad_alloc&) {
+  return std::errc::not_enough_memory;
 }
 
 }  // namespace
@@ -155,6 +158,7 @@ void Pipeline::notify_added(Context& ctx) noexcept {
     const Error error = callback_error(*ctx.type_, "handler_added");
     if (!ctx.removed_) remove(ctx);
     fire_exception_caught(error);
+    core().fail_if_out_of_memory(error);
   }
 }
 
@@ -163,7 +167,9 @@ void Pipeline::notify_removed(Context& ctx) noexcept {
   try {
     ctx.handler_->handler_removed(ctx);
   } catch (...) {
-    fire_exception_caught(callback_error(*ctx.type_, "handler_removed"));
+    const Error error = callback_error(*ctx.type_, "handler_removed");
+    fire_exception_caught(error);
+    core().fail_if_out_of_memory(error);
   }
   ctx.drop_extras();
 }

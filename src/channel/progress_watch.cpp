@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/report.hpp"
 #include "base/text.hpp"
 #include "channel/channel_core.hpp"
 
@@ -14,8 +15,9 @@ constexpr int checks_per_period = 8;
 }  // namespace
 
 Error stall_error(Duration stall_timeout) {
-  return {Errc::write_stalled,
-          "the peer has stopped reading: option stall_timeout is " + describe(stall_timeout)};
+  return explained(Errc::write_stalled, [&] {
+    return "the peer has stopped reading: option stall_timeout is " + describe(stall_timeout);
+  });
 }
 
 ProgressWatch::ProgressWatch(ChannelCore& channel, Runnable on_stall, Runnable on_idle)

@@ -7,6 +7,7 @@
 #include <array>
 #include <mutex>
 
+#include "base/report.hpp"
 #include "channel/channel_core.hpp"
 #include "channel/progress_watch.hpp"
 #include "seine/buffer/byte_queue.hpp"
@@ -254,7 +255,7 @@ void Junction::report_gone(std::size_t index) {
   channels_[index].reset();
 }
 
-void Junction::break_off() {
+void Junction::break_off() try {
   std::unique_lock lock(mutex_);
   broken_ = true;
   const auto channels = channels_;
@@ -262,6 +263,9 @@ void Junction::break_off() {
   for (std::size_t index = 0; index < channels.size(); ++index) {
     if (channels[index]) tell(index, *channels[index], [](RelaySide& side) { side.reset_soon(); });
   }
+} catch (const std::bad_alloc&) {
+  // An idle side would stay open for ever.
+  detail::stop_for_memory("an event loop's queue of tasks");
 }
 
 void Junction::break_off_if_incomplete() {

@@ -38,18 +38,20 @@ Result<Address> SocketListener::listen(const Address& local) {
   if (!outcome) return failure(outcome.error().with_context("child"));
   outcome = bind_socket(socket, local);
   if (outcome) outcome = socket.listen(options().socket.backlog);
-  if (!outcome) {
+  Result<Address> bound = outcome ? local_address_of(socket) : failure(outcome.error());
+  if (bound) {
+    socket_ = std::move(*opened);
+  } else {
     file_.reset();
-    return failure(outcome.error());
   }
-  socket_ = std::move(*opened);
-  return socket_->local_address();
+  return bound;
 }
 
 Result<void> SocketListener::bind_socket(io::Socket& socket, const Address& local) {
   if (local == Address()) {
-    const Address bound = socket.local_address();
-    if (bound.port() != 0 || !bound.name().empty()) return {};
+    const Result<Address> bound = local_address_of(socket);
+    if (!bound) return failure(bound.error());
+    if (bound->port() != 0 || !bound->name().empty()) return {};
     return failure({Errc::invalid_argument, "the socket is not bound"});
   }
   if (!io::SocketFile::is_made_by(local)) return socket.bind(local);
@@ -93,18 +95,16 @@ bool SocketListener::on_accepted(Descriptor socket, const Address& peer) {
 
 void SocketListener::on_burst_end() { pipeline().fire_channel_read_complete(); }
 
-void SocketListener::on_input_end(std::error_code error) {
-  back_off_.arm(least_back_off);
+void SocketListener::on_input_end(std::error_code error) { back_off(error_of("accept on", error)); }
+
+/// Resting takes the socket out of the poller, and resuming puts it in anew.
+void SocketListener::on_broken(std::error_code error) { back_off(error_of("poll", error)); }
+
+void SocketListener::back_off(const Error& error) {
+  survive([this] { back_off_.arm(least_back_off); });
   update_reading();
   pipeline().fire_channel_read_complete();
-  pipeline().fire_exception_caught(
-      Error(error).with_context("accept on " + local_address().to_string()));
-}
-
-void SocketListener::on_broken(std::error_code error) {
-  const Error cause = Error(error).with_context("poll " + local_address().to_string());
-  log_failure(cause);
-  abort(cause);
+  pipeline().fire_exception_caught(error);
 }
 
 }  // namespace seine::detail

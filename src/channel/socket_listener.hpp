@@ -30,6 +30,7 @@ class SocketListener final : public Listener, private io::SocketEvents {
   void on_input_end(std::error_code error) override;
   void on_broken(std::error_code error) override;
 
+  void back_off(const Error& error);
   Result<void> bind_socket(io::Socket& socket, const Address& local);
 
   SocketSource source_;

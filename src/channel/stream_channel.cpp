@@ -15,8 +15,8 @@ StreamChannel::StreamChannel(EventLoop event_loop,
   socket_ = loop().backend().adopt(std::move(connection.socket), *this);
   accepted_ = true;
   const Address listening = parent_->local_address();
-  set_addresses(listening.is_wildcard() ? socket_->local_address() : listening,
-                connection.remote_address);
+  const Address local = listening.is_wildcard() ? socket_->local_address() : listening;
+  set_addresses(local == Address() ? listening : local, connection.remote_address);
   set_read_limits(options());
   loop().counters().connection_opened();
   // The options were tried when the listener was bound, so only a dying socket refuses them.
@@ -82,6 +82,7 @@ void StreamChannel::on_broken(std::error_code error) { abort_for_failure(error_o
 
 void StreamChannel::close_transport(bool graceful) noexcept {
   if (was_active()) loop().counters().connection_closed();
+  if (extras_) extras_->send_again.cancel();
   ByteQueue unsent = queue().discard();
   if (!socket_) return;
   if (graceful && was_active() && !transport_ended_) {

@@ -65,6 +65,7 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
     std::vector<Completion> output_shut;
     /// From an early send. The kernel reports a reset only once.
     std::error_code send_error;
+    EssentialTimer send_again;
   };
 
   [[nodiscard]] const MessageType* inbound_type() const noexcept override {
@@ -103,6 +104,7 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   void open_window();
   void send_early();
   std::error_code send(io::SendTiming timing);
+  bool wait_out(std::error_code error);
   void settle();
   void fail_send(std::error_code error);
   void fail_queue(const Error& error) noexcept;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/report.hpp"
 #include "base/text.hpp"
 #include "channel/open_socket.hpp"
 #include "channel/stream_channel.hpp"
@@ -11,14 +12,15 @@ namespace seine::detail {
 /// One connect, on a socket of its own.
 class StreamChannel::Attempt final : private io::SocketEvents {
  public:
-  Attempt(StreamChannel& channel, const Address& address, io::SocketPtr opened, Completion&& waiter)
-      : remote(address), socket(std::move(opened)), done(std::move(waiter)), channel_(channel) {
+  Attempt(StreamChannel& channel, const Address& address, io::SocketPtr opened)
+      : remote(address), socket(std::move(opened)), channel_(channel) {
     socket->set_events(*this);
     const Duration timeout = channel.options().connect_timeout;
     if (timeout == Duration::zero()) return;
     deadline_ = EssentialTimer(channel.event_loop(), [this, timeout] {
-      end(failure({Errc::connect_timeout,
-                   "timed out: option connect_timeout is " + seine::describe(timeout)}));
+      end(failure(explained(Errc::connect_timeout, [&] {
+        return "timed out: option connect_timeout is " + seine::describe(timeout);
+      })));
     });
     deadline_.arm(timeout);
   }
@@ -30,11 +32,14 @@ class StreamChannel::Attempt final : private io::SocketEvents {
     if (remote.is_ip() || started.error() != std::errc::resource_unavailable_try_again) {
       return end(started);
     }
-    retry_ = Timer(channel_.event_loop(), [this] { start(); });
+    retry_ = Timer(channel_.event_loop(), [this] { channel_.survive([this] { start(); }); });
     retry_.arm(std::chrono::milliseconds(10));
   }
 
   const Address remote;
+  /// Both as the socket tells them, once it is connected.
+  Address local;
+  Address peer;
   io::SocketPtr socket;
   Completion done;
 
@@ -42,7 +47,13 @@ class StreamChannel::Attempt final : private io::SocketEvents {
   void end(const Result<void>& outcome) { channel_.end_attempt(*this, outcome); }
 
   void on_connected(std::error_code error) override {
-    end(error ? failure(error) : Result<void>());
+    if (error) return end(failure(error));
+    const Result<Address> own = local_address_of(*socket);
+    if (!own) return end(failure(own.error()));
+    local = *own;
+    peer = socket->remote_address();
+    // A reset may have come since the connect.
+    end(peer == Address() ? failure(std::errc::not_connected) : Result<void>());
   }
   void on_input_end(std::error_code error) override { end(failure(error)); }
   void on_broken(std::error_code error) override { end(failure(error)); }
@@ -82,12 +93,12 @@ void StreamChannel::bind(const Address& local, Completion& done) {
     return bound;
   };
   const Result<void> bound = attempt();
-  complete(done, bound ? bound : failure(bound.error().with_context("bind " + local.to_string())));
+  complete(done, bound ? bound : failure(error_of("bind", local, bound.error())));
 }
 
 void StreamChannel::connect(const Address& remote, Completion& done) {
   const auto refuse = [&](const Error& error) {
-    complete(done, failure(error.with_context("connect " + remote.to_string())));
+    complete(done, failure(error_of("connect", remote, error)));
   };
   if (closing) return refuse(Errc::closed_channel);
   if (was_active()) return refuse(std::errc::already_connected);
@@ -96,9 +107,10 @@ void StreamChannel::connect(const Address& remote, Completion& done) {
   }
   Result<io::SocketPtr> socket = socket_ ? std::move(socket_) : open(remote);
   if (!socket) return refuse(socket.error());
-  connecting_->attempts
-      .emplace_back(std::make_unique<Attempt>(*this, remote, std::move(*socket), std::move(done)))
-      ->start();
+  Attempt& attempt = *connecting_->attempts.emplace_back(
+      std::make_unique<Attempt>(*this, remote, std::move(*socket)));
+  attempt.done = std::move(done);
+  attempt.start();
 }
 
 bool StreamChannel::allow_race() noexcept {
@@ -111,18 +123,19 @@ bool StreamChannel::allow_race() noexcept {
 void StreamChannel::end_attempt(Attempt& attempt, const Result<void>& outcome) {
   Completion done = std::move(attempt.done);
   const Address remote = attempt.remote;
-  io::SocketPtr socket = outcome ? std::move(attempt.socket) : nullptr;
+  if (outcome) {
+    socket_ = std::move(attempt.socket);
+    set_addresses(attempt.local, attempt.peer);
+  }
   std::erase_if(connecting_->attempts, [&](const auto& other) { return other.get() == &attempt; });
   if (!outcome) {
-    return complete(done, failure(outcome.error().with_context("connect " + remote.to_string())));
+    return complete(done, failure(error_of("connect", remote, outcome.error())));
   }
 
-  socket_ = std::move(socket);
   socket_->set_events(*this);
-  set_addresses(socket_->local_address(), socket_->remote_address());
   set_read_limits(options());
   loop().counters().connection_opened();
-  fail_attempts({Errc::cancelled, "another address answered first"});
+  fail_attempts(explained(Errc::cancelled, [] { return "another address answered first"; }));
   done.finish();
   // Even if a listener has closed it, since `channel_inactive` is going to follow.
   pipeline().fire_channel_active();
@@ -134,7 +147,7 @@ void StreamChannel::fail_attempts(const Error& error) {
   if (!state) return;
   for (const std::unique_ptr<Attempt>& attempt : state->attempts) {
     attempt->socket.reset();
-    attempt->done.finish(failure(error.with_context("connect " + attempt->remote.to_string())));
+    attempt->done.finish(failure(error_of("connect", attempt->remote, error)));
   }
 }
 

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "channel/stream_channel.hpp"
+#include "io/shortage.hpp"
 
 namespace seine::detail {
 namespace {
 
 /// This much goes to the kernel without waiting for the end of the turn.
 constexpr std::size_t early_send_bytes = std::size_t{256} << 10;
+
+constexpr Duration shortage_pause = std::chrono::milliseconds(10);
 
 std::size_t left_below(std::size_t limit, std::size_t used) {
   return limit - std::min(used, limit);
@@ -123,9 +126,19 @@ std::error_code StreamChannel::send(io::SendTiming timing) {
     queue_.consume(sent.count);
     loop().counters().sent(bytes_sent() - before);
     send_waiting_ = sent.waiting;
-    if (sent.error) return sent.error;
+    if (sent.error && !wait_out(sent.error)) return sent.error;
   }
   return {};
+}
+
+/// The socket stays writable through a shortage in the kernel, so only time can end the wait.
+bool StreamChannel::wait_out(std::error_code error) {
+  if (!io::is_shortage(error)) return false;
+  EssentialTimer& timer = extras().send_again;
+  timer = EssentialTimer(event_loop(), [this] { survive([this] { on_sent(0, {}); }); });
+  timer.arm(shortage_pause);
+  send_waiting_ = true;
+  return true;
 }
 
 void StreamChannel::resume_output() {
@@ -159,7 +172,7 @@ void StreamChannel::on_sent(std::size_t count, std::error_code error) {
   send_waiting_ = false;
   queue().consume(count);
   loop().counters().sent(count);
-  if (error) return fail_send(error);
+  if (error && !wait_out(error)) return fail_send(error);
   resume_output();
 }
 

@@ -7,10 +7,12 @@
 
 namespace seine::detail {
 
-/// The exception being handled, which a decoder threw, as `Errc::decoder_error`.
+/// The exception being handled, which a decoder threw, as `Errc::decoder_error`. Want of
+/// memory is no fault of the input, and keeps its code.
 inline Error current_decoder_error() {
   const Error cause = Error::from_current_exception();
-  return cause == Errc::decoder_error ? cause : Error(Errc::decoder_error, cause);
+  const bool stays = cause == Errc::decoder_error || cause == std::errc::not_enough_memory;
+  return stays ? cause : Error(Errc::decoder_error, cause);
 }
 
 /// As any throw, it goes to the decoder's own `exception_caught` first.

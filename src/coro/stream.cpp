@@ -1,5 +1,6 @@
 #include "seine/coro/stream.hpp"
 
+#include "base/report.hpp"
 #include "channel/channel_core.hpp"
 #include "seine/channel/events.hpp"
 
@@ -16,6 +17,10 @@ StreamEnd kind_of(const Error& end) noexcept {
 Errc error_for(StreamEnd end) noexcept {
   if (end == StreamEnd::clean) return Errc::end_of_stream;
   return end == StreamEnd::draining ? Errc::draining : Errc::closed_channel;
+}
+
+Error closed_because(const char* reason) noexcept {
+  return explained(Errc::closed_channel, [reason] { return reason; });
 }
 
 }  // namespace
@@ -69,7 +74,7 @@ void StreamCore::on_active(Context& ctx) {
 void StreamCore::on_removed() {
   ctx_ = nullptr;
   if (channel_.is_open() && !failure_) {
-    failure_ = Error(Errc::closed_channel, "the stream is detached from its channel");
+    failure_ = closed_because("the stream is detached from its channel");
   }
   end_input(channel_.is_open() ? *failure_ : close_reason());
   wake_all(writers_);
@@ -82,7 +87,7 @@ void StreamCore::on_removed() {
 void StreamCore::let_go() noexcept {
   if (!channel_.loop().is_terminated()) check_thread("Stream::~Stream");
   discard_input();
-  end_ = Error(Errc::closed_channel, "the stream has been destroyed");
+  end_ = closed_because("the stream has been destroyed");
   if (reader_) {
     kept_for_reader_ = StreamRef(*this);
     reader_->wake();
@@ -167,7 +172,7 @@ void StreamCore::on_event(Context& ctx, Message event) {
   } else if (const auto* ended = event.get_if<MessagesEnded>()) {
     end = ended->outcome ? Errc::end_of_stream : ended->outcome.error();
   } else if (event.is<OutputShutdown>()) {
-    end_output({Errc::closed_channel, "the channel's output is shut down"});
+    end_output(closed_because("the channel's output is shut down"));
   } else if (event.is<InputBoundary>() && queued_ > 0) {
     enforce_boundary(ctx);
   }
@@ -220,8 +225,9 @@ void StreamCore::on_writability(Context& ctx) {
 }
 
 bool WriteAwaiter::must_wait() const noexcept {
+  // The write may have been the last that its channel takes, as for an HTTP/2 response.
   return was_written_ && core_.writer() && !core_.channel_.is_writable() &&
-         !running_strand->is_cancelled();
+         !core_.channel_.core().has_output_ended() && !running_strand->is_cancelled();
 }
 
 void WriteAwaiter::await_suspend(std::coroutine_handle<> /*self*/) noexcept {

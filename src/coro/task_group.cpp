@@ -11,8 +11,9 @@ using detail::running_strand;
 
 void log_unseen(const Ending& ending) {
   if (!ending.has_failed()) return;
-  detail::log_limited(LogLevel::warning, "a task of a group failed and nobody looked: " +
-                                             ending.outcome.error().message());
+  detail::log_composed(LogLevel::warning, [&] {
+    return "a task of a group failed and nobody looked: " + ending.outcome.error().message();
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "base/report.hpp"
 #include "base/simulator.hpp"
 #include "io/system.hpp"
 #include "loop/loop_core.hpp"
@@ -144,7 +145,8 @@ EventLoopGroup::EventLoopGroup(GroupOptions options)
           [threads = threads_, loop, index] { threads->start(loop->shared_from_this(), index); });
     }
     loop->termination().add_listener([threads = threads_](const Result<void>& outcome) {
-      if (!outcome) log(LogLevel::error, outcome.error().message());
+      if (!outcome)
+        detail::log_composed(LogLevel::error, [&] { return outcome.error().message(); });
       threads->note_termination();
     });
   }

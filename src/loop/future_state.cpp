@@ -1,11 +1,12 @@
 #include "seine/loop/future_state.hpp"
 
+#include <algorithm>
 #include <condition_variable>
-#include <deque>
 
 #include "base/report.hpp"
 #include "base/simulator.hpp"
 #include "loop/loop_core.hpp"
+#include "seine/buffer/pooled_queue.hpp"
 
 namespace seine::detail {
 namespace {
@@ -15,14 +16,14 @@ constexpr unsigned max_nested_notifications = 8;
 constinit thread_local unsigned nested_notifications = 0;
 
 /// Where there is no loop to take them, notifications that would nest too deep wait here.
-constinit thread_local std::deque<Runnable>* postponed = nullptr;
+constinit thread_local PooledQueue<Runnable>* postponed = nullptr;
 
 void run_without_nesting(Runnable notification) {
   if (postponed) return postponed->push_back(std::move(notification));
-  std::deque<Runnable> queue;
-  queue.push_back(std::move(notification));
+  PooledQueue<Runnable> queue;
   postponed = &queue;
-  for (; !queue.empty(); queue.pop_front()) queue.front()();
+  notification();
+  while (!queue.empty()) queue.pop_front()();
   postponed = nullptr;
 }
 
@@ -82,11 +83,15 @@ void FutureCore::add_listener(Runnable listener, const std::shared_ptr<void>& ow
   {
     const std::scoped_lock lock(mutex_);
     if (owner && listeners_.size() == listeners_.capacity()) {
+      const auto is_wanted = [](const Listener& old) {
+        return !old.owner || !old.owner->expired();
+      };
+      // Before any is moved, since it may throw.
+      orphans.reserve(2 * static_cast<std::size_t>(std::ranges::count_if(listeners_, is_wanted)));
       orphans.swap(listeners_);
       for (Listener& old : orphans) {
-        if (!old.owner || !old.owner->expired()) listeners_.push_back(std::move(old));
+        if (is_wanted(old)) listeners_.push_back(std::move(old));
       }
-      listeners_.reserve(2 * listeners_.size());
     }
     listeners_.push_back(
         {.run = std::move(listener),
@@ -155,8 +160,8 @@ void FutureCore::report_if_unobserved(const Error& error) const noexcept {
   // These come with any shutdown, and call for no action.
   const bool routine = error == Errc::abandoned || error == Errc::cancelled ||
                        error == Errc::closed_channel || error == Errc::loop_shut_down;
-  log_limited(routine ? LogLevel::debug : LogLevel::warning,
-              "a future failed and nobody looked: " + error.message());
+  log_composed(routine ? LogLevel::debug : LogLevel::warning,
+               [&] { return "a future failed and nobody looked: " + error.message(); });
 }
 
 }  // namespace seine::detail

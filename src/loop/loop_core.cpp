@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/random.hpp"
+#include "base/report.hpp"
 #include "base/simulator.hpp"
 #include "buffer/pool.hpp"
 
@@ -79,8 +80,10 @@ bool LoopCore::start_thread() {
   }
 }
 
-bool LoopCore::post(Runnable&& task, TimePoint needed_by) {
+bool LoopCore::post(Runnable&& task, TimePoint needed_by) noexcept try {
   return enqueue(task, false, needed_by);
+} catch (const std::bad_alloc&) {
+  stop_for_memory("an event loop's queue of tasks");
 }
 
 LoopCore::Admission LoopCore::admit(Runnable& task, Lane lane) {
@@ -91,15 +94,24 @@ LoopCore::Admission LoopCore::admit(Runnable& task, Lane lane) {
       if (count >= *options_.max_pending_tasks) return Admission::full;
     } while (!counted_tasks_.compare_exchange_weak(count, count + 1, std::memory_order_relaxed));
   }
+  const auto uncount = [&] {
+    if (capped) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
+  };
   bool queued = true;
-  if (lane == Lane::ordinary) {
-    queued = enqueue(task, capped, TimePoint::min());
-  } else if (in_loop() && !queue_closed_) {
-    add_tail_task(std::move(task));
-  } else {
-    queued = post([this, tail = std::move(task)]() mutable { add_tail_task(std::move(tail)); });
+  try {
+    if (lane == Lane::ordinary) {
+      queued = enqueue(task, capped, TimePoint::min());
+    } else if (in_loop() && !queue_closed_) {
+      add_tail_task(std::move(task));
+    } else {
+      queued = post_or_throw(
+          [this, tail = std::move(task)]() mutable { add_tail_task(std::move(tail)); });
+    }
+  } catch (const std::bad_alloc&) {
+    uncount();
+    throw;
   }
-  if (!queued && capped) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
+  if (!queued) uncount();
   return queued ? Admission::queued : Admission::shut_down;
 }
 

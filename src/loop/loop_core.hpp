@@ -82,7 +82,15 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   /// Queues one of Seine's own tasks, which no cap refuses. Once the loop has shut down, gives
   /// false and leaves `task` alone. A sleeping loop is woken only if it would sleep past
   /// `needed_by`.
-  bool post(Runnable&& task, TimePoint needed_by = TimePoint::min());
+  ///
+  /// If the queue cannot grow, it stops the program, since a close or a wake-up must not get lost.
+  bool post(Runnable&& task, TimePoint needed_by = TimePoint::min()) noexcept;
+
+  /// The same for work that its caller can do without, and that may come in any amount. It throws
+  /// `std::bad_alloc` instead.
+  bool post_or_throw(Runnable&& task, TimePoint needed_by = TimePoint::min()) {
+    return enqueue(task, false, needed_by);
+  }
 
   enum class Lane { ordinary, tail };
   enum class Admission { queued, full, shut_down };
@@ -203,7 +211,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   bool select(TimePoint limit);
   bool sleep(TimePoint until);
   bool wait(Duration timeout);
-  void recover_poller(const std::string& reason);
+  void recover_poller(const Error& reason) noexcept;
 
   /// Says whether any ran.
   bool run_tasks(TimePoint deadline);

@@ -57,7 +57,11 @@ bool LoopCore::take_turn(TimePoint limit) {
   counters_.pool_bytes.set(pool_bytes);
   // A simulation must not depend on what else its thread has freed.
   if (pool_bytes > pool_trim_threshold && !pool_trimmer_.is_armed() && !Simulator::current) {
-    timers_.arm(pool_trimmer_, task_deadline + pool_trim_interval);
+    try {
+      timers_.arm(pool_trimmer_, task_deadline + pool_trim_interval);
+    } catch (const std::bad_alloc&) {
+      pool::trim();
+    }
   }
   if (is_shutting_down() && advance_shutdown(ran_tasks)) terminate({});
   // Unless a user's code comes between, the next sleep or turn ends this one with its own reading.
@@ -104,7 +108,9 @@ bool LoopCore::select(TimePoint limit) {
 bool LoopCore::sleep(TimePoint until) {
   if (const unsigned most = options_.rebuild_after_spins; most > 0 && spins_ >= most) {
     spins_ = 0;
-    recover_poller("it returned " + std::to_string(most) + " times with nothing to do");
+    recover_poller(explained(Errc::illegal_state, [most] {
+      return "it returned " + std::to_string(most) + " times with nothing to do";
+    }));
   }
   const TimePoint start = now();
   counters_.meter.end_turn(start);
@@ -128,7 +134,7 @@ bool LoopCore::wait(Duration timeout) {
   if (ready) return *ready;
   spins_ = 0;
   if (ready.error() != std::errc::interrupted) {
-    recover_poller(ready.error().message());
+    recover_poller(ready.error());
     // An error that lasts must not take the whole CPU.
     counters_.meter.end_turn(now());
     std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -136,10 +142,11 @@ bool LoopCore::wait(Duration timeout) {
   return false;
 }
 
-void LoopCore::recover_poller(const std::string& reason) {
-  log_limited(LogLevel::warning, "rebuilding an event loop's poller: " + reason);
+void LoopCore::recover_poller(const Error& reason) noexcept {
+  log_composed(LogLevel::warning,
+               [&] { return "rebuilding an event loop's poller: " + reason.message(); });
   if (const Result<void> rebuilt = backend_->rebuild(); !rebuilt) {
-    log_limited(LogLevel::error, rebuilt.error().message());
+    log_composed(LogLevel::error, [&] { return rebuilt.error().message(); });
   }
 }
 

@@ -1,5 +1,6 @@
 #include "seine/loop/manual_loop.hpp"
 
+#include "base/simulator.hpp"
 #include "loop/loop_core.hpp"
 
 namespace seine {
@@ -21,14 +22,21 @@ bool check_driver(const ManualLoop& loop, const char* call, bool blocks) {
   return true;
 }
 
+std::shared_ptr<LoopCore> make_real_loop(const LoopOptions& options,
+                                         std::shared_ptr<detail::OffloadCore> offload) {
+  if (detail::Simulator::current) {
+    Error(Errc::illegal_state, "a simulation has no ManualLoop; use SimulatedHost::loops").raise();
+  }
+  return std::make_shared<LoopCore>(options, std::move(offload));
+}
+
 }  // namespace
 
 ManualLoop::ManualLoop(const LoopOptions& options, OffloadOptions offload)
     : ManualLoop(options, std::make_unique<OffloadPool>(offload)) {}
 
 ManualLoop::ManualLoop(const LoopOptions& options, std::unique_ptr<OffloadPool> offload)
-    : EventLoop(std::make_shared<LoopCore>(options, offload->core())),
-      offload_(std::move(offload)) {
+    : EventLoop(make_real_loop(options, offload->core())), offload_(std::move(offload)) {
   if (const Result<void> attached = core()->attach(); !attached) attached.error().raise();
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -25,6 +25,7 @@ class OffloadCore : public std::enable_shared_from_this<OffloadCore> {
   void stop();
 
  private:
+  void simulate(Runnable job);
   void work();
   void run_first(std::unique_lock<std::mutex>& lock);
 
@@ -32,7 +33,8 @@ class OffloadCore : public std::enable_shared_from_this<OffloadCore> {
   const std::vector<unsigned> cpus_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Runnable> jobs_;
+  /// Not a deque, which allocates even when it is made empty, as `stop` does.
+  std::list<Runnable> jobs_;
   std::vector<std::thread> threads_;
   std::size_t running_ = 0;
   bool stopped_ = false;

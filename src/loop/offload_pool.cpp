@@ -22,7 +22,7 @@ OffloadCore::OffloadCore(OffloadOptions options) : options_(options), cpus_(io::
 }
 
 Result<void> OffloadCore::try_execute(Runnable& job) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (stopped_) return failure({Errc::rejected, "the offload pool has shut down"});
   const std::size_t unfinished = running_ + jobs_.size();
   if (unfinished >= options_.max_threads &&
@@ -31,11 +31,11 @@ Result<void> OffloadCore::try_execute(Runnable& job) {
                                         std::to_string(options_.max_waiting)});
   }
   if (Simulator::current) {
-    Simulator::current->run_elsewhere([self = shared_from_this()] {
-      std::unique_lock held(self->mutex_);
-      if (!self->jobs_.empty()) self->run_first(held);
-    });
-  } else if (unfinished >= threads_.size() && threads_.size() < options_.max_threads) {
+    lock.unlock();
+    simulate(std::move(job));
+    return {};
+  }
+  if (unfinished >= threads_.size() && threads_.size() < options_.max_threads) {
     try {
       threads_.emplace_back([self = shared_from_this()] { self->work(); });
     } catch (const std::system_error& error) {
@@ -45,6 +45,26 @@ Result<void> OffloadCore::try_execute(Runnable& job) {
   jobs_.push_back(std::move(job));
   changed_.notify_one();
   return {};
+}
+
+/// The event stands for the thread that would wake. If it is dropped, as in a crash, so is the job.
+void OffloadCore::simulate(Runnable job) {
+  const auto shared = std::make_shared<Runnable>(std::move(job));
+  jobs_.emplace_back([shared] {
+    if (Runnable own = std::move(*shared)) own();
+  });
+  const auto drop = [queued = std::weak_ptr(shared)](OffloadCore* /*pool*/) {
+    if (const std::shared_ptr<Runnable> left = queued.lock()) *left = {};
+  };
+  std::unique_ptr<OffloadCore, decltype(drop)> unless_run(this, drop);
+  Simulator::current->run_elsewhere(
+      [self = shared_from_this(), unless_run = std::move(unless_run)]() mutable {
+        OffloadCore& pool = *unless_run.release();
+        std::unique_lock lock(pool.mutex_);
+        while (!pool.jobs_.empty() && pool.running_ < pool.options_.max_threads) {
+          pool.run_first(lock);
+        }
+      });
 }
 
 void OffloadCore::work() {
@@ -72,7 +92,7 @@ void OffloadCore::run_first(std::unique_lock<std::mutex>& lock) {
 void OffloadCore::stop() {
   std::unique_lock lock(mutex_);
   stopped_ = true;
-  std::deque<Runnable> abandoned = std::exchange(jobs_, {});
+  std::list<Runnable> abandoned = std::exchange(jobs_, {});
   std::vector<std::thread> threads = std::move(threads_);
   lock.unlock();
   changed_.notify_all();

@@ -24,7 +24,7 @@ class ScheduledTask final : public detail::FutureState<void>, private detail::Ti
     self->deadline_ = deadline_after(loop->now(), delay);
     if (loop->in_loop() && !loop->has_stopped()) {
       self->arm(self);
-    } else if (!loop->post([self] { self->arm(self); }, self->deadline_)) {
+    } else if (!loop->post_or_throw([self] { self->arm_or_fail(self); }, self->deadline_)) {
       self->task_ = {};
       self->try_fail({Errc::rejected, "the event loop has shut down"});
     }
@@ -39,8 +39,16 @@ class ScheduledTask final : public detail::FutureState<void>, private detail::Ti
     self_ = std::move(self);
   }
 
+  /// For when there is no caller to throw to.
+  void arm_or_fail(const std::shared_ptr<FutureCore>& self) noexcept try {
+    arm(self);
+  } catch (const std::bad_alloc&) {
+    try_fail(Error::from_current_exception());
+    release();
+  }
+
   void expire() noexcept override {
-    std::shared_ptr<FutureCore> self = std::move(self_);
+    const std::shared_ptr<FutureCore> self = std::move(self_);
     if (repeat_ == Repeat::never ? !set_uncancellable() : is_done()) return release();
     const detail::RunningCallback running(detail::Role::timer, task_);
     try {
@@ -50,7 +58,7 @@ class ScheduledTask final : public detail::FutureState<void>, private detail::Ti
     }
     if (repeat_ == Repeat::never) try_set({});
     deadline_ = deadline_after(repeat_ == Repeat::fixed_delay ? loop()->now() : deadline_, period_);
-    arm(std::move(self));
+    arm_or_fail(self);
   }
 
   void cancel_for_shutdown() noexcept override {

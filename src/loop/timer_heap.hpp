@@ -24,7 +24,10 @@ class TimerHeap {
     }
   };
 
-  /// Adds the node, or moves it if it is armed.
+  /// With room, so that a loop which has few timers can arm one to rest when memory is short.
+  TimerHeap() { entries_.reserve(64); }
+
+  /// Adds the node, or moves it if it is armed. If it throws `std::bad_alloc`, nothing has changed.
   void arm(TimerNode& node, TimePoint deadline);
   void disarm(TimerNode& node) noexcept;
 

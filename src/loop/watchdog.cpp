@@ -27,10 +27,17 @@ void Watchdog::watch(const std::string& name, LoopCounters& counters,
                      const std::function<void()>& serve) {
   if (options_.threshold == Duration::zero()) return serve();
   std::unique_lock lock(mutex_);
-  Subject& subject = subjects_.emplace_back(name, counters);
+  try {
+    subjects_.emplace_back(name, counters);
+  } catch (const std::bad_alloc&) {
+    lock.unlock();
+    log(LogLevel::warning, "out of memory, so the watchdog leaves a loop unwatched");
+    return serve();
+  }
+  Subject& subject = subjects_.back();
   const Result<void> started = subjects_.size() == 1 ? start() : Result<void>();
   lock.unlock();
-  if (!started) log(LogLevel::warning, started.error().message());
+  if (!started) log_composed(LogLevel::warning, [&] { return started.error().message(); });
 
   {
     // A thread factory may run the loop inside a callback, within which no step would count.
@@ -49,6 +56,8 @@ Result<void> Watchdog::start() {
   try {
     thread_ = std::thread([self = shared_from_this()] { self->run(); });
     return {};
+  } catch (const std::bad_alloc&) {
+    return failure(Error::from_current_exception().with_context("start the watchdog's thread"));
   } catch (const std::system_error& error) {
     return failure(Error(error.code()).with_context("start the watchdog's thread"));
   }

@@ -313,6 +313,39 @@ TEST_P(StreamBackPressure, AStalledPeerIsClosed) {
 }
 
 // X3
+TEST_P(StreamBackPressure, AStalledPeerIsClosedDuringAnyPause) {
+  enum class Pause { before_the_write, afterwards, from_another_thread };
+  for (const Pause when :
+       {Pause::before_the_write, Pause::afterwards, Pause::from_another_thread}) {
+    auto [channel, peer] = accept({.stall_timeout = 16ms});
+    ReadPause pause = when == Pause::before_the_write ? channel.pause_reading() : ReadPause();
+    channel.write(filler(jam));
+    if (!pause) {
+      drive_for(loop(), 60ms);
+      EXPECT_TRUE(channel.is_open());
+    }
+    if (when == Pause::afterwards) pause = channel.pause_reading();
+    if (when == Pause::from_another_thread) off_loop([&] { pause = channel.pause_reading(); });
+    until([&] { return !channel.is_open(); });
+    EXPECT_EQ(channel.close_reason(), Errc::write_stalled);
+  }
+}
+
+TEST_P(StreamBackPressure, APauseThatHasEndedOrIsAClientsStartsNoStall) {
+  auto [channel, peer] = accept({.stall_timeout = 16ms});
+  auto [client, server] = connect({.stall_timeout = 16ms});
+  ReadPause pause = channel.pause_reading();
+  const ReadPause clients_pause = client.pause_reading();
+  channel.write_and_flush(filler(jam));
+  client.write_and_flush(filler(jam));
+  loop().poll();
+  pause.reset();
+  drive_for(loop(), 100ms);
+  EXPECT_TRUE(channel.is_open());
+  EXPECT_TRUE(client.is_open());
+}
+
+// X3
 TEST_P(StreamBackPressure, AChangedStallTimeoutAppliesAtOnce) {
   auto [channel, peer] = accept({.stop_reading_above = kib, .stall_timeout = 1h});
   channel.write(filler(jam));

@@ -234,6 +234,20 @@ TEST_P(StreamHandle, FailsCleanlyAfterCloseAndAfterTheLoopHasTerminated) {
   off_loop(use);
 }
 
+TEST_P(StreamHandle, ACompletionDoesNotRunBesideTheLastWorkOfItsLoop) {
+  auto [channel, peer] = accept();
+  // With no time left, a hook runs when the loop already refuses tasks.
+  loop().add_shutdown_hook([&] {
+    events.clear();
+    off_loop([&] { channel.write(bytes("x"), note("write")); });
+    events.emplace_back("hook ends");
+  });
+  loop().shutdown_gracefully({.timeout = {}});
+  loop().run();
+  EXPECT_THAT(events, ElementsAre("hook ends", "write failed"));
+  EXPECT_EQ(failure_of("write"), Errc::closed_channel);
+}
+
 // W6
 TEST_P(StreamHandle, WritesFromAnotherThreadCountAtOnceAndFireLater) {
   auto [channel, peer] = accept({.low_water_mark = 500, .high_water_mark = 1000});

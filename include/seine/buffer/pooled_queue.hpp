@@ -23,6 +23,7 @@ class PooledQueue {
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] T& front() const noexcept { return first_->value; }
+  [[nodiscard]] T& back() const noexcept { return last_->value; }
 
   /// The element behind the first, or null.
   [[nodiscard]] T* second() const noexcept { return size_ > 1 ? &first_->next->value : nullptr; }

@@ -39,7 +39,7 @@ struct ChannelOptions {
   /// mark if that is more. A client does not, since two peers that both stop would wait for each
   /// other.
   std::optional<std::size_t> stop_reading_above = {};
-  /// Close if the peer takes nothing for this long while reading is stopped for it.
+  /// Close if the peer takes nothing for this long while the channel is unwritable and not reading.
   Duration stall_timeout = std::chrono::seconds(60);
 
   /// A write fails if the bytes waiting, without the largest message, would pass this.

@@ -195,9 +195,14 @@ void detail::fulfil(Promise<T>& promise, F& function) noexcept {
       promise.try_set();
     } else if constexpr (std::is_same_v<Given, Future<T>>) {
       const Future<T> inner = function();
-      inner.add_listener([inner, outer = std::move(promise)](const Result<T>&) mutable {
-        outer.try_set(inner.result());
-      });
+      // Shared, so that it is still here if there is no memory for the listener.
+      const auto outer = std::make_shared<Promise<T>>(std::move(promise));
+      try {
+        inner.add_listener([inner, outer](const Result<T>&) { outer->try_set(inner.result()); });
+      } catch (...) {
+        promise = std::move(*outer);
+        throw;
+      }
     } else {
       promise.try_set(function());
     }

@@ -33,6 +33,12 @@ class EpollBackend final : public Backend {
  public:
   explicit EpollBackend(Descriptor event) : open_(std::make_unique<Resources>(std::move(event))) {}
 
+  /// Now, since a loop that cannot be woken must not start.
+  Result<void> listen_for_wake_ups() {
+    const std::error_code error = open_->set.add(open_->waker);
+    return error ? system_failure("epoll_ctl", error.value()) : Result<void>();
+  }
+
   [[nodiscard]] Transport transport() const noexcept override { return Transport::epoll; }
   void stop() noexcept override { open_.reset(); }
   Result<bool> wait(Duration timeout) override { return open_->set.wait(timeout); }
@@ -42,7 +48,7 @@ class EpollBackend final : public Backend {
 
   SocketPtr adopt(Descriptor socket, SocketEvents& events) override {
     auto* entry = new EpollSocket(open_->set, open_->receive_block, std::move(socket), events);
-    open_->set.add(*entry);
+    open_->set.update(*entry);
     return SocketPtr(entry);
   }
 
@@ -52,7 +58,7 @@ class EpollBackend final : public Backend {
 
  private:
   struct Resources {
-    explicit Resources(Descriptor event) : waker(std::move(event)) { set.add(waker); }
+    explicit Resources(Descriptor event) : waker(std::move(event)) {}
 
     Waker waker;
     EpollSet set;
@@ -67,8 +73,10 @@ class EpollBackend final : public Backend {
 Result<std::unique_ptr<Backend>> make_epoll_backend() {
   Result<Descriptor> event = open_event_descriptor();
   if (!event) return failure(event.error());
-  std::unique_ptr<Backend> backend = std::make_unique<EpollBackend>(std::move(*event));
-  if (const Result<void> built = backend->rebuild(); !built) return failure(built.error());
+  auto backend = std::make_unique<EpollBackend>(std::move(*event));
+  Result<void> built = backend->rebuild();
+  if (built) built = backend->listen_for_wake_ups();
+  if (!built) return failure(built.error());
   return backend;
 }
 

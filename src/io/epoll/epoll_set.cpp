@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <new>
+#include <utility>
 
 #include "io/posix/system_error.hpp"
 
@@ -48,12 +50,31 @@ int to_milliseconds(Duration timeout) {
 Result<void> EpollSet::open() {
   Descriptor epoll(::epoll_create1(EPOLL_CLOEXEC));
   if (!epoll) return system_failure("epoll_create1");
+  if (const std::error_code error = copy_registrations(epoll))
+    return system_failure("epoll_ctl", error.value());
   epoll_ = std::move(epoll);
-  entries_.for_each([this](EpollEntry& entry) {
-    entry.registered_events_ = 0;
-    update(entry);
-  });
+  is_stale_ = false;
+  ++generation_;
   return {};
+}
+
+std::error_code EpollSet::copy_registrations(const Descriptor& instance) {
+  std::error_code error;
+  const auto copy = [&](EpollEntry& entry) {
+    if (error || entry.registered_events_ == 0) return;
+    epoll_event event{.events = entry.registered_events_, .data = {.ptr = &entry}};
+    if (::epoll_ctl(instance.get(), EPOLL_CTL_ADD, entry.descriptor(), &event) == 0) return;
+    if (errno == ENOMEM || errno == ENOSPC) {
+      error = system_code();
+    } else {
+      // Its owner may have closed the descriptor, and hears of that when this fails again.
+      entry.registered_events_ = 0;
+      is_stale_ = true;
+      update(entry);
+    }
+  };
+  for (auto* list : {&changed_, &settled_, &broken_}) list->for_each(copy);
+  return error;
 }
 
 Result<bool> EpollSet::wait(Duration timeout) {
@@ -67,46 +88,46 @@ Result<bool> EpollSet::wait(Duration timeout) {
 
 bool EpollSet::dispatch() {
   bool served = !broken_.empty();
-  for (const auto& [entry, error] : broken_) {
-    if (!entry->retired_) entry->report_broken(error);
+  while (!broken_.empty()) {
+    EpollEntry& entry = broken_.front();
+    settled_.push_back(entry);
+    entry.report_broken(system_code(entry.error_));
   }
-  broken_.clear();
 
   for (const epoll_event& event : std::span(ready_).first(std::exchange(ready_count_, 0))) {
     auto* entry = static_cast<EpollEntry*>(event.data.ptr);
     if (entry->retired_) continue;
     // After an error or a hang-up, the call that is due reports what happened.
     const bool ended = (event.events & (EPOLLERR | EPOLLHUP)) != 0;
-    served |= entry->serve({.read = ended || (event.events & EPOLLIN) != 0,
-                            .write = ended || (event.events & EPOLLOUT) != 0});
+    try {
+      served |= entry->serve({.read = ended || (event.events & EPOLLIN) != 0,
+                              .write = ended || (event.events & EPOLLOUT) != 0});
+    } catch (const std::bad_alloc&) {
+      served = true;
+      if (!entry->retired_) entry->report_broken(system_code(ENOMEM));
+    }
   }
   return served;
 }
 
 Result<WatcherPtr> EpollSet::watch(int descriptor, Readiness interest, WatchEvents& events) {
   auto entry = std::make_unique<EpollWatcher>(*this, descriptor, interest, events);
-  if (const std::error_code error = set_events(*entry, entry->wanted_events())) {
-    return failure(error);
-  }
-  entries_.push_back(*entry);
+  if (const std::error_code error = add(*entry)) return failure(error);
   return WatcherPtr(entry.release());
 }
 
-void EpollSet::add(EpollEntry& entry) {
-  entries_.push_back(entry);
-  update(entry);
-}
-
-void EpollSet::update(EpollEntry& entry) {
-  if (!std::exchange(entry.changed_, true)) changed_.push_back(&entry);
+std::error_code EpollSet::add(EpollEntry& entry) noexcept {
+  // Or what is left of the descriptor's last entry would be in the way.
+  if (is_stale_) (void)open();
+  settled_.push_back(entry);
+  return set_events(entry, entry.wanted_events());
 }
 
 void EpollSet::retire(EpollEntry& entry) noexcept {
   // Closing alone would leave it in the set while a forked child still holds the descriptor.
   (void)set_events(entry, 0);
   entry.retired_ = true;
-  entry.unlink();
-  update(entry);
+  retired_.push_back(entry);
 }
 
 std::error_code EpollSet::set_events(EpollEntry& entry, std::uint32_t events) noexcept {
@@ -115,21 +136,27 @@ std::error_code EpollSet::set_events(EpollEntry& entry, std::uint32_t events) no
   if (entry.registered_events_ == 0) operation = EPOLL_CTL_ADD;
   if (events == 0) operation = EPOLL_CTL_DEL;
   epoll_event event{.events = events, .data = {.ptr = &entry}};
-  if (::epoll_ctl(epoll_.get(), operation, entry.descriptor(), &event) < 0) return system_code();
+  if (::epoll_ctl(epoll_.get(), operation, entry.descriptor(), &event) < 0) {
+    if (operation != EPOLL_CTL_DEL) return system_code();
+    is_stale_ = true;
+  }
   entry.registered_events_ = events;
   return {};
 }
 
 void EpollSet::apply_changes() {
-  for (EpollEntry* entry : changed_) {
-    entry->changed_ = false;
-    if (entry->retired_) {
-      delete entry;
-    } else if (const std::error_code error = set_events(*entry, entry->wanted_events())) {
-      broken_.emplace_back(entry, error);
-    }
+  if (is_stale_) (void)open();
+  while (!changed_.empty()) {
+    EpollEntry& entry = changed_.front();
+    const std::error_code error = set_events(entry, entry.wanted_events());
+    entry.error_ = static_cast<std::uint16_t>(error.value());
+    (error ? broken_ : settled_).push_back(entry);
   }
-  changed_.clear();
+  if (!is_stale_) delete_retired();
+}
+
+void EpollSet::delete_retired() noexcept {
+  while (!retired_.empty()) delete &retired_.front();
 }
 
 }  // namespace seine::io

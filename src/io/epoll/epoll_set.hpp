@@ -4,8 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <utility>
-#include <vector>
 
 #include "io/backend.hpp"
 #include "seine/base/intrusive_list.hpp"
@@ -27,7 +25,8 @@ class EpollEntry : public detail::ListNode {
   virtual void report_broken(std::error_code error) = 0;
 
   std::uint32_t registered_events_ = 0;
-  bool changed_ = false;
+  /// Why it could not be registered, until that is reported.
+  std::uint16_t error_ = 0;
   bool retired_ = false;
 };
 
@@ -37,14 +36,18 @@ class EpollEntry : public detail::ListNode {
 /// - A descriptor without interests is not in the set, where a hang-up would be reported for ever.
 /// - Events name entries, not descriptors, and a closed entry lives until the next wait. So an
 ///   event that is stale cannot reach the new owner of its descriptor's number.
+/// - What the kernel would not remove, as when a descriptor was closed first and has a duplicate,
+///   goes with the whole instance. Closed entries live until that has been replaced.
+/// - Each entry is in one of the lists, so no change needs memory.
 class EpollSet {
  public:
   EpollSet() = default;
   EpollSet(const EpollSet&) = delete;
   EpollSet& operator=(const EpollSet&) = delete;
-  ~EpollSet() { apply_changes(); }
+  ~EpollSet() { delete_retired(); }
 
-  /// Makes a new instance, which takes over the entries of the one before.
+  /// Makes a new instance, which takes over the entries of the one before. A failure changes
+  /// nothing.
   Result<void> open();
 
   [[nodiscard]] int descriptor() const noexcept { return epoll_.get(); }
@@ -54,23 +57,38 @@ class EpollSet {
   bool dispatch();
   Result<WatcherPtr> watch(int descriptor, Readiness interest, WatchEvents& events);
 
-  void add(EpollEntry& entry);
+  /// Registers the entry now.
+  std::error_code add(EpollEntry& entry) noexcept;
 
-  /// Notes that the entry's `wanted_events` may have changed.
-  void update(EpollEntry& entry);
+  /// Notes that the entry's `wanted_events` may have changed. A new entry may start with this.
+  void update(EpollEntry& entry) noexcept {
+    if (!entry.retired_) changed_.push_back(entry);
+  }
 
   /// Unregisters the entry now and deletes it in the next `apply_changes`.
   void retire(EpollEntry& entry) noexcept;
 
   void apply_changes();
 
+  /// Whether `dispatch` has an error to report, even without a `wait`.
+  [[nodiscard]] bool has_broken() const noexcept { return !broken_.empty(); }
+
+  /// Counts the instances.
+  [[nodiscard]] unsigned generation() const noexcept { return generation_; }
+
  private:
   std::error_code set_events(EpollEntry& entry, std::uint32_t events) noexcept;
+  std::error_code copy_registrations(const Descriptor& instance);
+  void delete_retired() noexcept;
 
   Descriptor epoll_;
-  detail::IntrusiveList<EpollEntry> entries_;
-  std::vector<EpollEntry*> changed_;
-  std::vector<std::pair<EpollEntry*, std::error_code>> broken_;
+  detail::IntrusiveList<EpollEntry> settled_;
+  detail::IntrusiveList<EpollEntry> changed_;
+  detail::IntrusiveList<EpollEntry> broken_;
+  detail::IntrusiveList<EpollEntry> retired_;
+  unsigned generation_ = 0;
+  /// The instance holds a registration that its entry does not know of.
+  bool is_stale_ = false;
   std::size_t ready_count_ = 0;
   std::array<epoll_event, 256> ready_{};
 };

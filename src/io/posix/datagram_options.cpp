@@ -20,11 +20,15 @@ Result<unsigned> interface_index(std::string_view text) {
   const std::string name(detail::trim(text));
   if (name.empty()) return 0U;
   std::array<char, IF_NAMESIZE> unused{};
+  errno = ENODEV;
   if (const auto index = detail::parse_decimal<unsigned>(name)) {
     if (*index == 0 || ::if_indextoname(*index, unused.data())) return *index;
   } else if (const unsigned found = name.contains('\0') ? 0 : ::if_nametoindex(name.c_str())) {
     return found;
   }
+  // Both calls need a socket of their own.
+  if (errno != ENODEV && errno != ENXIO)
+    return system_failure("look up network interface " + quote(text));
   return failure({std::make_error_code(std::errc::no_such_device),
                   "there is no network interface " + quote(text)});
 }

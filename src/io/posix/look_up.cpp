@@ -18,6 +18,12 @@ Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port
   const char* name = host == "localhost." ? "localhost" : host.c_str();
   const int status = ::getaddrinfo(name, std::to_string(port).c_str(), &hints, &found);
   if (status == EAI_SYSTEM) return failure(system_code());
+  if (status == EAI_MEMORY) return failure(system_code(ENOMEM));
+  // Neither says that the name does not exist.
+  if (status == EAI_AGAIN || status == EAI_FAIL) {
+    return failure(
+        {Errc::resolve_failed, std::string("no name server answered: ") + ::gai_strerror(status)});
+  }
   if (status != 0) {
     return failure({Errc::unknown_host, std::string("unknown host: ") + ::gai_strerror(status)});
   }

@@ -42,8 +42,9 @@ Result<SocketPtr> Backend::open(Address::Family family, SocketType type, SocketE
 
 Result<void> prepare_for_adoption(const Descriptor& socket, SocketType wanted) {
   const Result<int> type = get_option(socket.get(), SO_TYPE);
-  if (!type) return failure(type.error().with_context("the descriptor to adopt"));
-  const int domain = get_option(socket.get(), SO_DOMAIN).value_or(AF_UNSPEC);
+  const Result<int> family = type ? get_option(socket.get(), SO_DOMAIN) : type;
+  if (!family) return failure(family.error().with_context("the descriptor to adopt"));
+  const int domain = *family;
   if (wanted == SocketType::datagram) {
     if (*type != SOCK_DGRAM || (domain != AF_INET && domain != AF_INET6))
       return failure({Errc::invalid_argument, "the socket to adopt is not a UDP socket"});

@@ -65,6 +65,8 @@ Result<void> SignalSource::subscribe(int signal) {
   if (std::ranges::any_of(subscriptions_, [&](auto* slot) { return slot->signal == signal; })) {
     return {};
   }
+  // First, since nothing may throw once the handler is in place.
+  subscriptions_.reserve(subscriptions_.size() + 1);
   const std::scoped_lock lock(table_mutex);
   Subscription* slot = find_slot(0);
   if (!slot) {

@@ -11,6 +11,7 @@
 #include "io/posix/posix_socket.hpp"
 #include "io/posix/system_error.hpp"
 #include "io/received.hpp"
+#include "io/shortage.hpp"
 
 namespace seine::io {
 namespace {
@@ -114,20 +115,21 @@ PacketsSent PosixSocket::send_packets(std::span<const Packet* const> packets) {
 
   // An ICMP error that an earlier datagram drew fails the next send in its stead, and is then gone.
   // A packet's own error comes again. A refusal is never its own.
-  std::error_code error;
+  std::error_code earlier;
   for (unsigned attempt = 0; attempt < send_attempts; ++attempt) {
     const int count = retry_interrupted([&] {
       return ::sendmmsg(descriptor_.get(), headers.data(), static_cast<unsigned>(packets.size()),
                         MSG_NOSIGNAL);
     });
-    if (count >= 0) return {.count = static_cast<std::size_t>(count), .earlier_error = error};
+    if (count >= 0) return {.count = static_cast<std::size_t>(count), .earlier_error = earlier};
     if (errno == EAGAIN) break;
-    error = system_code();
+    const std::error_code error = system_code();
     if (attempt + 1 == send_attempts && error != std::errc::connection_refused)
       return {.error = error};
+    if (!is_shortage(error)) earlier = error;
   }
   const std::error_code cannot_wait = await_writable();
-  return {.waiting = !cannot_wait, .error = cannot_wait, .earlier_error = error};
+  return {.waiting = !cannot_wait, .error = cannot_wait, .earlier_error = earlier};
 }
 
 void PosixSocket::receive_packets() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iterator>
 
 #include "io/posix/native_address.hpp"
 #include "io/posix/posix_socket.hpp"
@@ -27,18 +28,25 @@ ssize_t receive_with(int socket, iovec room, std::size_t limit, std::vector<Desc
   // Without the padding, which could take one more.
   message.msg_controllen = CMSG_LEN(limit * sizeof(int));
   const ssize_t result = ::recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
-  if (result < 0) return result;
+  const bool is_cut = (message.msg_flags & MSG_CTRUNC) != 0;
+  if (result < 0 || (message.msg_controllen == 0 && !is_cut)) return result;
 
+  // They need an owner before anything can throw.
+  std::array<Descriptor, max_passed_descriptors> taken;
+  std::size_t count = 0;
   for (cmsghdr* header = CMSG_FIRSTHDR(&message); header; header = CMSG_NXTHDR(&message, header)) {
     if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) continue;
     for (std::size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
       int handle = -1;
       std::memcpy(&handle, CMSG_DATA(header) + at, sizeof handle);
-      passed.emplace_back(handle);
+      taken[count++] = Descriptor(handle);
     }
   }
-  if ((message.msg_flags & MSG_CTRUNC) == 0) return result;
-  passed.clear();
+  if (!is_cut) {
+    std::ranges::move(std::span(taken).first(count), std::back_inserter(passed));
+    return result;
+  }
+  taken = {};
   errno = EMSGSIZE;
   return -1;
 }

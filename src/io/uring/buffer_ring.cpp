@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <new>
+#include <numeric>
+
 #include "io/posix/system_error.hpp"
 #include "io/received.hpp"
 
@@ -11,12 +14,17 @@ void BufferRing::Unmap::operator()(Shared* shared) const noexcept {
   ::munmap(shared, sizeof(Shared));
 }
 
+BufferRing::BufferRing() noexcept {
+  std::iota(missing_.rbegin(), missing_.rend(), std::uint16_t{0});
+}
+
 Result<std::unique_ptr<BufferRing>> BufferRing::create(Ring& ring) {
+  std::unique_ptr<BufferRing> buffers(new BufferRing);
   // Shared, so that a fork cannot part our page from the one that the kernel has pinned.
   void* memory =
       ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return system_failure("mmap");
-  std::unique_ptr<BufferRing> buffers(new BufferRing(static_cast<Shared*>(memory)));
+  buffers->shared_.reset(static_cast<Shared*>(memory));
 
   io_uring_buf_reg registration{};
   registration.ring_addr = reinterpret_cast<std::uintptr_t>(memory);
@@ -29,21 +37,28 @@ Result<std::unique_ptr<BufferRing>> BufferRing::create(Ring& ring) {
 
 Bytes BufferRing::take(const io_uring_cqe& completion, std::size_t count) {
   const auto slot = static_cast<std::uint16_t>(completion.flags >> IORING_CQE_BUFFER_SHIFT);
+  // Noted first, since taking the bytes may throw.
+  missing_[missing_count_++] = slot;
   Bytes data = take_received(blocks_[slot], count);
-  provide(slot);
+  fill_missing();
   return data;
 }
 
-void BufferRing::fill_all() {
-  filled_ = true;
-  for (std::uint16_t slot = 0; slot < slot_count; ++slot) provide(slot);
+bool BufferRing::fill_missing() noexcept try {
+  while (missing_count_ > 0) provide_last_missing();
+  return true;
+} catch (const std::bad_alloc&) {
+  // Fewer blocks only make receives end sooner.
+  return missing_count_ < slot_count;
 }
 
-void BufferRing::provide(std::uint16_t slot) {
+void BufferRing::provide_last_missing() {
+  const std::uint16_t slot = missing_[missing_count_ - 1];
   io_uring_buf& entry = shared_->entries[tail_ % slot_count];
   entry.addr = reinterpret_cast<std::uintptr_t>(blocks_[slot].prepare(slot_size).data());
   entry.len = slot_size;
   entry.bid = slot;
+  --missing_count_;
   // The ring's tail overlays the first entry's reserved field.
   __atomic_store_n(&shared_->entries[0].resv, ++tail_, __ATOMIC_RELEASE);
 }

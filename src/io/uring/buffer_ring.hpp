@@ -20,10 +20,9 @@ class BufferRing {
   /// It must outlive every receive on `ring`.
   static Result<std::unique_ptr<BufferRing>> create(Ring& ring);
 
-  /// Gives the kernel its blocks, the first time. A loop that only accepts never pays for them.
-  void fill() {
-    if (!filled_) fill_all();
-  }
+  /// Gives the kernel the blocks that it lacks: at first all, so that a loop that only accepts
+  /// never pays for them. Says whether it has any.
+  bool fill() noexcept { return missing_count_ == 0 || fill_missing(); }
 
   /// The `count` bytes in the block that `completion` names.
   Bytes take(const io_uring_cqe& completion, std::size_t count);
@@ -37,14 +36,16 @@ class BufferRing {
     void operator()(Shared* shared) const noexcept;
   };
 
-  explicit BufferRing(Shared* shared) noexcept : shared_(shared) {}
+  BufferRing() noexcept;
 
-  void fill_all();
-  void provide(std::uint16_t slot);
+  bool fill_missing() noexcept;
+  void provide_last_missing();
 
   std::unique_ptr<Shared, Unmap> shared_;
   std::uint16_t tail_ = 0;
-  bool filled_ = false;
+  std::uint16_t missing_count_ = slot_count;
+  /// The slots that the kernel does not have.
+  std::array<std::uint16_t, slot_count> missing_;
   std::array<Buffer, slot_count> blocks_;
 };
 

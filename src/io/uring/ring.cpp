@@ -1,5 +1,8 @@
 #include "io/uring/ring.hpp"
 
+#include <new>
+
+#include "base/report.hpp"
 #include "io/posix/system_error.hpp"
 
 namespace seine::io {
@@ -7,6 +10,7 @@ namespace {
 
 constexpr unsigned submission_entries = 512;
 constexpr unsigned completion_entries = 4096;
+constexpr unsigned most_idle_refusals = 8;
 
 }  // namespace
 
@@ -16,11 +20,12 @@ Result<std::unique_ptr<Ring>> Ring::create() {
   parameters.flags = IORING_SETUP_R_DISABLED | IORING_SETUP_SINGLE_ISSUER |
                      IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE;
   parameters.cq_entries = completion_entries;
-  io_uring native{};
+  std::unique_ptr<Ring> ring(new Ring);
+  io_uring& native = ring->ring_;
   const int status = io_uring_queue_init_params(submission_entries, &native, &parameters);
   if (status == -EINVAL) return failure({system_code(EINVAL), "it needs Linux 6.1 or later"});
   if (status < 0) return system_failure("io_uring_setup", -status);
-  std::unique_ptr<Ring> ring(new Ring(native));
+  ring->is_open_ = true;
   if ((parameters.features & IORING_FEAT_NODROP) == 0) {
     return failure({system_code(EINVAL), "this kernel may drop completions"});
   }
@@ -30,7 +35,9 @@ Result<std::unique_ptr<Ring>> Ring::create() {
   return ring;
 }
 
-Ring::~Ring() { io_uring_queue_exit(&ring_); }
+Ring::~Ring() {
+  if (is_open_) io_uring_queue_exit(&ring_);
+}
 
 Result<void> Ring::enable() {
   // liburing 2.3 declares io_uring_enable_rings but does not export it.
@@ -40,13 +47,17 @@ Result<void> Ring::enable() {
   return {};
 }
 
-io_uring_sqe& Ring::make_room() {
+io_uring_sqe& Ring::make_room() noexcept {
   if (backlog_.empty()) {
     io_uring_submit(&ring_);
     if (io_uring_sqe* submission = io_uring_get_sqe(&ring_)) return *submission;
   }
   // The kernel wants completions reaped first, which cannot be done in the middle of an upcall.
-  return backlog_.emplace_back();
+  try {
+    return backlog_.emplace_back();
+  } catch (const std::bad_alloc&) {
+    detail::stop_for_memory("the requests that io_uring has refused");
+  }
 }
 
 void Ring::submit_backlog() {
@@ -73,8 +84,11 @@ std::error_code Ring::enter(Duration timeout) {
     io_uring_cqe* first = nullptr;
     status = io_uring_submit_and_wait_timeout(&ring_, &first, 1, &span, nullptr);
   }
-  // EBUSY and EAGAIN ask for completions to be reaped; the submissions stay queued.
-  if (status >= 0 || status == -ETIME || status == -EBUSY || status == -EAGAIN) return {};
+  // EBUSY and EAGAIN ask for completions to be reaped; the submissions stay queued. They are errors
+  // only if they keep coming while there are none.
+  const bool refused = status == -EBUSY || status == -EAGAIN;
+  idle_refusals_ = refused && completions_ready() == 0 ? idle_refusals_ + 1 : 0;
+  if (refused ? idle_refusals_ <= most_idle_refusals : status >= 0 || status == -ETIME) return {};
   return system_code(-status);
 }
 

@@ -47,12 +47,14 @@ class Ring {
   io_uring* native() noexcept { return &ring_; }
 
  private:
-  explicit Ring(const io_uring& ring) noexcept : ring_(ring) {}
+  Ring() = default;
 
-  io_uring_sqe& make_room();
+  io_uring_sqe& make_room() noexcept;
   void submit_backlog();
 
-  io_uring ring_;
+  io_uring ring_{};
+  bool is_open_ = false;
+  unsigned idle_refusals_ = 0;
   /// What the kernel could not take yet.
   std::deque<io_uring_sqe> backlog_;
 };

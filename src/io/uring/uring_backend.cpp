@@ -2,16 +2,23 @@
 
 #include <poll.h>
 
+#include <new>
+
 #include "io/posix/event_descriptor.hpp"
 #include "io/uring/uring_socket.hpp"
 
 namespace seine::io {
 namespace {
 
+// A key is an entry's address, or null for the back end's own polls, with one of these in its low
+// bits. Only input is ever cancelled, so a cancel's key tells its target.
 constexpr std::uint64_t request_mask = 3;
-constexpr std::uint64_t cancel_key = 0;
-constexpr std::uint64_t waker_key = 1;
-constexpr std::uint64_t watches_key = 2;
+constexpr std::uint64_t cancel_bits = 3;
+constexpr auto watches_key = static_cast<std::uint64_t>(Request::input);
+constexpr auto waker_key = static_cast<std::uint64_t>(Request::send);
+
+/// How many waits may fail before `stop` gives up on the last completions.
+constexpr unsigned most_failures_in_stop = 16;
 
 std::unexpected<Error> unavailable(const Error& cause) {
   return failure({Errc::transport_unavailable, "io_uring is not available: " + cause.message()});
@@ -32,20 +39,19 @@ Result<std::unique_ptr<Backend>> UringBackend::create() {
                                                    std::move(*ring), std::move(watches)));
 }
 
-Result<void> UringBackend::start() {
-  arm_waker();
-  arm_watches();
-  return ring_->enable();
-}
+Result<void> UringBackend::start() { return ring_->enable(); }
 
 void UringBackend::stop() noexcept {
   // The kernel may write to the receive blocks until each request's last completion.
-  for (apply_changes(); retired_count_ > 0; apply_changes()) {
+  unsigned failures = 0;
+  for (apply_changes(); entry_count_ > 0 && failures < most_failures_in_stop; apply_changes()) {
     const std::error_code error = ring_->enter(Duration::max());
-    if (error && error != std::errc::interrupted) break;
     dispatch();
+    if (std::exchange(own_error_, {}) || (error && error != std::errc::interrupted)) ++failures;
   }
+  // It does its deferred work only for this thread's calls, so none follows the ring's end.
   ring_.reset();
+  for (const UringEntry* entry : std::exchange(changed_, {})) delete entry;
   buffers_.reset();
   watches_.reset();
   receive_block_ = {};
@@ -53,36 +59,66 @@ void UringBackend::stop() noexcept {
 }
 
 Result<bool> UringBackend::wait(Duration timeout) {
+  if (own_error_) return failure(std::exchange(own_error_, {}));
   apply_changes();
-  const std::error_code error = ring_->enter(resumed_.empty() ? timeout : Duration());
-  const bool ready = ring_->completions_ready() > 0 || !resumed_.empty();
+  const std::error_code error = ring_->enter(has_work() ? Duration() : timeout);
+  const bool ready = ring_->completions_ready() > 0 || has_work();
   if (error && !ready) return failure(error);
   return ready;
 }
 
+template <class Call>
+void UringBackend::serve(UringEntry& entry, Call call) {
+  try {
+    call();
+  } catch (const std::bad_alloc&) {
+    if (!entry.retired_) entry.report_no_memory();
+  }
+}
+
 bool UringBackend::dispatch() {
   bool served = !resumed_.empty();
-  for (UringEntry* entry : resumed_) {
-    if (!entry->retired_) entry->deliver_held();
+  // By index, since an upcall may make room for another entry.
+  for (std::size_t i = 0; i < resumed_.size(); ++i) {
+    UringEntry& entry = *resumed_[i];
+    if (!entry.retired_) serve(entry, [&] { entry.deliver_held(); });
   }
   resumed_.clear();
+  if (watches_->has_broken()) served |= watches_->dispatch();
 
   // Upcalls can add completions by submitting. Those wait for the next turn.
   for (undispatched_ = ring_->completions_ready(); undispatched_ > 0;) {
     const io_uring_cqe completion = ring_->peek();
     ring_->pop();
     --undispatched_;
-    if (completion.user_data == waker_key) {
-      if ((completion.flags & IORING_CQE_F_MORE) == 0) arm_waker();
+    if ((completion.user_data & request_mask) == cancel_bits) {
+      // After these two, the target has ended or is about to.
+      if (completion.res >= 0 || completion.res == -ENOENT || completion.res == -EALREADY) continue;
+      note_outcome(completion.res);
+      submit_cancel((completion.user_data & ~request_mask) | std::to_underlying(Request::input));
+    } else if (completion.user_data == waker_key) {
+      polls_waker_ = (completion.flags & IORING_CQE_F_MORE) != 0;
+      note_outcome(completion.res);
     } else if (completion.user_data == watches_key) {
-      arm_watches();
-      if (watches_->wait({}).value_or(false)) served |= watches_->dispatch();
-    } else if (completion.user_data != cancel_key) {
+      polled_watches_ = 0;
+      note_outcome(completion.res);
+      served |= serve_watches();
+    } else {
       complete(completion);
       served = true;
     }
   }
   return served;
+}
+
+void UringBackend::note_outcome(int result) noexcept {
+  if (result < 0 && result != -ECANCELED) own_error_ = system_code(-result);
+}
+
+bool UringBackend::serve_watches() {
+  const Result<bool> ready = watches_->wait({});
+  if (!ready) own_error_ = ready.error().code();
+  return ready.value_or(false) && watches_->dispatch();
 }
 
 void UringBackend::complete(const io_uring_cqe& completion) {
@@ -91,9 +127,8 @@ void UringBackend::complete(const io_uring_cqe& completion) {
   if ((completion.flags & IORING_CQE_F_MORE) == 0) {
     entry.pending_ &= static_cast<std::uint8_t>(~request);
     entry.cancelled_ &= static_cast<std::uint8_t>(~request);
-    if (entry.retired_) update(entry);
   }
-  entry.complete(static_cast<Request>(request), completion);
+  serve(entry, [&] { entry.complete(static_cast<Request>(request), completion); });
 }
 
 bool UringBackend::more_input_follows(const UringEntry& entry) const noexcept {
@@ -103,35 +138,47 @@ bool UringBackend::more_input_follows(const UringEntry& entry) const noexcept {
 
 void UringBackend::wake() noexcept { ::eventfd_write(waker_.get(), 1); }
 
-void UringBackend::arm_waker() {
-  // A multishot poll completes for each write, so the counter never has to be read.
-  io_uring_sqe& submission = ring_->next_submission();
-  io_uring_prep_poll_multishot(&submission, waker_.get(), POLLIN);
-  submission.user_data = waker_key;
-}
-
-void UringBackend::arm_watches() {
+void UringBackend::arm_own_polls() {
+  if (!std::exchange(polls_waker_, true)) {
+    // A multishot poll completes for each write, so the counter never has to be read.
+    io_uring_sqe& submission = ring_->next_submission();
+    io_uring_prep_poll_multishot(&submission, waker_.get(), POLLIN);
+    submission.user_data = waker_key;
+  }
+  const unsigned polled = std::exchange(polled_watches_, watches_->generation());
+  if (polled == polled_watches_) return;
+  // The poll of a set that has been replaced has to end first.
+  if (polled != 0) return submit_cancel(watches_key);
   io_uring_sqe& submission = ring_->next_submission();
   io_uring_prep_poll_add(&submission, watches_->descriptor(), POLLIN);
   submission.user_data = watches_key;
 }
 
 SocketPtr UringBackend::adopt(Descriptor socket, SocketEvents& events) {
-  return SocketPtr(new UringSocket(*this, std::move(socket), events));
+  for (std::vector<UringEntry*>* list : {&changed_, &resumed_}) {
+    if (list->capacity() <= entry_count_) list->reserve(2 * entry_count_ + 1);
+  }
+  SocketPtr entry(new UringSocket(*this, std::move(socket), events));
+  ++entry_count_;
+  return entry;
 }
 
 Result<WatcherPtr> UringBackend::watch(int descriptor, Readiness interest, WatchEvents& events) {
   return watches_->watch(descriptor, interest, events);
 }
 
-void UringBackend::cancel(UringEntry& entry, Request request) {
-  const auto bit = static_cast<std::uint8_t>(request);
+void UringBackend::cancel_input(UringEntry& entry) {
+  constexpr auto bit = static_cast<std::uint8_t>(Request::input);
   if ((entry.pending_ & ~entry.cancelled_ & bit) == 0) return;
   entry.cancelled_ |= bit;
+  submit_cancel(key_of(entry, Request::input));
+}
+
+void UringBackend::submit_cancel(std::uint64_t key) {
   io_uring_sqe& submission = ring_->next_submission();
-  io_uring_prep_cancel64(&submission, key_of(entry, request), 0);
+  io_uring_prep_cancel64(&submission, key, 0);
   submission.flags = IOSQE_CQE_SKIP_SUCCESS;
-  submission.user_data = cancel_key;
+  submission.user_data = key | cancel_bits;
 }
 
 void UringBackend::finish_cancel(const UringEntry& entry, Request request) noexcept {
@@ -147,29 +194,32 @@ void UringBackend::finish_cancel(const UringEntry& entry, Request request) noexc
   }
 }
 
-void UringBackend::update(UringEntry& entry) {
+void UringBackend::update(UringEntry& entry) noexcept {
   if (!std::exchange(entry.changed_, true)) changed_.push_back(&entry);
 }
 
 void UringBackend::retire(UringEntry& entry) noexcept {
-  cancel(entry, Request::input);
+  cancel_input(entry);
   entry.retired_ = true;
-  ++retired_count_;
   update(entry);
 }
 
 void UringBackend::apply_changes() {
+  std::size_t kept = 0;
   for (UringEntry* entry : changed_) {
-    entry->changed_ = false;
     if (!entry->retired_) {
+      entry->changed_ = false;
       entry->reconcile();
-    } else if (entry->pending_ == 0) {
+    } else if (entry->pending_ != 0) {
+      changed_[kept++] = entry;
+    } else {
       delete entry;
-      --retired_count_;
+      --entry_count_;
     }
   }
-  changed_.clear();
+  changed_.resize(kept);
   watches_->apply_changes();
+  arm_own_polls();
 }
 
 }  // namespace seine::io

@@ -31,6 +31,8 @@ class UringEntry {
   virtual void complete(Request request, const io_uring_cqe& completion) = 0;
   /// Called in the `dispatch` that follows a `resume`.
   virtual void deliver_held() {}
+  /// Called in `dispatch`, after one of those two has thrown `std::bad_alloc`.
+  virtual void report_no_memory() = 0;
 
   std::uint8_t pending_ = 0;
   std::uint8_t cancelled_ = 0;
@@ -57,6 +59,7 @@ class UringBackend final : public Backend {
   bool dispatch() override;
   void submit_now() override { (void)ring_->enter(Duration::zero()); }
   void wake() noexcept override;
+  Result<void> rebuild() override { return watches_->open(); }
   SocketPtr adopt(Descriptor socket, SocketEvents& events) override;
   Result<WatcherPtr> watch(int descriptor, Readiness interest, WatchEvents& events) override;
 
@@ -69,16 +72,16 @@ class UringBackend final : public Backend {
     entry.pending_ |= static_cast<std::uint8_t>(request);
   }
 
-  /// Asks once for a pending request to end. Its last completion still follows.
-  void cancel(UringEntry& entry, Request request);
+  /// Asks once for pending input to end. Its last completion still follows.
+  void cancel_input(UringEntry& entry);
 
   /// Has the kernel end a cancelled request now. Its completions wait for `dispatch`.
   void finish_cancel(const UringEntry& entry, Request request) noexcept;
 
-  void update(UringEntry& entry);
+  void update(UringEntry& entry) noexcept;
 
   /// Has the next `dispatch` call `deliver_held`. Only for use in `reconcile`.
-  void resume(UringEntry& entry) { resumed_.push_back(&entry); }
+  void resume(UringEntry& entry) noexcept { resumed_.push_back(&entry); }
 
   /// Cancels the entry's requests, and deletes it after the last has completed.
   void retire(UringEntry& entry) noexcept;
@@ -103,9 +106,17 @@ class UringBackend final : public Backend {
     return reinterpret_cast<std::uintptr_t>(&entry) | static_cast<std::uint8_t>(request);
   }
 
-  void arm_waker();
-  void arm_watches();
+  template <class Call>
+  static void serve(UringEntry& entry, Call call);
+
+  void arm_own_polls();
+  void submit_cancel(std::uint64_t key);
   void apply_changes();
+  [[nodiscard]] bool has_work() const noexcept {
+    return !resumed_.empty() || watches_->has_broken();
+  }
+  void note_outcome(int result) noexcept;
+  bool serve_watches();
   void complete(const io_uring_cqe& completion);
 
   Descriptor waker_;
@@ -113,10 +124,16 @@ class UringBackend final : public Backend {
   std::unique_ptr<Ring> ring_;
   std::unique_ptr<EpollSet> watches_;
   Buffer receive_block_;
+  /// Each of these two has room for every entry. A retired one stays in the first until it goes.
   std::vector<UringEntry*> changed_;
   std::vector<UringEntry*> resumed_;
-  std::size_t retired_count_ = 0;
+  std::size_t entry_count_ = 0;
   unsigned undispatched_ = 0;
+  bool polls_waker_ = false;
+  /// The generation of `watches_` that is being polled, or zero.
+  unsigned polled_watches_ = 0;
+  /// From one of the back end's own requests. The next `wait` gives it, so that the loop rests.
+  std::error_code own_error_;
 };
 
 }  // namespace seine::io

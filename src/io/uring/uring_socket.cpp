@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <new>
 
 #include "io/posix/system_error.hpp"
 
@@ -38,7 +39,7 @@ void UringSocket::close(ByteQueue unsent) noexcept {
   reading_ = false;
   held_.reset();
   writable_watch_.reset();
-  if (is_pending(Request::send)) held().unsent = std::move(unsent);
+  if (is_pending(Request::send)) keep_until_sent(std::move(unsent));
   backend_.retire(*this);
   if (has_own_port()) {
     // A pending poll would keep the port open after the descriptor is closed.
@@ -49,7 +50,15 @@ void UringSocket::close(ByteQueue unsent) noexcept {
   }
 }
 
+void UringSocket::keep_until_sent(ByteQueue unsent) noexcept try {
+  held().unsent = std::move(unsent);
+} catch (const std::bad_alloc&) {
+  // The send then fails before it looks at its bytes.
+  (void)shutdown_output();
+}
+
 std::error_code UringSocket::await_writable() {
+  if (writable_watch_) return {};
   Result<WatcherPtr> watch = backend_.watch(descriptor_.get(), {.write = true}, *this);
   if (!watch) return watch.error().code();
   writable_watch_ = std::move(*watch);
@@ -58,7 +67,17 @@ std::error_code UringSocket::await_writable() {
 
 void UringSocket::on_ready(Readiness /*ready*/) {
   writable_watch_.reset();
-  report_writable();
+  // The set cannot tell a watch that has ended.
+  try {
+    report_writable();
+  } catch (const std::bad_alloc&) {
+    if (events_) report_no_memory();
+  }
+}
+
+void UringSocket::on_broken(std::error_code error) {
+  writable_watch_.reset();
+  events_->on_broken(error);
 }
 
 void UringSocket::reconcile() {
@@ -66,21 +85,25 @@ void UringSocket::reconcile() {
     if (!can_deliver()) single_shot_ = true;
     const bool is_outdated = needs_poll() ? pending_input_ != Input::poll
                                           : single_shot_ && pending_input_ == Input::multishot;
-    if (is_outdated) backend_.cancel(*this, Request::input);
+    if (is_outdated) backend_.cancel_input(*this);
   } else if (can_deliver() && !input_ended_) {
     start_input();
   }
-  if (reading_ && held_) backend_.resume(*this);
+  if (lacks_blocks_ || (reading_ && held_)) backend_.resume(*this);
 }
 
 void UringSocket::start_input() {
   pending_input_ = single_shot_ ? Input::single_shot : Input::multishot;
-  if (needs_poll()) pending_input_ = Input::poll;
+  if (needs_poll()) {
+    pending_input_ = Input::poll;
+  } else if (!backend_.buffers().fill()) {
+    lacks_blocks_ = true;
+    return;
+  }
   backend_.submit(*this, Request::input, [this](io_uring_sqe* submission) {
     if (pending_input_ == Input::poll) {
       return io_uring_prep_poll_add(submission, descriptor_.get(), POLLIN);
     }
-    backend_.buffers().fill();
     io_uring_prep_recv(submission, descriptor_.get(), nullptr, 0, 0);
     submission->ioprio = pending_input_ == Input::multishot ? IORING_RECV_MULTISHOT : 0;
     submission->flags = IOSQE_BUFFER_SELECT;
@@ -129,7 +152,7 @@ void UringSocket::complete_receive(const io_uring_cqe& completion) {
 }
 
 void UringSocket::complete_poll(int result) {
-  if (!can_deliver() || result == -ECANCELED) return;
+  if (!can_deliver() || result == -ECANCELED || result == -EINTR) return;
   if (result < 0) return events_->on_broken(system_code(-result));
   read_now(backend_.receive_block());
 }
@@ -165,6 +188,7 @@ void UringSocket::end_burst() {
 }
 
 void UringSocket::deliver_held() {
+  if (std::exchange(lacks_blocks_, false)) return report_no_memory();
   backend_.update(*this);
   unsigned delivered = 0;
   for (bool more = true; more && reading_ && delivered < max_burst; ++delivered) {
@@ -180,6 +204,8 @@ void UringSocket::deliver_held() {
   }
   if (delivered > 0) end_burst();
 }
+
+void UringSocket::report_no_memory() { events_->on_broken(system_code(ENOMEM)); }
 
 UringSocket::Held& UringSocket::held() {
   if (!held_) held_ = std::make_unique<Held>();

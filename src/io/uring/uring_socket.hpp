@@ -44,12 +44,14 @@ class UringSocket final : public PosixSocket, public UringEntry, private WatchEv
   std::error_code await_writable() override;
 
   void on_ready(Readiness ready) override;
-  void on_broken(std::error_code error) override { events_->on_broken(error); }
+  void on_broken(std::error_code error) override;
 
   void reconcile() override;
   void complete(Request request, const io_uring_cqe& completion) override;
   void deliver_held() override;
+  void report_no_memory() override;
 
+  void keep_until_sent(ByteQueue unsent) noexcept;
   void start_input();
   void complete_receive(const io_uring_cqe& completion);
   void complete_poll(int result);
@@ -66,6 +68,8 @@ class UringSocket final : public PosixSocket, public UringEntry, private WatchEv
   bool single_shot_ = false;
   Input pending_input_ = Input::multishot;
   bool input_ended_ = false;
+  /// A receive could not start, which the next `dispatch` reports.
+  bool lacks_blocks_ = false;
   UringBackend& backend_;
   std::unique_ptr<Held> held_;
   WatcherPtr writable_watch_;
