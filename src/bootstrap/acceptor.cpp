@@ -32,8 +32,8 @@ void Acceptor::channel_read(Context& ctx, IncomingConnection connection) {
   const EventLoop& loop = child_->setup.loops->next();
   if (loop == ctx.loop()) return adopt(*child_, loop, ctx.channel(), std::move(connection));
   // If the loop has shut down, dropping the task closes the connection.
-  loop.core()->post([child = child_, &loop, listener = ctx.channel(),
-                     connection = std::move(connection)]() mutable {
+  loop.core()->post_or_throw([child = child_, &loop, listener = ctx.channel(),
+                              connection = std::move(connection)]() mutable {
     adopt(*child, loop, std::move(listener), std::move(connection));
   });
 }
@@ -44,14 +44,16 @@ void Acceptor::adopt(const Child& child, const EventLoop& loop, Channel listener
   Attachments attached = std::move(connection.attachments);
   ChannelCore* channel =
       make_child(loop, child.options, std::move(listener), std::move(connection));
-  if (!attached.empty()) Channel(*channel).set_attribute(attachments, std::move(attached));
+  if (!attached.empty())
+    channel->survive([&] { Channel(*channel).set_attribute(attachments, std::move(attached)); });
   if (detail::initialize(*channel, child.setup)) channel->pipeline().fire_channel_active();
 }
 
 void Acceptor::exception_caught(Context& ctx, const Error& error) {
   if (const Channel listener = ctx.channel(); listener.auto_read()) {
-    listener.core().set_auto_read(false);
+    // First, since it may throw, and the listener would then rest for ever.
     ctx.schedule(std::chrono::seconds(1), [listener] { listener.set_auto_read(true); });
+    listener.core().set_auto_read(false);
   }
   ctx.fire_exception_caught(error);
 }

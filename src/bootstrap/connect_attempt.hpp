@@ -19,4 +19,10 @@ enum class Unwanted {
 Future<Channel> attempt_connect(const EventLoop& loop, Callback<Future<Channel>()> step,
                                 Unwanted unwanted, Duration timeout);
 
+/// Aborts a connection that nobody wants, without needing memory. Any thread.
+void abort_unwanted(const Channel& channel);
+
+/// For a connect that there is no memory to listen to: cancels it, or aborts what it has given.
+void abandon_connect(const Future<Channel>& connect);
+
 }  // namespace seine::detail

@@ -55,7 +55,10 @@ class PoolCore {
   PoolCore& operator=(const PoolCore&) = delete;
 
   ~PoolCore() {
-    if (!closed_) close(std::nullopt);
+    if (closed_) return;
+    for (const auto& shard : shards_) {
+      run_or_drop(shard->loop(), [shard] { shard->close(std::nullopt, nullptr); });
+    }
   }
 
   Future<Lease> acquire(const PoolKey& key) {
@@ -83,12 +86,16 @@ class PoolCore {
   }
 
   Future<void> close(std::optional<Duration> timeout) {
-    closed_ = true;
     const PoolShard* const own = callers_shard();
     const auto latch = std::make_shared<CloseLatch>((own ? *own : *shards_.front()).loop());
+    closed_ = true;
     for (const auto& shard : shards_) {
-      run_on(shard->loop(), [shard, timeout, latch](bool on_loop) {
-        if (on_loop) shard->close(timeout, latch);
+      run_or_drop(shard->loop(), [shard = shard, timeout, latch = latch] {
+        try {
+          shard->close(timeout, latch);
+        } catch (const std::bad_alloc&) {
+          latch->promise.try_set(failure(Error::from_current_exception()));
+        }
       });
     }
     return latch->promise.future();

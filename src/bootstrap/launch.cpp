@@ -76,13 +76,13 @@ Future<Channel> Launch::start() {
     give_up(with_target(valid.error()));
   } else if (loop_.in_event_loop()) {
     open_channel();
-  } else if (!loop_.core()->post([self = shared_from_this()] { self->open_channel(); })) {
+  } else if (!loop_.core()->post_or_throw([self = shared_from_this()] { self->open_channel(); })) {
     give_up(with_target(Errc::loop_shut_down));
   }
   return future;
 }
 
-void Launch::open_channel() {
+void Launch::open_channel() try {
   if (promise_.is_done()) return;
   if (loop_.is_shutting_down()) return give_up(with_target(Errc::loop_shut_down));
   ChannelCore& channel = make_channel();
@@ -94,9 +94,11 @@ void Launch::open_channel() {
   if (!target().host_name().empty()) return resolve();
   addresses_ = {target().address()};
   try_next_soon();
+} catch (...) {
+  give_up(with_target(Error::from_current_exception()));
 }
 
-void Launch::resolve() try {
+void Launch::resolve() {
   const Future<std::vector<Address>> found =
       (setup_.resolver ? setup_.resolver : resolve_with_system)(loop_, target().host_name(),
                                                                 target().port());
@@ -107,15 +109,17 @@ void Launch::resolve() try {
       found.cancel();
     }
   });
-  found.add_listener([self = shared_from_this()](const Result<std::vector<Address>>& addresses) {
-    self->loop_.core()->post([self, addresses] {
-      if (!addresses) return self->give_up(self->with_target(addresses.error()));
-      if (addresses->empty()) return self->give_up(self->with_target(Errc::unknown_host));
-      self->addresses_ =
-          self->race_delay() > Duration::zero() ? alternate_families(*addresses) : *addresses;
-      self->try_next_soon();
-    });
+  found.add_listener([self = shared_from_this(), found](const Result<std::vector<Address>>&) {
+    self->loop_.core()->post([self, found] { self->take_addresses(found); });
   });
+}
+
+void Launch::take_addresses(const Future<std::vector<Address>>& found) try {
+  const Result<std::vector<Address>> addresses = found.result();
+  if (!addresses) return give_up(with_target(addresses.error()));
+  if (addresses->empty()) return give_up(with_target(Errc::unknown_host));
+  addresses_ = race_delay() > Duration::zero() ? alternate_families(*addresses) : *addresses;
+  try_next_soon();
 } catch (...) {
   give_up(with_target(Error::from_current_exception()));
 }
@@ -127,7 +131,7 @@ void Launch::try_next_soon() {
   if (!posted) give_up(with_target(Errc::loop_shut_down));
 }
 
-void Launch::try_next() {
+void Launch::try_next() try {
   next_is_posted_ = false;
   if (succeeded_ || (in_flight_ > 0 && channel_->is_active())) return;
   if (const std::optional<Error> reason = channel_->close_reason()) {
@@ -145,6 +149,8 @@ void Launch::try_next() {
     const std::shared_ptr<Launch> self = weak.lock();
     if (self && self->allow_race()) self->try_next_soon();
   });
+} catch (...) {
+  give_up(with_target(Error::from_current_exception()));
 }
 
 Completion Launch::attempt_done() {
@@ -155,13 +161,17 @@ Completion Launch::attempt_done() {
 void Launch::connect_from(const std::optional<Address>& local, Pipeline& pipeline,
                           const Address& remote) {
   if (!local) return pipeline.connect(remote, attempt_done());
-  pipeline.bind(*local, [this, remote, done = attempt_done()](const Result<void>& bound) mutable {
+  pipeline.bind(*local, [this, self = shared_from_this(), remote](const Result<void>& bound) {
     // A connect that a handler has vetoed leaves its socket bound, for the next attempt.
     const bool is_left_over =
         !bound && bound.error() == Errc::illegal_state && has_bound_ && in_flight_ == 1;
     has_bound_ |= bound.has_value();
-    if (bound || is_left_over) return channel_->pipeline().connect(remote, std::move(done));
-    done.finish(bound);
+    if (!bound && !is_left_over) return finish_attempt(bound);
+    try {
+      channel_->pipeline().connect(remote, attempt_done());
+    } catch (const std::bad_alloc&) {
+      finish_attempt(failure(Error::from_current_exception()));
+    }
   });
 }
 
@@ -176,7 +186,7 @@ void Launch::finish_attempt(const Result<void>& outcome) {
   if (outcome) {
     succeeded_ = true;
     cancel_race_timer();
-    if (!promise_.try_set(*channel_)) channel_->abort();
+    if (!promise_.try_set(*channel_)) channel_->pipeline().abort();
   } else if (goes_on && tried_ < addresses_.size()) {
     try_next_soon();
   } else if (in_flight_ == 0 || !(goes_on || connected)) {
@@ -201,10 +211,12 @@ void Launch::give_up(const Error& error) {
   channel_->pipeline().abort();
 }
 
-Error Launch::with_target(const Error& error) const {
+Error Launch::with_target(const Error& error) const noexcept try {
   if (!target_) return error.with_context(verb_);
   return error.with_context(*target_ == Endpoint() ? "adopt"
                                                    : verb_ + (' ' + target_->to_string()));
+} catch (const std::bad_alloc&) {
+  return error;
 }
 
 }  // namespace seine::detail

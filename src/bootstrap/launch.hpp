@@ -64,6 +64,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
 
   void open_channel();
   void resolve();
+  void take_addresses(const Future<std::vector<Address>>& found);
   void try_next_soon();
   void try_next();
   void cancel_race_timer();
@@ -71,7 +72,7 @@ class Launch : public std::enable_shared_from_this<Launch> {
 
   /// Fails the future, and closes the channel through its pipeline.
   void give_up(const Error& error);
-  [[nodiscard]] Error with_target(const Error& error) const;
+  [[nodiscard]] Error with_target(const Error& error) const noexcept;
 
   std::shared_ptr<State> state_;
   Promise<Channel> promise_;

@@ -24,8 +24,8 @@ void end_lease(std::shared_ptr<PoolMember>& held, LeaseEnd end) {
   }
   const EventLoop& loop = member->channel->loop();
   // The copy keeps the channel, and so `loop`, alive for the whole call.
-  detail::run_on(loop, [member, end](bool on_loop) {
-    if (on_loop && member->bucket) member->bucket->take_back(*member, end);
+  detail::run_or_drop(loop, [member, end] {
+    if (member->bucket) member->bucket->take_back(*member, end);
   });
 }
 

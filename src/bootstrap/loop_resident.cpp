@@ -1,5 +1,7 @@
 #include "bootstrap/loop_resident.hpp"
 
+#include "loop/loop_core.hpp"
+
 namespace seine::detail {
 namespace {
 
@@ -17,6 +19,11 @@ void run_on(const EventLoop& loop, Callback<void(bool)> task) {
   trigger.future().add_listener(
       [loop, task = std::move(task)](const Result<void>&) mutable { task(loop.in_event_loop()); });
   trigger.set();
+}
+
+void run_or_drop(const EventLoop& loop, Runnable task) {
+  if (loop.in_event_loop()) return task();
+  loop.core()->post(std::move(task));
 }
 
 void LoopResident::move_in(const EventLoop& loop, std::shared_ptr<void> self) {

@@ -11,6 +11,10 @@ namespace seine::detail {
 /// loop takes no more, `task(false)` runs on some thread once it has terminated.
 void run_on(const EventLoop& loop, Callback<void(bool on_loop)> task);
 
+/// The same for what must not be lost to a failed allocation, and is of no use once the loop takes
+/// no more. It needs no memory if `task` is stored inline.
+void run_or_drop(const EventLoop& loop, Runnable task);
+
 /// Loop-only state whose handles may be dropped on any thread. Its loop keeps it alive from
 /// `move_in` to `move_out`, so that it can let go of timers and channels there.
 class LoopResident : public ListNode {

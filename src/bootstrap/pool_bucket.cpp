@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <ranges>
-#include <vector>
 
 #include "base/report.hpp"
 #include "base/text.hpp"
 #include "bootstrap/pool_shard.hpp"
+#include "channel/channel_core.hpp"
 
 namespace seine::detail {
 namespace {
@@ -47,29 +47,40 @@ Lease PoolBucket::try_lend() {
   return {};
 }
 
-void PoolBucket::enqueue(Promise<Lease> promise) {
+void PoolBucket::enqueue(Promise<Lease>& promise) {
   wake();
   const std::size_t unleased = options_.max_connections - count(leased);
   if (waiters_.size() >= unleased && waiters_.size() - unleased >= options_.max_waiters) {
-    const Error full(Errc::rejected,
-                     "too many are waiting for a connection: option max_waiters is " +
-                         std::to_string(options_.max_waiters) + ", and max_connections is " +
-                         std::to_string(options_.max_connections));
+    const Error full = explained(Errc::rejected, [this] {
+      return "too many are waiting for a connection: option max_waiters is " +
+             std::to_string(options_.max_waiters) + ", and max_connections is " +
+             std::to_string(options_.max_connections);
+    });
     promise.try_set(failure(acquire_error(key_, full)));
     return;
   }
+  // The node first, so that nothing can throw once the promise has been taken.
+  std::list<std::shared_ptr<Waiter>> node(1);
   const auto waiter = std::make_shared<Waiter>(std::move(promise), ++waiters_so_far_);
-  waiter->place = waiters_.insert(waiters_.end(), waiter);
+  node.front() = waiter;
+  waiter->place = node.begin();
+  waiters_.splice(waiters_.end(), node);
   shard_.counters().waiters.add(1);
   waiter->deadline = Timer(shard_.loop(), [this, &late = *waiter] {
-    const Error error = acquire_error(key_, time_out_error());
+    const Error error =
+        acquire_error(key_, explained(Errc::acquire_timeout, [this] { return time_out_text(); }));
     dismiss_unserved(late).try_set(failure(error));
   });
-  if (options_.acquire_timeout > Duration::zero()) waiter->deadline.arm(options_.acquire_timeout);
-  // A waiter that is still there when its future is done was cancelled.
-  waiter->promise.future().add_listener([this, weak = std::weak_ptr(waiter)](const Result<Lease>&) {
-    if (const auto cancelled = weak.lock()) dismiss_unserved(*cancelled);
-  });
+  try {
+    if (options_.acquire_timeout > Duration::zero()) waiter->deadline.arm(options_.acquire_timeout);
+    // A waiter that is still there when its future is done was cancelled.
+    waiter->promise.future().add_listener(
+        [this, weak = std::weak_ptr(waiter)](const Result<Lease>&) {
+          if (const auto cancelled = weak.lock()) dismiss_unserved(*cancelled);
+        });
+  } catch (const std::bad_alloc&) {
+    fail(*waiter, Error::from_current_exception());
+  }
 }
 
 void PoolBucket::take_back(PoolMember& member, LeaseEnd end) {
@@ -83,18 +94,19 @@ void PoolBucket::take_back(PoolMember& member, LeaseEnd end) {
 void PoolBucket::retire(PoolMember& member) {
   if (member.stage == closing) return;
   move(member, closing);
-  Channel(*member.channel).close();
+  const Channel channel = *member.channel;
+  channel.core().survive([&] { channel.close(); });
 }
 
-void PoolBucket::evict(PoolMember& member, std::string_view why) {
+void PoolBucket::evict(PoolMember& member, std::string_view why, const Error* cause) {
   if (member.stage == closing) return;
   move(member, closing);
   const Channel channel = *member.channel;
-  if (is_logged(LogLevel::debug)) {
-    log_limited(LogLevel::debug, "pool for " + key_.endpoint.to_string() +
-                                     ": evicted a connection: " + std::string(why));
-  }
-  channel.abort();
+  log_composed(LogLevel::debug, [&] {
+    return "pool for " + key_.endpoint.to_string() + ": evicted a connection: " + std::string(why) +
+           (cause ? ": " + cause->message() : "");
+  });
+  channel.core().survive([&] { channel.abort(); });
 }
 
 void PoolBucket::remove(PoolMember& member) {
@@ -108,8 +120,14 @@ void PoolBucket::remove(PoolMember& member) {
   if (const auto check = std::exchange(member.check, {})) check->cancel();
 }
 
-void PoolBucket::wake() {
-  if (!advance_timer_.is_armed()) advance_timer_.arm({});
+void PoolBucket::wake() noexcept try {
+  if (!advance_timer_.is_armed() && !is_advance_posted_) advance_timer_.arm({});
+} catch (const std::bad_alloc&) {
+  is_advance_posted_ = shard_.loop().core()->post([this, shard = shard_.shared_from_this()] {
+    if (!shard->holds(this)) return;
+    is_advance_posted_ = false;
+    advance();
+  });
 }
 
 void PoolBucket::clear_for_shutdown() {
@@ -164,40 +182,51 @@ void PoolBucket::wind_down() {
     while (!in(stage).empty()) retire(*in(stage).front());
   }
   if (!shard_.is_out_of_time()) return;
-  std::vector<Channel> left;
-  for (const Members& members : members_) {
-    for (const auto& member : members) left.push_back(*member->channel);
+  // An abort may remove any member, or none as yet, so each goes to the back first.
+  for (Members& members : members_) {
+    for (std::size_t left = members.size(); left > 0 && !members.empty(); --left) {
+      members.splice(members.end(), members, members.begin());
+      const Channel channel = *members.back()->channel;
+      channel.core().survive([&] { channel.abort(); });
+    }
   }
-  for (const Channel& channel : left) channel.abort();
 }
 
 void PoolBucket::start_connect() {
-  const auto member = std::make_shared<PoolMember>();
-  member->timer = Timer(shard_.loop(), [this, &late = *member] { expire(late); });
-  member->place = in(connecting).insert(in(connecting).end(), member);
-  member->bucket = this;
-  member->last_waiter = waiters_so_far_;
-  shard_.note_entry(*member);
+  std::shared_ptr<PoolMember> member;
+  try {
+    member = std::make_shared<PoolMember>();
+    member->timer = Timer(shard_.loop(), [this, &late = *member] { expire(late); });
+    member->place = in(connecting).insert(in(connecting).end(), member);
+    member->bucket = this;
+    member->last_waiter = waiters_so_far_;
+    shard_.note_entry(*member);
 
-  const PoolSettings& settings = shard_.settings();
-  const Future<Channel> connect = attempt_connect(
-      shard_.loop(), [&] { return settings.connector(shard_.loop(), key_); }, settings.unwanted,
-      options_.connect_timeout);
-  member->connect = connect;
-  connect.add_listener([member](const Result<Channel>& channel) {
-    if (member->bucket) return member->bucket->finish_connect(*member, channel);
-    if (channel) channel->abort();
-  });
+    const PoolSettings& settings = shard_.settings();
+    const Future<Channel> connect = attempt_connect(
+        shard_.loop(), [&] { return settings.connector(shard_.loop(), key_); }, settings.unwanted,
+        options_.connect_timeout);
+    member->connect = connect;
+    connect.add_listener([member](const Result<Channel>& channel) {
+      if (member->bucket) return member->bucket->finish_connect(*member, channel);
+      if (channel) abort_unwanted(*channel);
+    });
+  } catch (const std::bad_alloc&) {
+    if (member && member->connect) abandon_connect(*member->connect);
+    if (member && member->bucket) remove(*member);
+    if (!waiters_.empty()) fail(*waiters_.front(), Error::from_current_exception());
+  }
 }
 
 void PoolBucket::finish_connect(PoolMember& member, Result<Channel> channel) {
   member.connect.reset();
   if (channel && !channel->is_open()) channel = failure(*channel->close_reason());
-  if (!channel) {
+  if (const Result<void> adopted = channel ? member.adopt(*channel) : failure(channel.error());
+      !adopted) {
     remove(member);
     // One that came later gets an attempt of its own.
     if (is_short() && waiters_.front()->number <= member.last_waiter) {
-      fail(*waiters_.front(), channel.error());
+      fail(*waiters_.front(), adopted.error());
     }
     return;
   }
@@ -205,7 +234,6 @@ void PoolBucket::finish_connect(PoolMember& member, Result<Channel> channel) {
   const TimePoint now = shard_.loop().now();
   member.idle_since = now;
   member.retire_at = limit_after(now, options_.max_lifetime);
-  member.adopt(*channel);
   if (waiters_.empty() || !shard_.serves_waiters()) return rest(member, idle, now);
   // Not through `advance`: a greeting that came first would evict it.
   Promise<Lease> oldest = dismiss(*waiters_.front());
@@ -217,25 +245,24 @@ void PoolBucket::start_check(PoolMember& member) {
   move(member, checking);
   member.input.store(PoolMember::Input::expected, std::memory_order_relaxed);
   member.stop_watching();
-  if (options_.health_check_timeout > Duration::zero()) {
-    member.timer.arm(options_.health_check_timeout);
-  }
-  const auto finish = [self](const Result<void>& outcome) {
-    run_on(self->channel->loop(), [self, outcome](bool on_loop) {
-      if (on_loop && self->bucket) self->bucket->finish_check(*self, outcome);
-    });
-  };
   try {
+    if (options_.health_check_timeout > Duration::zero()) {
+      member.timer.arm(options_.health_check_timeout);
+    }
     const Future<void> check = options_.health_check(*member.channel);
     if (member.bucket) {
       member.check = check;
     } else {
       check.cancel();
     }
-    check.add_listener(finish);
+    check.add_listener([self](const Result<void>&) {
+      run_or_drop(self->channel->loop(), [self = self] {
+        if (self->bucket) self->bucket->finish_check(*self, self->check->result());
+      });
+    });
   } catch (...) {
     log_exception("a pool's health check");
-    finish(failure(Error::from_current_exception()));
+    if (member.bucket) finish_check(member, failure(Error::from_current_exception()));
   }
 }
 
@@ -243,7 +270,7 @@ void PoolBucket::finish_check(PoolMember& member, const Result<void>& outcome) {
   if (member.stage != checking) return;
   if (!outcome) {
     ++failed_checks_;
-    return evict(member, "its health check failed: " + outcome.error().message());
+    return evict(member, "its health check failed", &outcome.error());
   }
   member.check.reset();
   member.idle_since = shard_.loop().now();
@@ -252,9 +279,9 @@ void PoolBucket::finish_check(PoolMember& member, const Result<void>& outcome) {
 
 void PoolBucket::expire(PoolMember& member) {
   if (member.stage != checking) return retire(member);
-  finish_check(member, failure({make_error_code(std::errc::timed_out),
-                                "option health_check_timeout is " +
-                                    describe(options_.health_check_timeout)}));
+  finish_check(member, failure(explained(make_error_code(std::errc::timed_out), [this] {
+                 return "option health_check_timeout is " + describe(options_.health_check_timeout);
+               })));
 }
 
 void PoolBucket::rest(PoolMember& member, PoolStage stage, TimePoint now) {
@@ -262,7 +289,7 @@ void PoolBucket::rest(PoolMember& member, PoolStage stage, TimePoint now) {
   move(member, stage);
   const TimePoint end =
       std::min(member.retire_at, limit_after(member.idle_since, options_.idle_timeout));
-  if (end != TimePoint::max()) member.timer.arm_at(end);
+  if (end != TimePoint::max()) member.channel->core().survive([&] { member.timer.arm_at(end); });
   if (stage == passed || !waiters_.empty() || !shard_.takes_acquires()) wake();
   member.start_watching();
   // Otherwise `advance` does, after the waiters have taken theirs.
@@ -306,14 +333,13 @@ void PoolBucket::fail(Waiter& waiter, const Error& error) {
   dismiss(waiter).try_set(failure(acquire_error(key_, error)));
 }
 
-Error PoolBucket::time_out_error() const {
-  return {Errc::acquire_timeout, "no connection in time: option acquire_timeout is " +
-                                     describe(options_.acquire_timeout) + "; of max_connections (" +
-                                     std::to_string(options_.max_connections) + "), " +
-                                     std::to_string(count(leased)) + " leased, " +
-                                     std::to_string(count(connecting) + count(overdue)) +
-                                     " connecting, " + std::to_string(count(checking)) +
-                                     " checking, " + std::to_string(count(closing)) + " closing"};
+std::string PoolBucket::time_out_text() const {
+  return "no connection in time: option acquire_timeout is " + describe(options_.acquire_timeout) +
+         "; of max_connections (" + std::to_string(options_.max_connections) + "), " +
+         std::to_string(count(leased)) + " leased, " +
+         std::to_string(count(connecting) + count(overdue)) + " connecting, " +
+         std::to_string(count(checking)) + " checking, " + std::to_string(count(closing)) +
+         " closing";
 }
 
 bool PoolBucket::needs_check(const PoolMember& member, TimePoint now) const noexcept {

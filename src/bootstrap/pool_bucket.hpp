@@ -3,6 +3,7 @@
 #include <array>
 #include <list>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "bootstrap/pool_member.hpp"
@@ -23,6 +24,7 @@ enum class LeaseEnd { released, unused, discarded };
 ///   nor a release runs another user's code.
 /// - Only `advance` and the loop's shutdown destroy a bucket, so it outlives every other call into
 ///   user code.
+/// - A failed allocation costs one waiter or one member. Only `enqueue` throws.
 class PoolBucket {
  public:
   PoolBucket(PoolShard& shard, PoolKey key);
@@ -35,20 +37,21 @@ class PoolBucket {
 
   /// Empty if the caller would have to wait.
   [[nodiscard]] Lease try_lend();
-  void enqueue(Promise<Lease> promise);
+  /// Takes `promise`, unless it throws.
+  void enqueue(Promise<Lease>& promise);
   void take_back(PoolMember& member, LeaseEnd end);
 
   /// Closes a member, which keeps its slot until that is done.
   void retire(PoolMember& member);
 
   /// Aborts a member that is at fault.
-  void evict(PoolMember& member, std::string_view why);
+  void evict(PoolMember& member, std::string_view why, const Error* cause = nullptr);
 
   /// Frees the slot of a member that has closed, or never opened.
   void remove(PoolMember& member);
 
   /// Has `advance` run soon.
-  void wake();
+  void wake() noexcept;
 
   /// Fails the waiters and forgets the members, whose channels the loop has closed.
   void clear_for_shutdown();
@@ -79,7 +82,7 @@ class PoolBucket {
   /// The same, for one that has timed out or was cancelled.
   Promise<Lease> dismiss_unserved(Waiter& waiter);
   void fail(Waiter& waiter, const Error& error);
-  [[nodiscard]] Error time_out_error() const;
+  [[nodiscard]] std::string time_out_text() const;
 
   [[nodiscard]] bool needs_check(const PoolMember& member, TimePoint now) const noexcept;
   [[nodiscard]] Members& in(PoolStage stage) noexcept;
@@ -100,6 +103,8 @@ class PoolBucket {
   /// and a waiter should not sit through a time-out for each.
   std::size_t failed_checks_ = 0;
   Timer advance_timer_;
+  /// A task stands in for the timer, for which there was no memory.
+  bool is_advance_posted_ = false;
 };
 
 }  // namespace seine::detail

@@ -2,7 +2,9 @@
 
 #include "bootstrap/pool_member.hpp"
 
+#include "bootstrap/connect_attempt.hpp"
 #include "bootstrap/pool_bucket.hpp"
+#include "channel/channel_core.hpp"
 #include "seine/bootstrap/pool_guard.hpp"
 #include "seine/channel/events.hpp"
 #include "seine/channel/pipeline.hpp"
@@ -59,7 +61,7 @@ class PoolMember::Sentry final : public InboundHandler<Bytes, Message> {
   bool guards_;
 };
 
-void PoolMember::adopt(const Channel& connected) {
+Result<void> PoolMember::adopt(const Channel& connected) try {
   channel = connected;
   connected.set_attribute(member_key, shared_from_this());
   Pipeline& pipeline = connected.pipeline();
@@ -67,6 +69,10 @@ void PoolMember::adopt(const Channel& connected) {
   connected.close_future().add_listener([self = shared_from_this()](const Result<void>&) {
     if (self->bucket) self->bucket->remove(*self);
   });
+  return {};
+} catch (const std::bad_alloc&) {
+  abort_unwanted(connected);
+  return failure(Error::from_current_exception());
 }
 
 bool PoolMember::admit_input() {
@@ -92,11 +98,12 @@ void PoolMember::start_watching() {
   input.store(Input::unsolicited, std::memory_order_relaxed);
   if (channel->auto_read()) return;
   reads_on_request_ = true;
-  channel->set_auto_read(true);
+  channel->core().survive([this] { channel->set_auto_read(true); });
 }
 
 void PoolMember::stop_watching() {
-  if (std::exchange(reads_on_request_, false)) channel->set_auto_read(false);
+  if (!std::exchange(reads_on_request_, false)) return;
+  channel->core().survive([this] { channel->set_auto_read(false); });
 }
 
 }  // namespace detail

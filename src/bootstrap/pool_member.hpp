@@ -38,8 +38,8 @@ class PoolMember : public std::enable_shared_from_this<PoolMember> {
     unsolicited,
   };
 
-  /// Takes the connect step's channel, and starts to watch it.
-  void adopt(const Channel& connected);
+  /// Takes the connect step's channel, and starts to watch it. Without memory, it aborts that.
+  [[nodiscard]] Result<void> adopt(const Channel& connected);
 
   /// Whether a message may go on. If not, it has evicted the connection.
   [[nodiscard]] bool admit_input();

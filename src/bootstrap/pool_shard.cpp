@@ -2,15 +2,20 @@
 
 #include <algorithm>
 
+#include "base/report.hpp"
 #include "base/text.hpp"
 
 namespace seine::detail {
 
-Error acquire_error(const PoolKey& key, const Error& cause) {
+Error acquire_error(const PoolKey& key, const Error& cause) noexcept try {
   return cause.with_context("acquire " + escape(key.endpoint.to_string()));
+} catch (const std::bad_alloc&) {
+  return cause;
 }
 
-Error closed_pool_error() { return {Errc::rejected, "the pool is closed"}; }
+Error closed_pool_error() noexcept {
+  return explained(Errc::rejected, [] { return "the pool is closed"; });
+}
 
 PoolShard::PoolShard(const EventLoop& loop, std::shared_ptr<const PoolSettings> settings)
     : loop_(loop),
@@ -38,7 +43,7 @@ Lease PoolShard::try_acquire(const PoolKey& key) {
   return found == buckets_.end() ? Lease() : found->second.try_lend();
 }
 
-void PoolShard::acquire(const PoolKey& key, Promise<Lease> promise) {
+void PoolShard::acquire(const PoolKey& key, Promise<Lease> promise) try {
   if (promise.is_done()) return;
   if (!takes_acquires()) {
     promise.try_set(failure(acquire_error(key, refusal())));
@@ -50,14 +55,16 @@ void PoolShard::acquire(const PoolKey& key, Promise<Lease> promise) {
   if (Lease lease = found->second.try_lend()) {
     promise.try_set(std::move(lease));
   } else {
-    found->second.enqueue(std::move(promise));
+    found->second.enqueue(promise);
   }
+} catch (const std::bad_alloc&) {
+  promise.try_set(failure(acquire_error(key, Error::from_current_exception())));
 }
 
 void PoolShard::close(std::optional<Duration> timeout, std::shared_ptr<void> until_closed) {
   enter(timeout ? Phase::draining : Phase::closing);
   if (buckets_.empty()) return finish();
-  until_closed_.push_back(std::move(until_closed));
+  if (until_closed) until_closed_.push_back(std::move(until_closed));
   if (!timeout) return;
   drain_deadline_ = std::min(drain_deadline_, deadline_after(loop_.now(), *timeout));
   drain_timer_.arm_at(drain_deadline_);
@@ -92,6 +99,10 @@ void PoolShard::trim_idle() {
     PoolMember& oldest = *idle_order_.front();
     oldest.bucket->retire(oldest);
   }
+}
+
+bool PoolShard::holds(const PoolBucket* bucket) const noexcept {
+  return std::ranges::any_of(buckets_, [=](const auto& entry) { return &entry.second == bucket; });
 }
 
 void PoolShard::forget(PoolBucket& bucket) {

@@ -21,8 +21,8 @@ struct PoolSettings {
 };
 
 /// `cause`, as the failure of an acquire.
-Error acquire_error(const PoolKey& key, const Error& cause);
-Error closed_pool_error();
+Error acquire_error(const PoolKey& key, const Error& cause) noexcept;
+Error closed_pool_error() noexcept;
 
 /// All that a pool has on one loop. Loop-only, but for `loop` and `add_counts_to`.
 class PoolShard final : public LoopResident, public std::enable_shared_from_this<PoolShard> {
@@ -57,6 +57,7 @@ class PoolShard final : public LoopResident, public std::enable_shared_from_this
   void acquire(const PoolKey& key, Promise<Lease> promise);
 
   /// Drains if there is a `timeout`. It keeps `until_closed` until no member is left.
+  /// Without memory for one of those two it throws, but is closed all the same.
   void close(std::optional<Duration> timeout, std::shared_ptr<void> until_closed);
 
   // For its buckets.
@@ -77,6 +78,9 @@ class PoolShard final : public LoopResident, public std::enable_shared_from_this
 
   /// Enforces `max_idle`.
   void trim_idle();
+
+  /// Whether `bucket` has not been destroyed.
+  [[nodiscard]] bool holds(const PoolBucket* bucket) const noexcept;
 
   /// Destroys `bucket`, and perhaps this.
   void forget(PoolBucket& bucket);

@@ -139,6 +139,13 @@ void ServerCodec::decoder_removed(Context& ctx) {
 }
 
 void ServerCodec::user_event_triggered(Context& ctx, Message event) {
+  if (event.is<OutputShutdown>() && !exchange_.switches) {
+    // No response can follow, so nothing is left to wait for but the body of an answered request.
+    exchange_.closes = true;
+    ctx.fire_user_event_triggered(std::move(event));
+    if (ctx.is_removed()) return;
+    return reply_ == Reply::none ? advance(ctx) : finish(ctx);
+  }
   if (!event.is<Draining>()) return Decoder::user_event_triggered(ctx, std::move(event));
   draining_ = exchange_.closes = true;
   drain_held_ = is_reading_request();

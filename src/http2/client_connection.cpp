@@ -36,7 +36,12 @@ Result<Channel> ClientConnection::open_stream(const Initializer& initializer) {
   }
   const auto stream = std::make_shared<ClientStream>(*this, ++last_number_);
   adopt(stream);
-  waiting_.emplace(stream->number, stream.get());
+  try {
+    waiting_.emplace(stream->number, stream.get());
+  } catch (const std::bad_alloc&) {
+    release(*stream, ErrorCode::cancel);
+    throw;
+  }
   admit_waiting();
   return stream->open(ctx().channel(), stream, initializer);
 }
@@ -78,7 +83,13 @@ void ClientConnection::on_released(const std::shared_ptr<Stream>& stream) {
 void ClientConnection::note_change() {
   if (state() == State::over) return;
   admit_waiting();
-  if (!change_timer_.is_armed()) change_timer_.arm({});
+  try {
+    if (!change_timer_.is_armed()) change_timer_.arm({});
+  } catch (const std::bad_alloc&) {
+    // Whoever waits for a stream would never hear of the change.
+    note_error(Error::from_current_exception());
+    ctx().abort();
+  }
 }
 
 }  // namespace detail

@@ -15,7 +15,11 @@ ClientConnection& ClientStream::client() const noexcept {
 Result<Channel> ClientStream::open(const Channel& parent, std::shared_ptr<ClientStream> self,
                                    const Initializer& initializer) {
   has_channel_ = true;
-  Result<Channel> opened = open_child(parent, std::move(self), {.initializer = initializer});
+  Result<Channel> opened = failure(std::errc::not_enough_memory);
+  try {
+    opened = open_child(parent, std::move(self), {.initializer = initializer});
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `opened` says so
+  }
   if (!opened) {
     has_channel_ = false;
     if (connection_ && id == 0) connection_->release(*this, ErrorCode::cancel);
@@ -120,7 +124,7 @@ void ClientStream::on_closed(ErrorCode code) {
                                                                       : code);
 }
 
-void ClientStream::on_connection_lost(const Error& reason) {
+void ClientStream::on_connection_lost(const Error& reason) try {
   if (has_peer_ended_) return wind_up(reason);
   if (!has_begun) {
     return fail({ErrorCode::refused_stream, "the request was not sent: " + reason.message()});
@@ -130,6 +134,8 @@ void ClientStream::on_connection_lost(const Error& reason) {
            ? Error(Errc::truncated_frame, "HTTP/2: the connection ended before the response did")
            : Error(Errc::end_of_stream,
                    "HTTP/2: the server closed the connection without a response"));
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
 }  // namespace seine::http2::detail

@@ -207,7 +207,6 @@ void Session::on_fields(const nghttp2_headers& frame) {
 void Session::on_data(std::int32_t id, const std::uint8_t* data, std::size_t size) {
   // At once, or a stream that is not read would hold up its siblings.
   check(nghttp2_session_consume_connection(session_.get(), size));
-  guard_.note_data();
   if (WireStream* stream = find(id)) {
     const std::ptrdiff_t offset = reinterpret_cast<const std::byte*>(data) - input_.data();
     events_.emplace_back(stream, input_.slice(static_cast<std::size_t>(offset), size));
@@ -224,6 +223,8 @@ void Session::on_frame(const nghttp2_frame& frame) {
     case NGHTTP2_HEADERS:
       return on_fields(frame.headers);
     case NGHTTP2_DATA:
+      // Once for the frame, so that the budget does not depend on how it was read.
+      if (frame.hd.length > frame.data.padlen) guard_.note_data();
       if ((frame.hd.flags & NGHTTP2_FLAG_END_STREAM) == 0) return;
       if (WireStream* stream = find(frame.hd.stream_id)) events_.emplace_back(stream, http::End{});
       return;

@@ -49,7 +49,7 @@ Call::Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url&
   }
 }
 
-void Call::start(const EventLoop& loop, TimePoint asked_at) {
+void Call::start(const EventLoop& loop, TimePoint asked_at) try {
   if (promise_.is_done()) return;
   promise_.future().add_listener([self = shared_from_this()](const Result<Response>& /*outcome*/) {
     if (self->deadline_) self->deadline_->cancel();
@@ -60,8 +60,9 @@ void Call::start(const EventLoop& loop, TimePoint asked_at) {
   const Duration timeout = request_.timeout.value_or(client_->connector->options().timeout);
   if (timeout > Duration::zero()) {
     const auto expire = [call = weak_from_this(), timeout] {
-      const Error error(std::make_error_code(std::errc::timed_out),
-                        "no whole response in time: option timeout is " + describe(timeout));
+      const Error error = explained(std::make_error_code(std::errc::timed_out), [timeout] {
+        return "no whole response in time: option timeout is " + describe(timeout);
+      });
       if (const std::shared_ptr<Call> self = call.lock()) self->fail(error);
     };
     deadline_ = loop.schedule(timeout - (loop.now() - asked_at), expire);
@@ -71,26 +72,32 @@ void Call::start(const EventLoop& loop, TimePoint asked_at) {
     origin_ = Origin::of(loop, *client_, key_);
   }
   acquire();
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
-void Call::acquire() {
+void Call::acquire() try {
   ++attempts_;
   is_sent_ = false;
   if (!origin_) return lease_connection();
   // One that has had to wait once goes first.
   std::shared_ptr(origin_)->serve(shared_from_this(), /*is_urgent=*/attempts_ > 1);
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
-void Call::lease_connection() {
+void Call::lease_connection() try {
   if (Lease lease = client_->pool.try_acquire(key_)) return use(std::move(lease));
   const Future<Lease> acquiring = client_->pool.acquire(key_);
   acquiring_ = acquiring;
   acquiring.add_listener([self = shared_from_this()](const Result<Lease>& /*lease*/) {
     self->use(std::exchange(self->acquiring_, std::nullopt)->result());
   });
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
-void Call::use(Result<Lease> lease) {
+void Call::use(Result<Lease> lease) try {
   if (!lease) return fail(lease.error());
   if (promise_.is_done()) return;
   if (const std::shared_ptr<Origin> origin = origin_; origin && origin->adopt(*lease)) {
@@ -101,9 +108,11 @@ void Call::use(Result<Lease> lease) {
   CallHandler* const handler = handler_of(lease_.channel());
   if (!handler) return on_connection_error(*lease_.channel().close_reason());
   handler->attach(shared_from_this());
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
-void Call::use_stream_of(http2::ClientHandler& connection) {
+void Call::use_stream_of(http2::ClientHandler& connection) try {
   if (promise_.is_done()) return;
   is_reused_ = connection.stream_limit().has_value();
   const Result<Channel> stream = connection.open_stream([this](Pipeline& p) {
@@ -113,6 +122,8 @@ void Call::use_stream_of(http2::ClientHandler& connection) {
   if (!stream) return on_connection_error(stream.error());
   stream_ = *stream;
   handler_of(*stream)->attach(shared_from_this());
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
 void Call::write_request(Context& ctx) {
@@ -120,6 +131,8 @@ void Call::write_request(Context& ctx) {
     return [self = shared_from_this(), &ctx, attempt = attempts_, is_last](const Result<void>& it) {
       if (attempt != self->attempts_) return;
       self->is_sent_ = it && is_last;
+      // An exception has dropped it, and whoever catches that tells why.
+      if (!it && it.error() == Errc::abandoned) return;
       // Otherwise the connection is about to tell why, or has a response that does.
       if (!it && !ctx.is_closing() && (!self->stream_ || is_refusal(it.error()))) {
         self->fail(it.error());
@@ -187,10 +200,14 @@ void Call::on_connection_error(const Error& error) {
   acquire();
 }
 
-void Call::fail(const Error& error) {
+void Call::fail(const Error& error) { promise_.try_set(failure(named(error))); }
+
+Error Call::named(const Error& error) const noexcept try {
   // Not the target, whose query may hold a secret.
   const std::string method(is_token(request_.method) ? request_.method.view() : "request to");
-  promise_.try_set(failure(error.with_context(method + ' ' + key_.endpoint.to_string())));
+  return error.with_context(method + ' ' + key_.endpoint.to_string());
+} catch (const std::bad_alloc&) {
+  return error;
 }
 
 void Call::let_go(Fate fate) {
@@ -204,7 +221,7 @@ void Call::let_go(Fate fate) {
   if (CallHandler* const handler = handler_of(lease.channel())) handler->detach();
   if (fate == Fate::reuse) return lease.release();
   // A close would first send the rest of the request, and then read the rest of the response.
-  if (fate == Fate::abort) lease.channel().abort();
+  if (fate == Fate::abort) lease.channel().pipeline().abort();
   lease.discard();
 }
 

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <memory>
+#include <new>
 #include <optional>
 
 #include "client_core.hpp"
@@ -10,8 +11,17 @@
 
 namespace seine::http::detail {
 
+/// An error with the text that `compose` gives, or without it if there is no memory for that.
+template <class F>
+Error explained(std::error_code code, F compose) noexcept try {
+  return {code, compose()};
+} catch (const std::bad_alloc&) {
+  return code;
+}
+
 /// One request, from the wait for a connection to its outcome. It lives on one loop, and until its
-/// future is done, however that comes about.
+/// future is done, however that comes about. A step that finds no memory fails it, and does not
+/// throw; what its connection calls may, and comes back through `on_connection_error`.
 class Call : public std::enable_shared_from_this<Call> {
  public:
   Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url& url, PoolKey key,
@@ -41,6 +51,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
   void acquire();
   void let_go(Fate fate);
+  [[nodiscard]] Error named(const Error& error) const noexcept;
   [[nodiscard]] bool may_retry(const Error& error) const;
 
   std::shared_ptr<ClientCore> client_;

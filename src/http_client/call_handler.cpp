@@ -60,7 +60,10 @@ void CallHandler::channel_read(Context& ctx, End end) {
 void CallHandler::channel_read_complete(Context& ctx) { moved_at_ = ctx.loop().now(); }
 
 void CallHandler::exception_caught(Context& ctx, const Error& error) {
-  report(error);
+  // The codec takes a connection that was aborted for want of memory for one that the server
+  // closed.
+  const std::optional<Error> reason = ctx.channel().close_reason();
+  report(reason == std::errc::not_enough_memory ? *reason : error);
   if (!ctx.is_closing()) ctx.abort();
 }
 

@@ -19,7 +19,8 @@ std::vector<std::string> protocols_for(UseHttp2 use) {
   return {"h2", "http/1.1"};
 }
 
-/// Gives way to the protocol that the handshake agrees on, and tells how that went.
+/// Gives way to the protocol that the handshake agrees on, and tells how that went. If that has
+/// been cancelled, nobody owns the connection, and it aborts.
 class AwaitHandshake final : public Handler {
  public:
   AwaitHandshake(std::shared_ptr<const Connector> connector, std::shared_ptr<Promise<void>> secured)
@@ -28,6 +29,7 @@ class AwaitHandshake final : public Handler {
   void user_event_triggered(Context& ctx, Message event) override {
     const auto* handshake = event.get_if<tls::HandshakeComplete>();
     if (!handshake) return ctx.fire_user_event_triggered(std::move(event));
+    if (secured_->is_done()) return ctx.abort();
     const bool is_new = handshake->protocol == "h2";
     if (!is_new && connector_->options().use_http2 == UseHttp2::always) {
       return exception_caught(ctx, {Errc::handshake_failed, "the server does not offer HTTP/2"});
@@ -96,9 +98,16 @@ Future<Channel> Connector::connect(const EventLoop& loop, const PoolKey& key) {
   const Future<void> handshake = secured->future();
   // If the connect fails, that is the error, and this one is no news.
   handshake.add_listener([](const Result<void>&) {});
-  return bootstrap.connect(key.endpoint).then([handshake](Channel channel) {
-    return handshake.then([channel = std::move(channel)] { return channel; });
-  });
+  try {
+    Future<Channel> ready = bootstrap.connect(key.endpoint).then([handshake](Channel channel) {
+      return handshake.then([channel = std::move(channel)] { return channel; });
+    });
+    ready.add_listener([handshake](const Result<Channel>&) { handshake.cancel(); });
+    return ready;
+  } catch (const std::bad_alloc&) {
+    handshake.cancel();
+    throw;
+  }
 }
 
 void Connector::add_protocol(Pipeline& pipeline, Version version) const {

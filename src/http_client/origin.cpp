@@ -1,7 +1,6 @@
 #include "origin.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include "call.hpp"
 #include "seine/base/text.hpp"
@@ -28,7 +27,12 @@ std::shared_ptr<Origin> Origin::of(const EventLoop& loop, const ClientCore& clie
   const auto entry =
       table->try_emplace({client.number, key.endpoint.to_string() + ' ' + key.identity}).first;
   std::shared_ptr<Origin> origin = entry->second.lock();
-  if (!origin) entry->second = origin = std::make_shared<Origin>(loop, key, table, entry);
+  try {
+    if (!origin) entry->second = origin = std::make_shared<Origin>(loop, key, table, entry);
+  } catch (const std::bad_alloc&) {
+    table->erase(entry);
+    throw;
+  }
   return origin;
 }
 
@@ -86,7 +90,7 @@ void Origin::serve(const std::shared_ptr<Call>& call, bool is_urgent) {
   enqueue(call, number);
   wake();
   // At once, so that a drain of the pool that follows finds it waiting there.
-  if (carriers_.empty() && !acquiring_) acquire();
+  if (!waiting_.empty() && carriers_.empty() && !acquiring_) acquire();
 }
 
 void Origin::enqueue(const std::shared_ptr<Call>& call, std::uint64_t number) {
@@ -99,10 +103,11 @@ void Origin::enqueue(const std::shared_ptr<Call>& call, std::uint64_t number) {
   const Duration timeout = call->client().connector->options().pool.acquire_timeout;
   if (timeout <= Duration::zero()) return;
   place->deadline = Timer(loop_, [this, &late = *call, timeout] {
+    const std::shared_ptr<Call> kept = dequeue(late);
     wake();
-    dequeue(late)->fail(
-        {Errc::acquire_timeout,
-         "no connection or stream in time: option acquire_timeout is " + describe(timeout)});
+    kept->fail(explained(Errc::acquire_timeout, [timeout] {
+      return "no connection or stream in time: option acquire_timeout is " + describe(timeout);
+    }));
   });
   place->deadline.arm(timeout);
 }
@@ -114,6 +119,11 @@ std::shared_ptr<Call> Origin::dequeue(Call& call) {
   return kept;
 }
 
+void Origin::dequeue_to(std::list<Waiter>& leaving, Call& call) noexcept {
+  leaving.splice(leaving.end(), waiting_, *std::exchange(call.waiting_place, std::nullopt));
+  leaving.back().deadline.cancel();
+}
+
 void Origin::withdraw(Call& call) {
   if (!call.waiting_place) return;
   dequeue(call);
@@ -121,7 +131,7 @@ void Origin::withdraw(Call& call) {
 }
 
 /// The stream of a response that is ending just now has yet to give up its place.
-void Origin::wake() {
+void Origin::wake() try {
   if (std::exchange(is_awake_, true)) return;
   Runnable task = [self = shared_from_this()] {
     self->is_awake_ = false;
@@ -129,6 +139,9 @@ void Origin::wake() {
   };
   // A full loop refuses tasks, but not timers.
   if (!loop_.try_execute(task)) loop_.schedule({}, std::move(task));
+} catch (const std::bad_alloc&) {
+  is_awake_ = false;
+  advance();
 }
 
 void Origin::advance() {
@@ -161,14 +174,16 @@ void Origin::turn_away_excess() {
   // As many as the pool would take, with those for which it has yet to connect.
   const std::size_t unleased =
       options.max_connections - std::min(carriers_.size(), options.max_connections);
-  std::vector<std::shared_ptr<Call>> excess;
+  std::list<Waiter> excess;
   while (waiting_.size() > unleased && waiting_.size() - unleased > options.max_waiters &&
          waiting_.back().number > last_admitted) {
-    excess.push_back(dequeue(*waiting_.back().call));
+    dequeue_to(excess, *waiting_.back().call);
   }
-  for (const std::shared_ptr<Call>& call : excess) {
-    call->fail({Errc::rejected, "too many are waiting for a stream: option max_waiters is " +
-                                    std::to_string(options.max_waiters)});
+  for (const Waiter& waiter : excess) {
+    waiter.call->fail(explained(Errc::rejected, [&] {
+      return "too many are waiting for a stream: option max_waiters is " +
+             std::to_string(options.max_waiters);
+    }));
   }
 }
 
@@ -186,7 +201,7 @@ void Origin::give_back_idle() {
   }
 }
 
-void Origin::acquire() {
+void Origin::acquire() try {
   const Future<Lease> acquiring = waiting_.front().call->client().pool.acquire(key_);
   acquiring_ = acquiring;
   acquiring.add_listener([self = shared_from_this(), number = ++acquires_, last_call = last_call_,
@@ -196,13 +211,20 @@ void Origin::acquire() {
                       has_waited);
     self->advance();
   });
+} catch (const std::bad_alloc&) {
+  if (acquiring_) std::exchange(acquiring_, std::nullopt)->cancel();
+  on_acquired(failure(Error::from_current_exception()), last_call_, /*has_waited=*/false);
 }
 
 void Origin::on_acquired(Result<Lease> lease, std::uint64_t last_call, bool has_waited) {
   if (waiting_.empty()) return;
   if (lease) {
-    if (!adopt(*lease)) dequeue(*waiting_.front().call)->use(std::move(lease));
-    return;
+    try {
+      if (!adopt(*lease)) dequeue(*waiting_.front().call)->use(std::move(*lease));
+      return;
+    } catch (const std::bad_alloc&) {
+      lease = failure(Error::from_current_exception());
+    }
   }
   // Each has its own deadline.
   if (lease.error() == Errc::acquire_timeout) return;
@@ -212,13 +234,13 @@ void Origin::on_acquired(Result<Lease> lease, std::uint64_t last_call, bool has_
   }
   is_at_capacity_ = true;
   // As in the pool, one that came after the attempt began gets another.
-  std::vector<std::shared_ptr<Call>> failed;
+  std::list<Waiter> failed;
   for (auto next = waiting_.begin(); next != waiting_.end() && next->number <= last_call;) {
     const Waiter& waiter = *next++;
     const auto serves_it = [&](const Carrier& carrier) { return carrier.serves(waiter.number); };
-    if (std::ranges::none_of(carriers_, serves_it)) failed.push_back(dequeue(*waiter.call));
+    if (std::ranges::none_of(carriers_, serves_it)) dequeue_to(failed, *waiter.call);
   }
-  for (const std::shared_ptr<Call>& call : failed) call->fail(lease.error());
+  for (const Waiter& waiter : failed) waiter.call->fail(lease.error());
 }
 
 void CarrierHandler::user_event_triggered(Context& ctx, Message event) {

@@ -50,7 +50,7 @@ class Origin : public std::enable_shared_from_this<Origin> {
   /// Serves those who wait, and gives back the connections that are not needed.
   void advance();
 
-  /// The same, in a task.
+  /// The same, in a task. Without memory for that, at once.
   void wake();
 
  private:
@@ -71,6 +71,7 @@ class Origin : public std::enable_shared_from_this<Origin> {
   static void send(Call& call, Carrier* carrier);
   void enqueue(const std::shared_ptr<Call>& call, std::uint64_t number);
   std::shared_ptr<Call> dequeue(Call& call);
+  void dequeue_to(std::list<Waiter>& leaving, Call& call) noexcept;
   void turn_away_excess();
   void give_back_idle();
   void acquire();

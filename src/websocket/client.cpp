@@ -125,8 +125,11 @@ void ClientHandler::channel_read(Context& ctx, http::End /*end*/) {
   is_open_ = true;
   // First, since a held write can raise an error. What its handlers write waits behind the rest.
   pipeline.context<Connection>().fire_user_event_triggered(std::move(opened_));
+  const bool has_writes = !held_.empty();
   pass_held_writes(ctx);
   pipeline.remove(ctx);
+  // Last, since it runs completions and events, whose writes nobody would pass on.
+  if (has_writes) ctx.flush();
 }
 
 void ClientHandler::write(Context& ctx, Message message, Completion&& done) {
@@ -149,7 +152,7 @@ void ClientHandler::pass_held_writes(Context& ctx) {
     (void)ctx.set_held_bytes(held_bytes_);
     ctx.write(std::move(message), std::move(done));
   }
-  if (!std::exchange(held_, {}).empty()) ctx.flush();
+  held_.clear();
 }
 
 void ClientHandler::close(Context& ctx, Completion&& done) {

@@ -104,6 +104,25 @@ TEST(HttpServerHead, ReplyThatNeverEndsLeavesTheConnectionIdle) {
   }
 }
 
+TEST(HttpServerOutput, ShutDownEndsTheWaitForAResponse) {
+  for (const std::string& input : {std::string(), get("/"), get("/") + get("/")}) {
+    ServerExchange server;
+    server.feed(input);
+    server.channel.channel().shutdown_output();
+    server.channel.run_pending_tasks();
+    EXPECT_FALSE(server.is_open());
+  }
+}
+
+TEST_F(HttpServer, OutputShutDownAfterAResponseLeavesItsRequestToEnd) {
+  feed(post("Content-Length: 2\r\n") + "a");
+  EXPECT_EQ(send(response_of("hi")), ok("hi"));
+  channel.channel().shutdown_output();
+  channel.run_pending_tasks();
+  EXPECT_THAT(feed("b"), EndsWith("<end>"));
+  EXPECT_FALSE(is_open());
+}
+
 TEST_F(HttpServer, InterimResponsesLeaveTheRequestWaiting) {
   feed(get("/1") + "GET /2 HTTP/1.0\r\n\r\n");
   EXPECT_EQ(send(ResponseHead{.status = 103, .headers = {{"Link", "<a>"}}}),

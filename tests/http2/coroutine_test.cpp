@@ -182,6 +182,24 @@ TEST_P(Http2Task, AStreamsTaskEndsWithItsExchangeAndFreesItsPlace) {
   until([&] { return token.use_count() == 1; });
 }
 
+TEST_P(Http2Task, EndsAlsoIfItsStreamIsOverBeforeItsWriteReturns) {
+  struct Hasty : OutboundHandler<Message> {
+    void write(Context& ctx, Message message, Completion&& done) override {
+      ctx.write_and_flush(std::move(message), std::move(done));
+    }
+  };
+  Caller caller = call(start([&](Pipeline& p) {
+    p.add_last<Hasty>();
+    p.add_last<http::RequestAggregator>();
+    http::serve(p, [this](http::Request request) { return respond(std::move(request)); });
+  }));
+  caller.get(1, "/slow");
+  await_events(1);
+  gate.close();
+  EXPECT_EQ(caller.reply(1), hi(1));
+  until([&] { return !streams.at(0).is_open(); });
+}
+
 TEST_P(Http2Task, AResponseBeyondTheWindowArrivesWholeAfterItsTaskHasEnded) {
   const Channel listener =
       start_session([this](Stream<RequestPart, http::Response> peer) -> Task<> {

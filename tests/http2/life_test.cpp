@@ -179,6 +179,18 @@ TEST(Http2AutoRead, OffLeavesNoFinishedStreamWaitingForARead) {
   EXPECT_EQ(server.last().ctx, nullptr);
 }
 
+TEST(Http2AutoRead, StreamsStartWithTheOptionWhateverElseIsChanged) {
+  for (const bool option : {false, true}) {
+    Server server({.channel = {.auto_read = option}});
+    const Channel connection = server.channel.channel();
+    connection.set_auto_read(!option);
+    connection.configure([](ChannelOptions& options) { options.high_water_mark *= 2; }).get();
+    connection.set_auto_read(true);
+    server.post(1);
+    EXPECT_EQ(server.last().channel.auto_read(), option);
+  }
+}
+
 TEST(Http2AutoFlush, OffHoldsAStreamsWritesButNotTheConnectionsOwn) {
   Server server({.channel = {.auto_flush = false}});
   EXPECT_THAT(server.greeting, EndsWith("SETTINGS ack"));

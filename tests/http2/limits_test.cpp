@@ -108,6 +108,23 @@ TEST(Http2Floods, OfFramesThatCarryNothingEndTheConnection) {
   }
 }
 
+TEST(Http2Floods, OfEmptyFramesEarnOneBackForEachDataFrameHoweverItArrives) {
+  for (const std::size_t read_size : {1U, 100U}) {
+    SCOPED_TRACE(read_size);
+    Server server;
+    server.post(1);
+    server.feed(repeat(data(1, ""), 1000));
+    const std::string piece = data(1, "hello");
+    for (std::size_t at = 0; at < piece.size(); at += read_size) {
+      server.feed(piece.substr(at, read_size));
+    }
+    server.feed(data(1, ""));
+    ASSERT_TRUE(server.is_open());
+    server.feed(data(1, ""));
+    expect_sent_away(server, "max_empty_frames");
+  }
+}
+
 // CVE-2019-9512, CVE-2019-9514 and CVE-2019-9515.
 TEST(Http2Floods, OfRepliesThatThePeerDoesNotReadEndTheConnection) {
   for (const Type type : {Type::ping, Type::settings, Type::headers}) {

@@ -265,6 +265,42 @@ TEST(Closing, ResetAfterTheHandshakeIsNoError) {
   EXPECT_FALSE(rig.is_open());
 }
 
+TEST(Closing, FromInsideAWriteDoesNotCutAFrameInTwo) {
+  struct Quota : OutboundHandler<Bytes> {
+    explicit Quota(bool by_drain) : drains(by_drain) {}
+    void write(Context& ctx, Bytes data, Completion&& done) override {
+      ctx.write(std::move(data), std::move(done));
+      if (std::exchange(is_spent, true)) return;
+      drains ? ctx.channel().drain(1s) : ctx.channel().close();
+    }
+    const bool drains;
+    bool is_spent = false;
+  };
+  for (const bool drains : {false, true}) {
+    Rig rig(Side::server);
+    rig.channel.pipeline().add_first<Quota>(drains);
+    rig.write(ws::Binary{bytes("hello")});
+    rig.channel.run_pending_tasks();
+    EXPECT_EQ(rig.sent(),
+              plain(fin | binary_frame, "hello") + plain(close_frame, code(drains ? 1001 : 1000)));
+  }
+}
+
+TEST(Closing, ForWantOfMemoryAddsNothingToHalfAFrame) {
+  struct Starved : OutboundHandler<Bytes> {
+    void write(Context& ctx, Bytes data, Completion&& done) override {
+      if (data == "hi") throw std::bad_alloc();
+      ctx.write(std::move(data), std::move(done));
+    }
+  };
+  const LogCapture log;
+  Rig rig(Side::server);
+  rig.channel.pipeline().add_first<Starved>();
+  EXPECT_EQ(rig.refusal_of(ws::Binary{bytes("hi")}), std::errc::not_enough_memory);
+  EXPECT_FALSE(rig.is_open());
+  EXPECT_LE(rig.sent().size(), 2U);
+}
+
 TEST(Closing, DrainSaysGoingAway) {
   Rig rig(Side::server);
   const Future<void> drained = rig.channel.channel().drain(1min);

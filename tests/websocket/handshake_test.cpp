@@ -299,6 +299,17 @@ TEST(ClientHandshake, BadHeldWriteFailsAloneAndAGreetingKeepsItsTurn) {
   EXPECT_EQ(unmask_next(wire), plain(fin | text_frame, "two"));
 }
 
+TEST(ClientHandshake, AWriteFromTheCompletionOfAHeldOneIsSent) {
+  ClientRig rig;
+  const Channel channel = rig.channel.channel();
+  channel.write(ws::Text{bytes("one")},
+                [&](const Result<void>&) { channel.write(ws::Text{bytes("two")}); });
+  rig.receive(rig.reply());
+  std::string wire = rig.sent();
+  EXPECT_EQ(unmask_next(wire), plain(fin | text_frame, "one"));
+  EXPECT_EQ(unmask_next(wire), plain(fin | text_frame, "two"));
+}
+
 TEST(ClientHandshake, HeldWritesCountAgainstTheChannelsLimits) {
   ClientRig rig;
   rig.write(ws::Binary{bytes(std::string(100000, 'x'))});

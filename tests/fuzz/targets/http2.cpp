@@ -230,11 +230,13 @@ Exchanges ask(const http2::ClientOptions& options, const std::vector<std::string
 }  // namespace
 
 bool http2_server(Input& input) {
-  const http2::ServerOptions options{.http = {.limits = pick_limits(input), .add_date = false},
-                                     .max_streams = max_streams,
-                                     .stream_window = input.pick({65535, 8}),
-                                     .connection = pick_guards(input)};
+  http2::ServerOptions options{.http = {.limits = pick_limits(input), .add_date = false},
+                               .max_streams = max_streams,
+                               .stream_window = input.pick({65535, 8}),
+                               .connection = pick_guards(input)};
   const auto how = input.pick<Answer>({Answer::at_the_end, Answer::at_the_head, Answer::by_echo});
+  // An echo sends a frame for each read, and each of those earns an empty one back.
+  if (how == Answer::by_echo) options.connection.max_empty_frames = 1000;
   const bool has_preface = !input.flag();
   const std::string wire = (has_preface ? h2::preface : "") + wire_of(input.payload());
   const auto run_as = [&](Feeding feeding) {
