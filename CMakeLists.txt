@@ -29,6 +29,7 @@ option(SEINE_BUILD_EXAMPLES "Build the examples (needs CLI11)" OFF)
 option(SEINE_BUILD_BENCH "Build the benchmarks" OFF)
 option(SEINE_BUILD_TESTS "Build the tests (needs GoogleTest and RapidCheck)" OFF)
 option(SEINE_BUILD_FUZZER "Build the libFuzzer program (needs Clang and every module)" OFF)
+option(SEINE_COVERAGE "Count the lines of the libraries that run (needs GCC)" OFF)
 option(SEINE_TEST_PACKAGE "Also test the ways to consume Seine (needs git and pkg-config)" OFF)
 option(SEINE_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 

@@ -39,6 +39,11 @@ function(seine_add_library name)
     VERIFY_INTERFACE_HEADER_SETS ${SEINE_TEST_PACKAGE})
   # Without this, -fPIC stops GCC from inlining any function with external linkage.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+  if(SEINE_COVERAGE)
+    # Only here, so that the tests' objects are those of a release, which ccache may have.
+    target_compile_options(${target} PRIVATE --coverage -fprofile-update=atomic -O0)
+    target_link_options(${target} INTERFACE --coverage)
+  endif()
   # Parsing these is most of a file's time. The lint goes without, and so finds a missing include.
   target_precompile_headers(${target} PRIVATE
     <algorithm> <array> <mutex> <span> <thread> <unordered_map> <vector>

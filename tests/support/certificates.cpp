@@ -54,7 +54,6 @@ std::string Certificates::read(const std::string& path) {
 }
 
 Identity Certificates::sign(const CertificateRequest& request, const Identity* issuer) {
-  constexpr long day = 24L * 60 * 60;
   const auto new_key = own(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const auto made = own(X509_new());
   std::unique_ptr<X509, Free> parent;
@@ -69,8 +68,10 @@ Identity Certificates::sign(const CertificateRequest& request, const Identity* i
 
   X509_set_version(made.get(), X509_VERSION_3);
   ASN1_INTEGER_set(X509_get_serialNumber(made.get()), ++serial_);
-  X509_gmtime_adj(X509_getm_notBefore(made.get()), -2 * day);
-  X509_gmtime_adj(X509_getm_notAfter(made.get()), request.expired ? -day : day);
+  // Fixed dates, so that those made in a simulation are the same in every run.
+  ASN1_TIME_set_string_X509(X509_getm_notBefore(made.get()), "20200101000000Z");
+  ASN1_TIME_set_string_X509(X509_getm_notAfter(made.get()),
+                            request.expired ? "20210101000000Z" : "21200101000000Z");
   X509_set_pubkey(made.get(), new_key.get());
   const auto* name = reinterpret_cast<const unsigned char*>(request.common_name.c_str());
   check(X509_NAME_add_entry_by_txt(X509_get_subject_name(made.get()), "CN", MBSTRING_UTF8, name, -1,
