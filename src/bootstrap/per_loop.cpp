@@ -1,5 +1,7 @@
 #include "bootstrap/per_loop.hpp"
 
+#include "bootstrap/connect_attempt.hpp"
+
 namespace seine::detail {
 namespace {
 
@@ -12,26 +14,40 @@ struct PerLoopLaunch : std::enable_shared_from_this<PerLoopLaunch> {
         promise(loops->loops().front()) {
     setup.options.socket.reuse_port = true;
     promise.set_uncancellable();
+    bound.reserve(loops->loops().size());
   }
 
   void bind_next(const Endpoint& local) {
     setup.loops = Loops(loops->loops()[bound.size()]).set();
-    bind(setup, local).add_listener([self = shared_from_this()](const Result<Channel>& channel) {
-      if (!channel) return self->give_up(channel.error());
-      self->bound.push_back(*channel);
-      if (self->bound.size() < self->loops->loops().size())
-        return self->bind_next(channel->local_address());
-      self->promise.set(std::move(self->bound));
-    });
+    const Future<Channel> binding = bind(setup, local);
+    try {
+      binding.add_listener(
+          [self = shared_from_this()](const Result<Channel>& channel) { self->take(channel); });
+    } catch (const std::bad_alloc&) {
+      abandon_connect(binding);
+      throw;
+    }
   }
 
-  /// Fails the future once the port is free again.
-  void give_up(const Error& error) {
+  void take(const Result<Channel>& channel) try {
+    if (!channel) return give_up(channel.error());
+    bound.push_back(*channel);
+    if (bound.size() < loops->loops().size()) return bind_next(channel->local_address());
+    promise.set(std::move(bound));
+  } catch (const std::bad_alloc&) {
+    give_up(Error::from_current_exception());
+  }
+
+  /// Fails the future once the port is free again, or at once if there is no memory to wait with.
+  void give_up(const Error& error) try {
     if (bound.empty()) return promise.set(failure(error));
-    const Channel last = bound.back();
-    bound.pop_back();
-    last.abort().add_listener(
-        [self = shared_from_this(), error](const Result<void>&) { self->give_up(error); });
+    bound.back().abort().add_listener([self = shared_from_this(), error](const Result<void>&) {
+      self->bound.pop_back();
+      self->give_up(error);
+    });
+  } catch (const std::bad_alloc&) {
+    for (const Channel& channel : bound) abort_unwanted(channel);
+    promise.set(failure(error));
   }
 
   std::shared_ptr<LoopSet> loops;

@@ -6,12 +6,13 @@
 #include "base/text.hpp"
 #include "bootstrap/connect_attempt.hpp"
 #include "bootstrap/loop_resident.hpp"
+#include "loop/loop_core.hpp"
 
 namespace seine {
 namespace detail {
 
 /// At any time it is waiting on its timer, has an attempt under way, or has a connection. A stop
-/// goes through the timer too, so the callbacks are never destroyed while one of them runs.
+/// waits for a later task, so the callbacks are never destroyed while one of them runs.
 class ReconnectorCore final : public LoopResident,
                               public std::enable_shared_from_this<ReconnectorCore> {
  public:
@@ -22,7 +23,7 @@ class ReconnectorCore final : public LoopResident,
         unwanted_(unwanted),
         options_(std::move(options)),
         backoff_(options_.backoff),
-        timer_(loop, [this] { stopping_ ? wind_down() : attempt(); }),
+        timer_(loop, [this] { survive([this] { stopping_ ? wind_down() : attempt(); }); }),
         next_(make_next()),
         stopped_(loop),
         ended_(loop) {
@@ -35,15 +36,19 @@ class ReconnectorCore final : public LoopResident,
   void start() {
     run_on(loop_, [self = shared_from_this()](bool on_loop) {
       if (!on_loop || self->loop_.is_shutting_down()) return self->loop_shut_down();
-      self->move_in(self->loop_, self);
-      self->timer_.arm({});
+      try {
+        self->move_in(self->loop_, self);
+        self->timer_.arm({});
+      } catch (const std::bad_alloc&) {
+        self->finish(failure(Error::from_current_exception()));
+      }
     });
   }
 
   Future<void> stop() {
     if (!stopping_.exchange(true)) {
-      run_on(loop_, [self = shared_from_this()](bool on_loop) {
-        if (on_loop && self->is_resident()) self->timer_.arm({});
+      loop_.core()->post([self = shared_from_this()] {
+        if (self->is_resident()) self->survive([&] { self->wind_down(); });
       });
     }
     return ended_.future();
@@ -69,6 +74,16 @@ class ReconnectorCore final : public LoopResident,
     return channel_ && channel_->is_open() && !stopping_;
   }
 
+  /// A step that runs out of memory counts as a failed attempt.
+  template <class F>
+  void survive(F step) noexcept try {
+    step();
+  } catch (const std::bad_alloc&) {
+    if (const auto connect = std::exchange(connect_, {})) abandon_connect(*connect);
+    if (const auto channel = take_channel()) abort_unwanted(*channel);
+    retry(Error::from_current_exception(), false);
+  }
+
   void attempt() {
     if (loop_.is_shutting_down()) return loop_shut_down();
     report(options_.on_attempt, ++attempts_);
@@ -77,20 +92,20 @@ class ReconnectorCore final : public LoopResident,
         loop_, [this] { return connector_(loop_); }, unwanted_, options_.connect_timeout);
     connect_ = connect;
     connect.add_listener([self = shared_from_this()](const Result<Channel>& channel) {
-      self->finish_attempt(channel);
+      self->survive([&] { self->finish_attempt(channel); });
     });
   }
 
   void finish_attempt(const Result<Channel>& channel) {
     if (!is_resident()) {
-      if (channel) channel->abort();
+      if (channel) abort_unwanted(*channel);
       return;
     }
-    connect_.reset();
     if (!channel) return retry(channel.error(), false);
     if (!channel->is_open()) return retry(*channel->close_reason(), false);
     connected_at_ = loop_.now();
     Promise<Channel> awaited = make_next();
+    connect_.reset();
     {
       const std::scoped_lock lock(mutex_);
       channel_ = *channel;
@@ -104,7 +119,7 @@ class ReconnectorCore final : public LoopResident,
       awaited.set(channel);
     }
     channel->close_future().add_listener([self = shared_from_this()](const Result<void>&) {
-      if (self->is_resident()) self->lose_channel();
+      if (self->is_resident() && self->channel_) self->survive([&] { self->lose_channel(); });
     });
   }
 
@@ -119,7 +134,8 @@ class ReconnectorCore final : public LoopResident,
     return std::exchange(channel_, {});
   }
 
-  void retry(const Error& error, bool was_connected) {
+  void retry(const Error& error, bool was_connected) noexcept try {
+    connect_.reset();
     if (stopping_ || loop_.is_shutting_down()) return timer_.arm({});
     ReconnectFailure failed{
         .error = error, .attempt = attempts_, .was_connected = was_connected, .retry_in = {}};
@@ -138,6 +154,9 @@ class ReconnectorCore final : public LoopResident,
     finish(failure(error.with_context(used_up ? "gave up reconnecting: option max_attempts is " +
                                                     std::to_string(attempts_)
                                               : "gave up reconnecting")));
+  } catch (const std::bad_alloc&) {
+    // Without a timer, nothing would ever try again.
+    finish(stopping_ ? Result<void>() : failure(Error::from_current_exception()));
   }
 
   void wind_down() {
@@ -177,10 +196,10 @@ class ReconnectorCore final : public LoopResident,
   }
 
   static void log_failure(const ReconnectFailure& failed) {
-    log_limited(
-        LogLevel::warning,
-        failed.error.message() +
-            (failed.retry_in ? "; trying again in " + describe(*failed.retry_in) : "; giving up"));
+    log_composed(LogLevel::warning, [&] {
+      return failed.error.message() +
+             (failed.retry_in ? "; trying again in " + describe(*failed.retry_in) : "; giving up");
+    });
   }
 
   const EventLoop loop_;

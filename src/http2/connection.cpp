@@ -194,7 +194,6 @@ void Connection::fail(const Fault& fault) {
   ctx_->close();
 }
 
-/// For a peer that would not take a GOAWAY.
 void Connection::give_up(const Error& error) {
   state_ = State::over;
   const Error named = error.with_context("HTTP/2");

@@ -53,6 +53,9 @@ class Connection {
   /// Ends a stream that has closed on the wire, or never got there.
   void release(Stream& stream, ErrorCode code);
 
+  /// Aborts, for a peer that would not take a GOAWAY, or when none can be made.
+  void give_up(const Error& error);
+
  protected:
   enum class State : std::uint8_t { inactive, running, over };
 
@@ -82,7 +85,6 @@ class Connection {
   void close_if_due();
   [[nodiscard]] bool has_unsent() const noexcept;
   void fail(const Fault& fault);
-  void give_up(const Error& error);
   void end_streams(const Error& reason);
 
   void start_timer();

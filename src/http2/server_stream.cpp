@@ -203,11 +203,13 @@ void ServerStream::on_closed(ErrorCode code) {
   if (has_channel_ && !channel().auto_read()) channel().set_auto_read(true);
 }
 
-void ServerStream::on_connection_lost(const Error& reason) {
+void ServerStream::on_connection_lost(const Error& reason) try {
   if (is_complete()) return on_closed(ErrorCode::no_error);
   // The connection has raised the cause, and for a request it only means that the client has gone.
   fail({std::make_error_code(std::errc::connection_reset),
         "the stream has lost its connection: " + reason.message()});
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
 void ServerStream::tell_of_drain() {

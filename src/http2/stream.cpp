@@ -147,8 +147,13 @@ void Stream::close(const Result<void>& outcome) {
   joined_ = {};
   Connection* const connection = connection_;
   if (!connection) return;
-  on_channel_closed(outcome);
-  connection->advance();
+  try {
+    on_channel_closed(outcome);
+    connection->advance();
+  } catch (const std::bad_alloc&) {
+    // Nothing else would tell the peer that the stream is over.
+    connection->give_up(Error::from_current_exception());
+  }
 }
 
 void Stream::end_unfinished(const Result<void>& outcome, ErrorCode after_whole_output) {

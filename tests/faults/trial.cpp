@@ -206,7 +206,10 @@ void Trial::take_turn() {
 }
 
 void Trial::until(const std::function<bool()>& condition) {
+  const TimePoint start = loop_->now();
   for (Duration waited{}; !condition(); take_turn()) {
+    // Something keeps busy, such as a heartbeat, while time passes without end.
+    if (waited == Duration() && loop_->now() - start > 1h) throw Hang();
     // No timer is left, so it waits for the kernel or another thread.
     if (quiet_turns_ < 16) continue;
     ::usleep(100);

@@ -16,6 +16,10 @@ Meddler::Meddler(Trial& trial)
 std::shared_ptr<const Watched> Meddler::watch(Pipeline& pipeline, const WatchRules& rules) {
   const auto watched = std::make_shared<Watched>(
       Watched{.trial = trial_, .meddler = *this, .channel = pipeline.channel(), .rules = rules});
+  for (const auto& earlier : watched_) {
+    if (const Target other = earlier.lock(); other && other->channel == watched->channel)
+      watched->messages_under_way = other->messages_under_way;
+  }
   watched_.push_back(watched);
   add_resident_witness(pipeline, watched);
   if (trial_.chance(0.3)) add_visiting_witness(pipeline, watched, Where::last, nullptr);

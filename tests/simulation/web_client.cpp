@@ -101,6 +101,10 @@ void send_with_client(Web& web, const http::Client& client) {
     ticket.end();
     if (outcome) {
       web.check(exchange, outcome->head.status, streamed->empty() ? outcome->body : *streamed);
+    } else if (web.allows_few_streams &&
+               outcome.error().code() == http2::ErrorCode::refused_stream) {
+      // Streams that ended during a pause have kept their places for all its attempts.
+      trial.require(!exchange.is_post || exchange.times_served == 0, "a refusal serves nothing");
     } else if (outcome.error() != Errc::cancelled) {
       trial.allow_unless_calm(outcome.error());
     }

@@ -51,12 +51,12 @@ class Witness : public Base {
     trial_.require(is_resident_ ? stage_ == Stage::active : stage_ < Stage::inactive,
                    "reads come between channel_active and channel_inactive");
     // Only a resident is sure to be behind the decoders, which obey a pause between messages.
-    trial_.require(!is_resident_ || watched_->pauses == 0 || watched_->messages_under_way > 0,
+    trial_.require(!is_resident_ || watched_->pauses == 0 || *watched_->messages_under_way > 0,
                    "nothing is read during a pause");
     const int sets_out = !is_resident_ && watched_->pauses == 0 ? 1 : 0;
-    watched_->messages_under_way += sets_out;
+    *watched_->messages_under_way += sets_out;
     meddle_around([&] { ctx.fire_channel_read(std::move(message)); });
-    watched_->messages_under_way -= sets_out;
+    *watched_->messages_under_way -= sets_out;
     if (is_resident_ && watched_->meddler.wants_a_throw(*watched_))
       throw std::runtime_error("meddled");
   }

@@ -15,8 +15,9 @@ struct Watched {
   const WatchRules rules;
   /// The pauses that were taken on its loop, and so are exact.
   int pauses = 0;
-  /// Those that visitors are passing on, and that had set out before any pause.
-  int messages_under_way = 0;
+  /// Those that visitors are passing on, and that had set out before any pause. All who watch one
+  /// channel share the count.
+  std::shared_ptr<int> messages_under_way = std::make_shared<int>(0);
   /// It was closed or failed on purpose.
   bool is_harmed = false;
   /// The witnesses that may be removed.

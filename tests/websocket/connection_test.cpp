@@ -296,7 +296,7 @@ TEST(Closing, ForWantOfMemoryAddsNothingToHalfAFrame) {
   const LogCapture log;
   Rig rig(Side::server);
   rig.channel.pipeline().add_first<Starved>();
-  EXPECT_EQ(rig.refusal_of(ws::Binary{bytes("hi")}), std::errc::not_enough_memory);
+  EXPECT_THROW(rig.write(ws::Binary{bytes("hi")}).get(), std::bad_alloc);
   EXPECT_FALSE(rig.is_open());
   EXPECT_LE(rig.sent().size(), 2U);
 }
