@@ -42,7 +42,7 @@ function(seine_add_library name)
   if(SEINE_COVERAGE)
     # Only here, so that the tests' objects are those of a release, which ccache may have.
     target_compile_options(${target} PRIVATE --coverage -fprofile-update=atomic -O0)
-    target_link_options(${target} INTERFACE --coverage)
+    target_link_options(${target} INTERFACE --coverage LINKER:--undefined=__gcov_dump)
   endif()
   # Parsing these is most of a file's time. The lint goes without, and so finds a missing include.
   target_precompile_headers(${target} PRIVATE

@@ -365,5 +365,21 @@ TEST_P(Driver, AsAChildDrainsBeforeItsParentWhenTheLoopShutsDown) {
   EXPECT_EQ(peer->receive_to_end(), "cd");
 }
 
+TEST_P(Driver, ThatTakesAMessageAndDeniesItAbortsItsChannel) {
+  struct Thief final : ChannelDriver {
+    bool send(Message& message, Completion& /*done*/) override {
+      const Message taken = std::move(message);
+      return false;
+    }
+    void set_reading(bool /*on*/) override {}
+    void shutdown_output() override {}
+    void close(const Result<void>& /*outcome*/) override {}
+  };
+  const Channel channel = open_channel(loop(), std::make_shared<Thief>(), setup()).value();
+  channel.write(text("x"), journal.completion("write"));
+  EXPECT_THAT(take(), HasSubstr("write a channel driver moved a message out and gave false"));
+  EXPECT_FALSE(channel.is_open());
+}
+
 }  // namespace
 }  // namespace seine::test

@@ -220,5 +220,36 @@ TEST_P(Local, KeepsOrderAcrossThreadsAndEndsWithThePeersLoop) {
   for (const Channel& channel : clients) await(channel.close_future());
 }
 
+TEST_P(Local, RefusesAnAddressOfAnotherFamilyFromAHandler) {
+  struct Divert : Handler {
+    void bind(Context& ctx, const Address& /*local*/, Completion&& done) override {
+      ctx.bind(loopback(), std::move(done));
+    }
+    void connect(Context& ctx, const Address& /*remote*/, Completion&& done) override {
+      ctx.connect(loopback(), std::move(done));
+    }
+  };
+  const auto divert = [](Pipeline& p) { p.add_last<Divert>(); };
+  EXPECT_EQ(failure_of(server().handler(divert).bind("local:a")),
+            std::errc::address_family_not_supported);
+  EXPECT_EQ(failure_of(client(divert).connect("local:a")), std::errc::address_family_not_supported);
+}
+
+TEST_P(Local, FailsWhatIsFlushedBeforeTheConnect) {
+  Result<void> early;
+  const Channel listener = listen_local(server());
+  connect(listener, [&](Pipeline& p) {
+    p.write(Bytes::from_static("early"), [&](const Result<void>& outcome) { early = outcome; });
+    p.flush();
+  });
+  EXPECT_EQ(early, failure(Errc::not_connected));
+}
+
+TEST_P(Local, AListenerHasNoOutputToShutDown) {
+  const Channel listener = listen_local(server());
+  EXPECT_THAT(failure_of(listener.shutdown_output()).message(), HasSubstr("has no output"));
+  EXPECT_TRUE(listener.is_open());
+}
+
 }  // namespace
 }  // namespace seine::test

@@ -268,5 +268,67 @@ TEST(TypedHandlers, GetACopyOfAnLvalueAndBytesForABuffer) {
   EXPECT_EQ(channel.read_outbound_bytes(), text + "yx");
 }
 
+/// Overrides each callback, so that none is skipped, and leaves it to its base.
+struct Deferring : Handler {
+  void channel_registered(Context& ctx) override { Handler::channel_registered(ctx); }
+  void channel_active(Context& ctx) override { Handler::channel_active(ctx); }
+  void channel_read_complete(Context& ctx) override { Handler::channel_read_complete(ctx); }
+  void channel_reading_resumed(Context& ctx) override { Handler::channel_reading_resumed(ctx); }
+  void channel_writability_changed(Context& ctx) override {
+    Handler::channel_writability_changed(ctx);
+  }
+  void user_event_triggered(Context& ctx, Message event) override {
+    Handler::user_event_triggered(ctx, std::move(event));
+  }
+  void exception_caught(Context& ctx, const Error& error) override {
+    Handler::exception_caught(ctx, error);
+  }
+  void channel_inactive(Context& ctx) override { Handler::channel_inactive(ctx); }
+  void channel_unregistered(Context& ctx) override { Handler::channel_unregistered(ctx); }
+  void bind(Context& ctx, const Address& local, Completion&& done) override {
+    Handler::bind(ctx, local, std::move(done));
+  }
+  void connect(Context& ctx, const Address& remote, Completion&& done) override {
+    Handler::connect(ctx, remote, std::move(done));
+  }
+  void read(Context& ctx) override { Handler::read(ctx); }
+  void flush(Context& ctx) override { Handler::flush(ctx); }
+  void shutdown_output(Context& ctx, Completion&& done) override {
+    Handler::shutdown_output(ctx, std::move(done));
+  }
+  void close(Context& ctx, Completion&& done) override { Handler::close(ctx, std::move(done)); }
+};
+
+TEST(PipelineEvents, AnOverrideMayLeaveThemToItsBase) {
+  const auto expect_passed = [](const std::string& kind, const char* order, const auto& start) {
+    ThreeProbes t;
+    t.c.keep("error");
+    t.pipeline.add_before<Deferring>(t.pipeline.context("B"));
+    EXPECT_EQ(t.visits(kind, [&] { start(t); }), order) << kind;
+  };
+  for (const auto& event : inbound)
+    expect_passed(event.first, "ABC", [&](ThreeProbes& t) { event.second(t.pipeline); });
+  for (const auto& request : requests)
+    expect_passed(request.first, "CBA", [&](ThreeProbes& t) { request.second(t.pipeline); });
+  for (const auto& operation : operations) {
+    expect_passed(operation.first, "CBA",
+                  [&](ThreeProbes& t) { operation.second(t.pipeline, t.journal.completion("")); });
+  }
+  expect_passed("error", "ABC",
+                [](ThreeProbes& t) { t.pipeline.fire_exception_caught(Errc::rejected); });
+}
+
+TEST(PipelineErrors, ThrowFromFinishOutputIsRaisedAndTheCloseGoesOn) {
+  struct Unfinished : Handler {
+    void finish_output(Context& ctx) override { throw_oops(ctx); }
+  };
+  ThreeProbes t({"error"});
+  t.pipeline.add_first<Unfinished>();
+  t.a.keep("error");
+  t.channel.close();
+  EXPECT_THAT(t.journal.take(), ::testing::HasSubstr("oops"));
+  EXPECT_FALSE(t.channel.channel().is_open());
+}
+
 }  // namespace
 }  // namespace seine::test

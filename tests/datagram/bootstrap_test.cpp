@@ -345,5 +345,14 @@ TEST_P(Multicast, RefusesABadMembershipWithItsCauseAndStaysOpen) {
   EXPECT_EQ(leave_group(member, any_source).result().error(), Errc::closed_channel);
 }
 
+TEST_P(DatagramOpen, RefusesToConnectOnceBound) {
+  const Channel channel = bound();
+  Promise<void> connected(loop());
+  const Future<void> outcome = connected.future();
+  channel.pipeline().connect(channel.local_address(), std::move(connected));
+  EXPECT_THAT(failure_of(outcome).message(), HasSubstr("already bound or connected"));
+  EXPECT_TRUE(channel.is_open());
+}
+
 }  // namespace
 }  // namespace seine::test

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "faults/scenarios.hpp"
 #include "faults/sweep.hpp"
@@ -33,6 +34,36 @@ TEST_P(Allocations, MayFail) {
 void run_out_of_memory() {
   static const Fault fault{.call = {allocation}, .error = ENOMEM, .span = Span::lasting};
   injector::arm(&fault, nullptr);
+}
+
+TEST(OutOfMemory, AWriteThatThrowsOnAnotherThreadLeavesNoTrace) {
+  ManualLoop loop({.transport = Transport::epoll});
+  const Channel listener =
+      loop.run_until(ServerBootstrap().group(loop).child_handler(add_echo).bind(loopback()));
+  std::size_t echoed = 0;
+  const auto count = [&](Pipeline& pipeline) {
+    pipeline.add_last<OnBytes>([&](Context&, const Bytes& data) { echoed += data.size(); });
+  };
+  const Channel channel =
+      loop.run_until(Bootstrap().group(loop).handler(count).connect(listener.local_address()));
+
+  constexpr std::size_t more_than_the_queue_holds = 10'000;
+  std::size_t written = 0;
+  std::jthread([&] {
+    run_out_of_memory();
+    try {
+      for (; written < more_than_the_queue_holds; ++written) channel.write(Bytes::from_static("x"));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `written` says so
+    }
+    injector::disarm();
+  }).join();
+  ASSERT_LT(written, more_than_the_queue_holds);
+
+  drive_until(loop, [&] { return echoed == written; });
+  EXPECT_EQ(channel.pending_bytes(), 0U);
+  EXPECT_TRUE(channel.is_writable());
+  // No call counts as being on its way, so this one runs inline.
+  EXPECT_TRUE(channel.edit_pipeline([](Pipeline&) {}).is_done());
 }
 
 TEST(OutOfMemoryDeathTest, ForSeinesOwnTasksStopsTheProgramAndSaysSo) {

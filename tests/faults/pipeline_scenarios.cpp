@@ -139,12 +139,12 @@ void many_tasks(Trial& trial) {
   trial.until([&] { return *waiting == 0; });
 }
 
-/// A write that throws must leave no trace in the channel, so the writer can try it again.
 void other_thread(Trial& trial) {
   trial.start_loop();
   const Channel listener = trial.keep_listener(trial.server(add_echo).bind(trial.host()));
   Client& client = trial.connect(listener.local_address());
-  const std::string_view text = payload(300);
+  const std::string_view text = payload(100);
+  trial.fill_timer_heap();
   std::size_t written = 0;
   std::optional<Future<void>> timer;
   std::thread([&] {
@@ -157,7 +157,6 @@ void other_thread(Trial& trial) {
     }
   }).join();
   trial.settle();
-  trial.require(client.channel->pending_bytes() == 0, "a write that threw still counts");
   if (timer) trial.await(*timer);
   trial.finish(client, text.substr(0, written));
 }

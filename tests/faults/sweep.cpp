@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "io/symbols.hpp"
+#include "support/coverage.hpp"
 
 namespace seine::test {
 namespace {
@@ -45,6 +46,7 @@ std::string describe(const Fault& fault) {
     progress.fired.at(progress.index) = progress.verdict.fired;
     if (progress.verdict.complaint[0]) break;
   }
+  save_line_counts();
   std::_Exit(0);
 }
 

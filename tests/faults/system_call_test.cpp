@@ -109,7 +109,8 @@ std::set<std::string> imports() {
 
 TEST(DocumentedErrors, CoverEveryCallThatTheLibraryImports) {
   const auto makes_no_system_call = ::testing::MatchesRegex(
-      "(mem|str|inet_|pthread_(mutex|cond|once|self)).*|bcmp|abort|dladdr|free(addrinfo)?|"
+      "(mem|str|inet_|hton|ntoh|pthread_(mutex|cond|once|self)).*|bcmp|abort|dladdr|free(addrinfo)?"
+      "|"
       "gai_strerror|(get|unset)env|ldexp|log|sig(add|empty)set|to(lower|upper)");
   // These fail only for arguments that Seine cannot pass, or if 2^64 wake-ups go unread.
   const auto cannot_fail = ::testing::AnyOf("eventfd_write", "getpid", "io_uring_queue_exit",

@@ -1,4 +1,6 @@
+#include <seine/compress/handlers.hpp>
 #include <seine/http/aggregator.hpp>
+#include <seine/http/compression.hpp>
 #include <seine/http/server_codec.hpp>
 #include <seine/http2/server.hpp>
 #include <seine/http_client/client.hpp>
@@ -48,6 +50,22 @@ void secure_echo(Trial& trial) {
   });
   Client& client = trial.connect(server);
   client.channel->pipeline().add_first<tls::ClientHandler>(contexts().client, "localhost");
+  client.channel->write(Bytes::from_static(payload(body_size)), trial.completion());
+  trial.until_or_error([&] { return client.received.size() >= body_size; });
+  trial.finish(client, payload(body_size));
+}
+
+void compressed_echo(Trial& trial) {
+  const auto add_gzip = [](Pipeline& pipeline) {
+    pipeline.add_first<compress::DecompressHandler>();
+    pipeline.add_first<compress::CompressHandler>();
+  };
+  const Address server = start_server(trial, [add_gzip](Pipeline& pipeline) {
+    add_gzip(pipeline);
+    add_echo(pipeline);
+  });
+  Client& client = trial.connect(server);
+  add_gzip(client.channel->pipeline());
   client.channel->write(Bytes::from_static(payload(body_size)), trial.completion());
   trial.until_or_error([&] { return client.received.size() >= body_size; });
   trial.finish(client, payload(body_size));
@@ -173,6 +191,23 @@ void client_requests(Trial& trial) {
   poster.expect_echo(third);
 }
 
+void compressed_response(Trial& trial) {
+  struct EchoAsText : InboundHandler<http::Request> {
+    void channel_read(Context& ctx, http::Request request) override {
+      ctx.write(http::Response{.head = {.headers = {{"Content-Type", "text/plain"}}},
+                               .body = std::move(request.body)});
+    }
+  };
+  const auto server = [](Pipeline& pipeline) {
+    pipeline.add_last<http::ServerCodec>();
+    pipeline.add_last<http::RequestAggregator>();
+    pipeline.add_last<http::ResponseCompressor>();
+    pipeline.add_last<EchoAsText>();
+  };
+  Poster& poster = make_poster(trial, server, "http", http::UseHttp2::never);
+  poster.expect_echo(poster.post());
+}
+
 void secure_client_connect(Trial& trial) {
   const auto server = [](Pipeline& connection) {
     connection.add_last<tls::ServerHandler>(contexts().server);
@@ -213,6 +248,8 @@ void messages(Trial& trial) {
 
 std::vector<Scenario> scenarios() {
   return {{"Tls", secure_echo},
+          {"Gzip", compressed_echo},
+          {"ContentCoding", compressed_response},
           {"Http1", http1_request},
           {"Http2", http2_request},
           {"Http1Client", client_requests<http::UseHttp2::never>},

@@ -398,5 +398,19 @@ TEST_P(ChunkedSockets, AResetEndsAnEndlessSource) {
       << error.message();
 }
 
+TEST_F(Chunked, GivesUpOnAPeerThatHasStoppedReading) {
+  configure([](ChannelOptions& options) {
+    options.stop_reading_above = 20'000;
+    options.stall_timeout = 5s;
+  });
+  start_blocked();
+  write(bytes_of(pattern(30'000)), "large");
+  channel.advance(4s);
+  EXPECT_TRUE(handle.is_open());
+  channel.advance(7s);
+  EXPECT_THAT(journal.take(), HasSubstr("large write (no address): the peer has stopped reading"));
+  EXPECT_FALSE(handle.is_open());
+}
+
 }  // namespace
 }  // namespace seine::test

@@ -463,5 +463,15 @@ TEST(TrafficShaper, LetsGoOfTheChannelAfterATrailerThatWasOverTheRate) {
   EXPECT_EQ(link.channel.channel().close_reason(), Errc::end_of_stream);
 }
 
+TEST(ShaperGroup, ChargesAWriteThatPassesAtOnce) {
+  const TrafficLimiter overall({.write = slow});
+  Link first({.overall = overall});
+  Link second({.overall = overall});
+  first.fill(100, 20);
+  second.fill(100, 20);
+  EXPECT_LE(first.sent_after() + second.sent_after(), 100);
+  EXPECT_GT(first.sent_after(), 0);
+}
+
 }  // namespace
 }  // namespace seine::test

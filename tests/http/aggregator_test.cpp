@@ -58,5 +58,15 @@ TEST(ResponseAggregator, JudgesADeclaredLengthOnlyIfABodyComes) {
   EXPECT_EQ(error_of([&] { channel.write_inbound(bytes_of("f")); }), Errc::frame_too_long);
 }
 
+TEST_F(Aggregating, HandsOverWhatItHasWhenItIsRemovedInsideABody) {
+  channel.write_inbound(bytes_of(post("Content-Length: 4\r\n", "ab")));
+  channel.pipeline().remove(channel.pipeline().context<http::RequestAggregator>());
+  channel.write_inbound(bytes_of("cd"));
+  EXPECT_EQ(channel.read_inbound<http::RequestHead>()->method, "POST");
+  EXPECT_EQ(channel.read_inbound<Bytes>(), "ab");
+  EXPECT_EQ(channel.read_inbound<Bytes>(), "cd");
+  EXPECT_TRUE(channel.read_inbound<http::End>());
+}
+
 }  // namespace
 }  // namespace seine::test

@@ -187,5 +187,25 @@ TEST_F(HttpClientCodec, AcceptedConnectBecomesATunnel) {
   EXPECT_EQ(feed(ok("a") + "raw"), "<200><end>araw");
 }
 
+TEST_F(HttpClientCodec, RefusesABodyWithoutAHead) {
+  EXPECT_EQ(refusal_of(bytes_of("body")), Errc::illegal_state);
+  EXPECT_THAT(refusal_of(End{}).message(), HasSubstr("without a RequestHead"));
+  EXPECT_EQ(sent(), "");
+}
+
+TEST(RequestBody, ThatBreaksItsFramingFailsAndClosesTheConnection) {
+  const auto refusal = [](http::Headers framing, Message rest) {
+    ClientExchange client;
+    client.send(head_of("PUT", std::move(framing)));
+    const Error error = client.refusal_of(std::move(rest));
+    EXPECT_EQ(client.sent(), "");
+    EXPECT_FALSE(client.is_open());
+    return error.message();
+  };
+  EXPECT_THAT(refusal({{"Content-Length", "1"}}, bytes_of("ab")), HasSubstr("longer"));
+  EXPECT_THAT(refusal({{"Content-Length", "1"}}, End{}), HasSubstr("shorter"));
+  EXPECT_THAT(refusal({}, End{{{"Content-Length", "1"}}}), HasSubstr("trailer"));
+}
+
 }  // namespace
 }  // namespace seine::test

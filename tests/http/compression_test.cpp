@@ -472,5 +472,12 @@ TEST(RequestDecompressor, WritesNoSecondResponse) {
   EXPECT_FALSE(server.channel.channel().is_open());
 }
 
+TEST(ResponseDecompressor, SaysSoIfItIsRemovedInsideABody) {
+  Client client;
+  client.channel.write_inbound(coded("gzip"));
+  client.channel.pipeline().remove(client.channel.pipeline().context<ResponseDecompressor>());
+  EXPECT_EQ(client.sink.errors, std::vector<Error>{Errc::illegal_state});
+}
+
 }  // namespace
 }  // namespace seine::http

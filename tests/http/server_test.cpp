@@ -449,5 +449,14 @@ TEST_F(HttpServer, DrainLetsTheCurrentExchangeFinish) {
   EXPECT_EQ(read(), "");
 }
 
+TEST_F(HttpServer, ADrainThatWaitsForARequestOutlivesTheCodec) {
+  feed(post("Content-Length: 2\r\n", "a"));
+  channel.channel().drain(1h);
+  read();
+  EXPECT_EQ(journal.take(), "");
+  channel.pipeline().remove(channel.pipeline().context<http::ServerCodec>());
+  EXPECT_EQ(journal.take(), "app event Draining");
+}
+
 }  // namespace
 }  // namespace seine::test

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -346,6 +347,14 @@ TEST_F(StaticFile, NamesABadRootOrOption) {
   EXPECT_THAT(message("root", {.index = "../a"}), HasSubstr("option index"));
   EXPECT_THAT(message("root", {.content_types = {{"a", "\n"}}}), HasSubstr("content_types"));
   EXPECT_THAT(message("root", {.cache_control = "\r"}), HasSubstr("option cache_control"));
+}
+
+TEST_F(StaticFile, ThatMayNotBeReadIsForbidden) {
+  fs::permissions(folder.path("root/digits.txt"), fs::perms::none);
+  // Root would read it anyway. Threads that start from here on inherit this.
+  const auto before = static_cast<uid_t>(::setfsuid(65534));
+  EXPECT_EQ(status("/files/digits.txt"), 403);
+  ::setfsuid(before);
 }
 
 }  // namespace

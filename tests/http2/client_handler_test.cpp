@@ -458,5 +458,16 @@ TEST(Http2Asking, TellsOfChangesButNeverFromInsideACall) {
   EXPECT_EQ(rig.client->open_streams(), 0U);
 }
 
+TEST(Http2Asking, AStreamThatEndsBeforeItsHeadClosesWithoutAFrame) {
+  Asking rig;
+  const Channel reset = *rig.open().channel;
+  const Channel shut = *rig.open().channel;
+  reset.write(http2::Reset{ErrorCode::cancel}, [](const Result<void>&) {});
+  shut.shutdown_output().add_listener([](const Result<void>&) {});
+  EXPECT_EQ(rig.sent(), "");
+  EXPECT_FALSE(reset.is_open() || shut.is_open());
+  EXPECT_EQ(rig.client->open_streams(), 0U);
+}
+
 }  // namespace
 }  // namespace seine::test::h2

@@ -448,5 +448,18 @@ TEST_P(Http2Client, ServesOtherThreadsWithOneConnectionForEachLoop) {
   EXPECT_EQ(children.size(), 2U);
 }
 
+TEST_P(Http2Client, ThatInsistsSaysWhenTheServerAgreesOnNoProtocol) {
+  const tls::ServerContext context(
+      {.certificate_file = credentials().certificate, .key_file = credentials().key});
+  const Channel plain = listen(server([&](Pipeline& p) {
+    p.add_last<tls::ServerHandler>(context);
+    p.add_last<CloseOnError>();
+  }));
+  base = "https://" + plain.local_address().to_string();
+  const http::Client client = make_client({.use_http2 = UseHttp2::always});
+  EXPECT_THAT(failure_of(client.send(post("/", ""))).message(),
+              HasSubstr("the server does not offer HTTP/2"));
+}
+
 }  // namespace
 }  // namespace seine::test

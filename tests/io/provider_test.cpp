@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "support/coverage.hpp"
 #include "support/log_capture.hpp"
 #include "support/socket_test.hpp"
 
@@ -115,6 +116,7 @@ void deny(unsigned call, unsigned error) {
   const Error forced = error_of([] { const ManualLoop loop({.transport = Transport::io_uring}); });
   std::fprintf(stderr, "auto: %s, %zu line: %s; forced: %s", std::string(to_string(used)).c_str(),
                log.lines().size(), log.lines().at(0).c_str(), forced.message().c_str());
+  save_line_counts();
   std::_Exit(forced == Errc::transport_unavailable ? 0 : 1);
 }
 

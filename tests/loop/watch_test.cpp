@@ -53,6 +53,22 @@ TEST_P(Watches, TellTheDirectionsApart) {
   EXPECT_TRUE(last.write);
 }
 
+TEST_P(Watches, OfAClosedDescriptorEndWhenThePollerIsRebuilt) {
+  ManualLoop loop(loop_options());
+  // High, so that the new poller does not take its number.
+  Descriptor doomed(::fcntl(flag.get(), F_DUPFD_CLOEXEC, 500));
+  std::optional<Result<void>> end;
+  const Watch watch = loop.watch(
+      doomed.get(), {.read = true}, [](Readiness) {},
+      [&](const Result<void>& cause) { end = cause; });
+  loop.poll();
+  doomed = {};
+  loop.run_until(loop.rebuild_poller());
+  drive_until(loop, [&] { return end.has_value(); });
+  ASSERT_FALSE(*end);
+  EXPECT_EQ(end->error(), std::errc::bad_file_descriptor);
+}
+
 TEST_P(Watches, ReportAHangUp) {
   std::array<int, 2> pipe{};
   ASSERT_EQ(::pipe2(pipe.data(), O_CLOEXEC), 0);
@@ -217,6 +233,17 @@ TEST_P(Signals, ThatCannotBeCaughtAreRefusedAndLeaveNoHandler) {
     EXPECT_THAT(error.message(), HasSubstr("watch signal " + std::to_string(signal)));
     EXPECT_FALSE(is_caught(SIGUSR1));
   }
+}
+
+TEST_P(Signals, PastTheLimitOfWatchesAreRefused) {
+  const ManualLoop loop(loop_options());
+  std::vector<Watch> watches;
+  const Error error = error_of([&] {
+    for (int i = 0; i < 129; ++i)
+      watches.push_back(loop.watch_signals({SIGUSR1, SIGUSR2}, [](int) {}));
+  });
+  EXPECT_THAT(error.message(), ::testing::HasSubstr("at most 256 can be watched"));
+  EXPECT_EQ(watches.size(), 128U);
 }
 
 }  // namespace

@@ -182,7 +182,8 @@ void Trial::finish() {
   settle();
   for (SimulatedHost* host : hosts_) host->loops().shutdown_gracefully();
   for (SimulatedHost* host : hosts_) {
-    host->loops().termination_future().get();
+    // Again, since one that was down may have started meanwhile.
+    host->loops().shutdown_gracefully().get();
     require(host->open_sockets() == 0, "no socket is left open");
   }
   // It drops what they keep.

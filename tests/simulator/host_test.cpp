@@ -196,5 +196,15 @@ TEST(Simulation, HandlesOutliveItAndFailCleanly) {
             std::this_thread::get_id());
 }
 
+TEST_P(Hosts, PassOnAThrowFromTheirProgram) {
+  const auto program = [](SimulatedHost&) { throw std::runtime_error("no start"); };
+  EXPECT_EQ(thrown_by([&] { simulation.add_host("broken", {.program = program}); }), "no start");
+}
+
+TEST_P(Hosts, AreNamedByIpAddressesAlone) {
+  EXPECT_THAT(thrown_by([&] { simulation.set_name("alias", {Address::local("a")}); }),
+              HasSubstr("only for IP addresses"));
+}
+
 }  // namespace
 }  // namespace seine::test

@@ -143,6 +143,7 @@ TEST_P(SimulatedUdp, GivesMulticastToMembersAndBroadcastToAll) {
   const Channel member = on(server).bind("0.0.0.0", 7).get();
   const Channel sender = on(client, {.broadcast = true}).bind("0.0.0.0", 7).get();
   join_group(member, {.group = group}).get();
+  EXPECT_EQ(failure_of(join_group(member, {.group = group})), std::errc::address_in_use);
   const auto arrivals = [&](const Address& target) {
     got.clear();
     sender.write(Datagram{.data = bytes_of("hello"), .peer = target});

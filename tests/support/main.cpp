@@ -1,11 +1,17 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <cstdlib>
+
+#include "support/coverage.hpp"
 
 int main(int argc, char** argv) {
   // A fixed seed makes every run check the same cases. Set RC_PARAMS to explore others.
   ::setenv("RC_PARAMS", "seed=1", /*replace=*/0);
+  // For the lines that only a death test reaches.
+  if (seine::test::counts_lines())
+    std::signal(SIGABRT, [](int) { seine::test::save_line_counts(); });
   ::testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
 }

@@ -377,5 +377,25 @@ TEST(StartTls, SwitchesBothSidesAndRejectsPlainTextThatCameTooEarly) {
   }
 }
 
+TEST(TlsOptions, OfAHandlerAreRefusedByName) {
+  const auto refusal = [](const tls::ServerHandlerOptions& options) {
+    return error_of([&] { const tls::ServerHandler handler(server_context(), options); }).message();
+  };
+  EXPECT_THAT(refusal({.handshake_timeout = -1s}), HasSubstr("handshake_timeout must not be"));
+  EXPECT_THAT(refusal({.max_client_hello = 0}), HasSubstr("max_client_hello must be at least"));
+}
+
+TEST(TlsVerification, GivesOpenSslsWordsForARareVerdict) {
+  Certificates own;
+  const Identity no_authority = own.issue({.common_name = "leaf"});
+  const Identity forged = own.issue({}, &no_authority);
+  const std::string chain =
+      own.folder.write("chain", Certificates::read(forged.certificate) +
+                                    Certificates::read(no_authority.certificate));
+  const Pair pair(serving(server_context({.certificate_file = chain, .key_file = forged.key})),
+                  calling(client_context({.ca_file = own.ca})));
+  EXPECT_THAT(pair.client.error(), HasSubstr("certificate is not acceptable: invalid CA"));
+}
+
 }  // namespace
 }  // namespace seine::test

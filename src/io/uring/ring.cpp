@@ -26,9 +26,6 @@ Result<std::unique_ptr<Ring>> Ring::create() {
   if (status == -EINVAL) return failure({system_code(EINVAL), "it needs Linux 6.1 or later"});
   if (status < 0) return system_failure("io_uring_setup", -status);
   ring->is_open_ = true;
-  if ((parameters.features & IORING_FEAT_NODROP) == 0) {
-    return failure({system_code(EINVAL), "this kernel may drop completions"});
-  }
   // A filter may allow the set-up alone. A ring that is only disabled answers EBADFD.
   const int entered = io_uring_enter(static_cast<unsigned>(native.ring_fd), 0, 0, 0, nullptr);
   if (entered < 0 && entered != -EBADFD) return system_failure("io_uring_enter", -entered);
