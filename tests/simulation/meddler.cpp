@@ -22,8 +22,11 @@ std::shared_ptr<const Watched> Meddler::watch(Pipeline& pipeline, const WatchRul
   }
   watched_.push_back(watched);
   add_resident_witness(pipeline, watched);
-  if (trial_.chance(0.3)) add_visiting_witness(pipeline, watched, Where::last, nullptr);
-  if (trial_.chance(0.3)) add_visiting_witness(pipeline, watched, Where::first, nullptr);
+  for (const Where end : {Where::last, Where::first}) {
+    // Often several, since neighbours that go together are a case of their own.
+    const std::uint64_t count = trial_.chance(0.3) ? trial_.random().between(1, 3) : 0;
+    for (std::uint64_t i = 0; i < count; ++i) add_visiting_witness(pipeline, watched, end, nullptr);
+  }
   trial_.track("a channel's close_future", pipeline.channel().close_future());
   return watched;
 }
@@ -106,7 +109,14 @@ void Meddler::edit(const Target& watched) {
     const std::vector<Context*>& visitors = watched->visitors;
     Context* const other =
         visitors.empty() ? nullptr : visitors[trial_.random().between(0, visitors.size() - 1)];
-    if (other && trial_.chance(0.4)) {
+    if (other && trial_.chance(0.2)) {
+      // An event that is inside one of them then gets to another that has gone too.
+      trial_.simulation().note("removes all its visitors");
+      while (!visitors.empty())
+        pipeline.remove(*visitors[trial_.random().between(0, visitors.size() - 1)]);
+      return;
+    }
+    if (other && trial_.chance(0.3)) {
       trial_.simulation().note("removes a handler");
       return pipeline.remove(*other);
     }
