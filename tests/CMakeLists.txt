@@ -60,9 +60,14 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${target} PRIVATE test_support ${modules})
   target_precompile_headers(${target} REUSE_FROM test_support)
   seine_use_internals(${target})
+  # One test of these is hundreds of runs.
+  set(seconds 60)
+  if(folder MATCHES "^(faults|simulation)$")
+    set(seconds 180)
+  endif()
   gtest_discover_tests(${target}
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES TIMEOUT 60 LABELS ${folder})
+    PROPERTIES TIMEOUT ${seconds} LABELS ${folder})
 endforeach()
 
 add_subdirectory(coro)

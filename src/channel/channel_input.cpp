@@ -61,6 +61,9 @@ ReadPause ChannelCore::pause_reading() {
     } else {
       loop().post([self = Channel(*this), begin] { begin(self.core()); });
     }
+  } else if (loop().in_loop()) {
+    // The first may have come from another thread, and still be on its way.
+    update_reading();
   }
   return ReadPause(*this);
 }

@@ -259,6 +259,17 @@ TEST_P(StreamRead, APauseFromAnotherThreadLetsAtMostOneReadThrough) {
   until([&] { return received == "abc"; });
 }
 
+TEST_P(StreamRead, APauseOnTheLoopHoldsAtOnceEvenBehindOneFromAnotherThread) {
+  auto [channel, peer] = accept();
+  loop().poll();
+  ReadPause first;
+  off_loop([&] { first = channel.pause_reading(); });
+  const ReadPause second = channel.pause_reading();
+  peer.send("x");
+  EXPECT_TRUE(rests());
+  EXPECT_EQ(received, "");
+}
+
 // X5
 TEST_P(StreamRead, ARequestWaitsOutAPause) {
   auto [channel, peer] = accept({.auto_read = false});
