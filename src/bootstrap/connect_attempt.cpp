@@ -5,6 +5,7 @@
 #include "base/report.hpp"
 #include "base/text.hpp"
 #include "bootstrap/loop_resident.hpp"
+#include "seine/channel/pipeline.hpp"
 #include "seine/loop/timer.hpp"
 
 namespace seine::detail {
