@@ -84,6 +84,12 @@ void Channel::write_ref(detail::MessageRef message, Completion& done) const {
 }
 
 void Channel::flush() const {
+  // What the handlers hold would overtake the message that is being written. Later calls need not
+  // queue behind this one.
+  if (core().loop().in_loop() && core().write_depth > 0) {
+    core().loop().post_or_throw([self = *this] { self.flush(); });
+    return;
+  }
   run_on_loop(core(), [](ChannelCore& channel) { channel.pipeline().flush(); });
 }
 

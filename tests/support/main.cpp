@@ -10,8 +10,13 @@ int main(int argc, char** argv) {
   // A fixed seed makes every run check the same cases. Set RC_PARAMS to explore others.
   ::setenv("RC_PARAMS", "seed=1", /*replace=*/0);
   // For the lines that only a death test reaches.
-  if (seine::test::counts_lines())
-    std::signal(SIGABRT, [](int) { seine::test::save_line_counts(); });
+  if (seine::test::counts_lines()) {
+    std::signal(SIGABRT, [](int signal) {
+      seine::test::save_line_counts();
+      std::signal(signal, SIG_DFL);
+      std::raise(signal);
+    });
+  }
   ::testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
 }

@@ -114,5 +114,23 @@ TEST(TlsReentry, TheStreamStaysInOrderAndEachOperationEndsOnce) {
   }
 }
 
+TEST(TlsReentry, AFlushFromInsideAWriteOfRecordsDoesNotOvertakeThem) {
+  struct FlushFirst : OutboundHandler<Bytes> {
+    void write(Context& ctx, Bytes data, Completion&& done) override {
+      ctx.channel().flush();
+      ctx.write(std::move(data), std::move(done));
+    }
+  };
+  Pair pair;
+  Pipeline& pipeline = pair.client.wire.pipeline();
+  pipeline.add_first<FlushFirst>();
+  // One of them fills a record, and leaves a rest for the flush.
+  const std::string piece(1000, 'x');
+  for (int i = 0; i < 100; ++i) pipeline.write(bytes_of(piece));
+  pair.run();
+  EXPECT_EQ(pair.server.error(), "");
+  EXPECT_EQ(pair.server.data.size(), 100 * piece.size());
+}
+
 }  // namespace
 }  // namespace seine::test
