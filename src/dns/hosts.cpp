@@ -1,5 +1,6 @@
 #include "dns/hosts.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 

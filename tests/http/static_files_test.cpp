@@ -357,5 +357,15 @@ TEST_F(StaticFile, ThatMayNotBeReadIsForbidden) {
   ::setfsuid(before);
 }
 
+TEST_F(StaticFile, InAFolderThatMayNotBeSearchedIsRefusedAtTheStart) {
+  fs::permissions(folder.path(""), fs::perms::group_exec | fs::perms::others_exec,
+                  fs::perm_options::add);
+  fs::permissions(folder.path("root"), fs::perms::none);
+  const auto before = static_cast<uid_t>(::setfsuid(65534));
+  EXPECT_THAT(error_of([&] { serve({}); }).message(), HasSubstr("openat2: permission denied"));
+  ::setfsuid(before);
+  fs::permissions(folder.path("root"), fs::perms::owner_all);
+}
+
 }  // namespace
 }  // namespace seine::http

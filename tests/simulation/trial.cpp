@@ -69,7 +69,7 @@ void Ticket::end() const {
 }
 
 Trial::Trial(std::uint64_t seed)
-    : simulation_({.seed = seed, .max_wait = 3h, .max_events = 2'000'000}),
+    : simulation_({.seed = seed, .max_wait = 3h}),
       is_calm(chance(0.35)),
       span(1ms + up_to(500ms)),
       socket_buffer(std::size_t{512} << random().between(0, chance(0.1) ? 8 : 5)) {

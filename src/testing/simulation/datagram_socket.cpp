@@ -64,8 +64,9 @@ class DatagramSocket final : public SimulatedSocket {
     if (events_ && std::exchange(send_waiting_, false)) {
       events_->on_sent(completed_.count, completed_.error);
     }
-    if (reading_ && udp_.has_error()) return events_->on_input_end(udp_.take_error());
-    if (reading_ && udp_.has_unread()) receive_burst();
+    if (!events_ || !reading_) return;
+    if (udp_.has_error()) return events_->on_input_end(udp_.take_error());
+    if (udp_.has_unread()) receive_burst();
   }
 
   void receive_burst() {
@@ -87,9 +88,9 @@ class DatagramSocket final : public SimulatedSocket {
 
 }  // namespace
 
-io::SocketPtr make_datagram_socket(SimulatedLoop& loop, std::shared_ptr<KernelSocket> socket,
+io::SocketPtr make_datagram_socket(SimulatedLoop& loop, const std::shared_ptr<KernelSocket>& socket,
                                    io::SocketEvents& events) {
-  return std::make_shared<DatagramSocket>(loop, std::move(socket), events)->hand_over();
+  return std::make_shared<DatagramSocket>(loop, socket, events)->hand_over();
 }
 
 }  // namespace seine::detail::simulation

@@ -99,7 +99,7 @@ Result<io::SocketPtr> SimulatedLoop::open(Address::Family family, io::SocketType
 io::SocketPtr SimulatedLoop::adopt(Descriptor socket, io::SocketEvents& events) {
   std::shared_ptr<KernelSocket> accepted = world().from_descriptor(socket.get());
   if (!accepted) not_simulated("real sockets").raise();
-  return make_stream_socket(*this, std::move(accepted), events);
+  return make_stream_socket(*this, accepted, events);
 }
 
 Result<io::WatcherPtr> SimulatedLoop::watch(int /*descriptor*/, Readiness /*interest*/,

@@ -94,11 +94,11 @@ class SimulatedSocket : public io::Socket, public std::enable_shared_from_this<S
 };
 
 /// For a TCP socket.
-io::SocketPtr make_stream_socket(SimulatedLoop& loop, std::shared_ptr<KernelSocket> socket,
+io::SocketPtr make_stream_socket(SimulatedLoop& loop, const std::shared_ptr<KernelSocket>& socket,
                                  io::SocketEvents& events);
 
 /// For a UDP socket.
-io::SocketPtr make_datagram_socket(SimulatedLoop& loop, std::shared_ptr<KernelSocket> socket,
+io::SocketPtr make_datagram_socket(SimulatedLoop& loop, const std::shared_ptr<KernelSocket>& socket,
                                    io::SocketEvents& events);
 
 }  // namespace seine::detail::simulation

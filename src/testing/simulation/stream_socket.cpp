@@ -149,7 +149,7 @@ class StreamSocket final : public SimulatedSocket {
       const io::Sent sent = std::exchange(completed_, std::nullopt).value_or(io::Sent());
       events_->on_sent(sent.count, sent.error);
     }
-    if (reading_ && has_input()) tcp_.is_listening() ? accept_burst() : receive_burst();
+    if (events_ && reading_ && has_input()) tcp_.is_listening() ? accept_burst() : receive_burst();
   }
 
   void accept_burst() {
@@ -192,9 +192,9 @@ class StreamSocket final : public SimulatedSocket {
 
 }  // namespace
 
-io::SocketPtr make_stream_socket(SimulatedLoop& loop, std::shared_ptr<KernelSocket> socket,
+io::SocketPtr make_stream_socket(SimulatedLoop& loop, const std::shared_ptr<KernelSocket>& socket,
                                  io::SocketEvents& events) {
-  return std::make_shared<StreamSocket>(loop, std::move(socket), events)->hand_over();
+  return std::make_shared<StreamSocket>(loop, socket, events)->hand_over();
 }
 
 }  // namespace seine::detail::simulation

@@ -1,5 +1,7 @@
 // The framing decoders, each beside a model that sees all the input at once.
 
+#include <algorithm>
+
 #include <seine/codec/delimiter.hpp>
 #include <seine/codec/fixed_length.hpp>
 #include <seine/codec/length_field.hpp>

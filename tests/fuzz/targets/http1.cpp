@@ -1,6 +1,8 @@
 // The two codecs of HTTP/1.1: alone, with an aggregator, and with a decompressor on either side of
 // that.
 
+#include <algorithm>
+
 #include <seine/http/aggregator.hpp>
 #include <seine/http/client_codec.hpp>
 #include <seine/http/compression.hpp>

@@ -5,6 +5,7 @@
 // then the frame's payload. The types `h` and `c` are HEADERS and CONTINUATION with `name=value;`
 // for each field, and after an `x`, the rest of the line is sent as it is.
 
+#include <algorithm>
 #include <deque>
 #include <set>
 

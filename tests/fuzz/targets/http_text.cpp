@@ -1,5 +1,7 @@
 // The short texts of HTTP.
 
+#include <algorithm>
+
 #include <seine/http/cookie.hpp>
 #include <seine/http/date.hpp>
 #include <seine/http/rules.hpp>

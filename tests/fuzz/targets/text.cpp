@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 
+#include <algorithm>
+
 #include <seine/base/endpoint.hpp>
 #include <seine/base/transport.hpp>
 #include <seine/handler/ip_filter.hpp>

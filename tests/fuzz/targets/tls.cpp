@@ -1,5 +1,7 @@
 // The ClientHello, beside what OpenSSL finds in it, and files of PEM.
 
+#include <algorithm>
+
 #include <seine/tls/handler.hpp>
 
 #include "fuzz/harness/connection.hpp"

@@ -1,5 +1,7 @@
 // The opening handshake on both sides, with the frames that may follow in the same read.
 
+#include <algorithm>
+
 #include <seine/http/client_codec.hpp>
 #include <seine/http/server_codec.hpp>
 #include <seine/websocket/client.hpp>
