@@ -74,6 +74,10 @@ if(CMAKE_CROSSCOMPILING OR WIN32)
   list(REMOVE_ITEM folders faults)
   list(REMOVE_ITEM all_sources observe/spdlog_test.cpp)
 endif()
+# These count with the wrappers of the faults, and replace malloc and the locks as a sanitizer does.
+if(NOT faults IN_LIST folders OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  list(REMOVE_ITEM folders budgets)
+endif()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "qemu")
   include(qemu_user.cmake)
@@ -103,6 +107,10 @@ add_subdirectory(coro)
 
 if(TARGET tests_faults)
   add_subdirectory(faults)
+endif()
+
+if(TARGET tests_budgets)
+  add_subdirectory(budgets)
 endif()
 
 if(TARGET tests_soak)
