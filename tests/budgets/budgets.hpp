@@ -48,5 +48,11 @@ constexpr Budget schedule_cancel         {{   0,    0,         1,    1}, {   0, 
 constexpr Budget idle_hour               {{   0,    0,         0,    0}, {   0,    0,         0,    0}};
 // clang-format on
 
+/// The shares of 16 reads that a flood may get while its neighbours wait for their replies.
+constexpr unsigned shares_of_a_flood = 2;
+/// Newer kernels hand over only some completions of receives in a turn, and the flood has a share
+/// of each. This allows for 20 a turn. Linux 7.3 needs 4 shares.
+constexpr unsigned shares_beside_100_on_io_uring = 6;
+
 }  // namespace budget
 }  // namespace seine::test

@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+
 #include "budgets/meter.hpp"
 
 namespace seine::test {
@@ -85,36 +87,57 @@ TEST_P(AfterABurst, TheQueueOfTasksGivesItsMemoryBack) {
   expect_memory_back();
 }
 
-using BesideAFlood = Metered;
+class BesideAFlood : public Metered {
+ protected:
+  /// Short, so that a socket holds many shares of 16 reads.
+  static constexpr std::size_t read_size = 256;
+  static constexpr std::size_t share = 16 * read_size;
+
+  /// How many shares a flood gets until so many neighbours have their replies. They ask at the
+  /// worst time, when the flood's first read begins.
+  std::size_t shares_while_waiting(std::size_t neighbour_count) {
+    neighbours_ = join_many(listen(add_echo), neighbour_count);
+    const auto add_sink = [this](Pipeline& p) {
+      p.add_last<OnBytes>([this](Context& /*ctx*/, const Bytes& data) { take(data.size()); });
+    };
+    Peer flooder = join(listen(add_sink, {.max_read_size = read_size}));
+    // The best of a few, since the kernel may put off a packet.
+    std::size_t least = SIZE_MAX;
+    for (int run = 0; run < 4; ++run) {
+      taken_ = 0;
+      flooder.send(pattern(16 * share));
+      serve([&] { return taken_ == 16 * share; });
+      for (Peer& neighbour : neighbours_) EXPECT_EQ(receive(neighbour, 4), "ping");
+      least = std::min(least, taken_while_waiting_);
+    }
+    return (least + share - 1) / share;
+  }
+
+ private:
+  void take(std::size_t count) {
+    if (taken_ == 0) {
+      for (Peer& neighbour : neighbours_) neighbour.send("ping");
+    }
+    taken_ += count;
+    const auto has_reply = [](Peer& peer) { return is_ready(peer.descriptor(), {.read = true}); };
+    if (!std::ranges::all_of(neighbours_, has_reply)) taken_while_waiting_ = taken_;
+  }
+
+  std::vector<Peer> neighbours_;
+  std::size_t taken_ = 0;
+  std::size_t taken_while_waiting_ = 0;
+};
 SEINE_ON_EPOLL_AND_IO_URING(BesideAFlood);
 
 // A request that has just missed one wait is read in the next turn, and answered at its end.
-TEST_P(BesideAFlood, ARequestWaitsForNoMoreThanTwoOfItsShares) {
-  // A small limit, so that the socket holds many shares.
-  constexpr std::size_t read_size = 1024;
-  constexpr std::size_t share = 16 * read_size;
-  Peer neighbour = join(listen(add_echo));
-  std::size_t taken = 0;
-  std::size_t taken_before_reply = 0;
-  const auto take = [&](Context& /*ctx*/, const Bytes& data) {
-    if (taken == 0) neighbour.send("ping");
-    taken += data.size();
-    if (!is_ready(neighbour.descriptor(), {.read = true})) taken_before_reply = taken;
-  };
-  Peer flooder =
-      join(listen([&](Pipeline& p) { p.add_last<OnBytes>(take); }, {.max_read_size = read_size}));
+TEST_P(BesideAFlood, ARequestWaitsForNoMoreThanTwoShares) {
+  EXPECT_LE(shares_while_waiting(1), budget::shares_of_a_flood);
+}
 
-  // The best of a few, since the kernel may put off a packet.
-  std::size_t least = SIZE_MAX;
-  for (int run = 0; run < 4; ++run) {
-    taken = 0;
-    const std::size_t sent = flooder.send_some(pattern(mebibyte));
-    ASSERT_GE(sent, 4 * share);
-    serve([&] { return taken == sent; });
-    ASSERT_EQ(receive(neighbour, 4), "ping");
-    least = std::min(least, taken_before_reply);
-  }
-  EXPECT_LE(least, 2 * share);
+TEST_P(BesideAFlood, AHundredRequestsAtOnceWaitForFewShares) {
+  const bool is_epoll = GetParam() == Transport::epoll;
+  EXPECT_LE(shares_while_waiting(100),
+            is_epoll ? budget::shares_of_a_flood : budget::shares_beside_100_on_io_uring);
 }
 
 }  // namespace

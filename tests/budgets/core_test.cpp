@@ -46,7 +46,7 @@ TEST_P(Budgets, HoldForAnEcho) {
   expect_within(budget::echo, [&] { exchange(peer, "ping", "ping"); });
 }
 
-// No more than that, since newer kernels hand over only 20 completions of receives in one call.
+// No more than that, since newer kernels hand over only a few completions of receives a turn.
 TEST_P(Budgets, HoldForATurnWithManyReadyConnections) {
   std::vector<Peer> peers = join_many(listen(add_echo), 16);
   expect_within(budget::echo_on_16_connections, [&] {
