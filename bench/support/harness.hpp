@@ -73,6 +73,8 @@ class Process {
   /// Of all its threads, in the kernel too.
   [[nodiscard]] double cpu_seconds() const;
 
+  [[nodiscard]] pid_t id() const noexcept { return id_; }
+
  private:
   pid_t id_;
 };
