@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include "failure.hpp"
@@ -36,6 +37,13 @@ int connect_tcp(std::uint16_t port, int flags) {
   // The server still sees an orderly FIN, but this end skips TIME_WAIT, which would use up the
   // ephemeral ports within a second of churn.
   set_option(fd, IPPROTO_TCP, TCP_LINGER2, -1, "TCP_LINGER2");
+  connect_to_loopback(fd, port);
+  return fd;
+}
+
+int connect_udp(std::uint16_t port, std::size_t datagram_size) {
+  const int fd = check(socket(AF_INET, SOCK_DGRAM, 0), "socket");
+  set_option(fd, IPPROTO_UDP, UDP_SEGMENT, static_cast<int>(datagram_size), "UDP_SEGMENT");
   connect_to_loopback(fd, port);
   return fd;
 }

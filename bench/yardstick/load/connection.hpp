@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "clock.hpp"
@@ -14,6 +14,8 @@ struct Connection {
   int fd = -1;
   /// Selects the content of the next batch.
   unsigned turn = 0;
+  /// Whether the awaited reply is that to a greeting.
+  bool is_greeting = false;
   /// When the current batch was begun.
   Clock::time_point started{};
 };
@@ -23,5 +25,8 @@ std::vector<Connection> make_connections(unsigned count);
 
 /// Connects to `port` on 127.0.0.1. `flags` are those of `socket`.
 int connect_tcp(std::uint16_t port, int flags = 0);
+
+/// The same for UDP. The kernel cuts each send into datagrams of `datagram_size`.
+int connect_udp(std::uint16_t port, std::size_t datagram_size);
 
 }  // namespace load

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -45,12 +46,11 @@ std::unique_ptr<Protocol> make_echo(const Options& options) {
 
 std::unique_ptr<Protocol> make_frames(const Options& options) {
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(options.size));
-  const std::size_t frame_size = sizeof length + options.size;
-  Script script{.stride = frame_size, .batch_size = frame_size * options.depth};
+  const std::string prefix(reinterpret_cast<const char*>(&length), sizeof length);
+  Script script;
   Noise noise;
   for (std::size_t i = 0; i < options.depth + Script::variants; ++i) {
-    script.text.append(reinterpret_cast<const char*>(&length), sizeof length);
-    script.text += noise.take(options.size);
+    script.add_message(prefix + noise.take(options.size), options.depth);
   }
   return std::make_unique<Echo>(std::move(script), options.connections);
 }

@@ -30,9 +30,11 @@ void round_trip(Engine& engine, Protocol& protocol, Connection& connection,
   }
 }
 
-void establish(Engine& engine, Protocol& /*protocol*/, Connection& connection, std::uint16_t port) {
+void establish(Engine& engine, Protocol& protocol, Connection& connection, std::uint16_t port) {
   connection.fd = connect_tcp(port);
   engine.add(connection);
+  const std::string_view greeting = protocol.greeting(connection);
+  if (!greeting.empty()) round_trip(engine, protocol, connection, greeting);
 }
 
 }  // namespace load

@@ -64,4 +64,12 @@ void ResponseHead::require_length(std::size_t length) const {
   if (find("content-length") != wanted) fail("the HTTP header content-length is not " + wanted);
 }
 
+std::optional<ResponseHead> HeadReader::read(std::string_view& data, std::string_view status) {
+  const std::size_t earlier = partial_.size();
+  auto head = ResponseHead::parse(partial_.append(data), status);
+  data.remove_prefix(head ? head->size() - earlier : data.size());
+  if (head) partial_.clear();
+  return head;
+}
+
 }  // namespace load

@@ -37,4 +37,14 @@ class ResponseHead {
   std::string lowered_;
 };
 
+/// Collects a head that may come in pieces.
+class HeadReader {
+ public:
+  /// As `ResponseHead::parse`, and takes what belongs to the head off `data`.
+  std::optional<ResponseHead> read(std::string_view& data, std::string_view status);
+
+ private:
+  std::string partial_;
+};
+
 }  // namespace load

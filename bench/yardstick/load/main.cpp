@@ -43,6 +43,17 @@ Report run_workload(const Options& options) {
       return run_closed_loop(options, *make_plaintext(options));
     case Workload::idle:
       return run_idle(options, *make_echo(options));
+    case Workload::https:
+    case Workload::handshake:
+      return run_closed_loop(options, *make_tls(options, make_plaintext(options)));
+    case Workload::bulk:
+      return run_closed_loop(options, *make_tls(options, make_bulk(options)));
+    case Workload::websocket:
+      return run_closed_loop(options, *make_websocket(options));
+    case Workload::broadcast:
+      return run_broadcast(options, *make_websocket(options));
+    case Workload::udp:
+      return run_udp(options);
   }
   std::unreachable();
 }

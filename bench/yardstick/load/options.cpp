@@ -15,11 +15,12 @@ constexpr const char* usage =
     "usage: load --port N [--workload NAME] [--connections N] [--size BYTES] [--depth N]\n"
     "            [--seconds S] [--warmup S] [--io auto|uring|epoll]\n"
     "            [--server-pid PID]... [--server-core N]\n"
-    "workloads: echo frames http churn idle";
+    "workloads: echo frames http churn idle https handshake bulk websocket broadcast udp";
 
 // Each in the order of its enumeration.
 constexpr auto workload_names =
-    std::to_array<std::string_view>({"echo", "frames", "http", "churn", "idle"});
+    std::to_array<std::string_view>({"echo", "frames", "http", "churn", "idle", "https",
+                                     "handshake", "bulk", "websocket", "broadcast", "udp"});
 constexpr auto io_names = std::to_array<std::string_view>({"auto", "uring", "epoll"});
 
 struct Flag {
@@ -68,6 +69,9 @@ Options parse_options(int argc, char** argv) {
   for (int i = 1; i < argc; i += 2) apply_flag({argv[i], argv[i + 1]}, options);
   if (options.port == 0) fail(usage);
   if (options.size * options.depth > 16 << 20) fail("size times depth is above 16 MiB");
+  if (options.workload == Workload::handshake && options.depth != 1) {
+    fail("handshake makes one request on each connection, so --depth must be 1");
+  }
   return options;
 }
 

@@ -12,7 +12,19 @@
 
 namespace load {
 
-enum class Workload { echo, frames, http, churn, idle };
+enum class Workload {
+  echo,
+  frames,
+  http,
+  churn,
+  idle,
+  https,
+  handshake,
+  bulk,
+  websocket,
+  broadcast,
+  udp
+};
 
 enum class Io { automatic, uring, epoll };
 
@@ -30,7 +42,9 @@ struct Options {
   std::optional<unsigned> server_core;
 
   /// Whether each batch has a connection of its own.
-  [[nodiscard]] bool reconnects() const { return workload == Workload::churn; }
+  [[nodiscard]] bool reconnects() const {
+    return workload == Workload::churn || workload == Workload::handshake;
+  }
 };
 
 /// Throws if the command line is wrong.

@@ -11,6 +11,12 @@ namespace load {
 /// Each connection sends a batch, and the next as soon as that is answered.
 Report run_closed_loop(const Options& options, Protocol& protocol);
 
+/// One connection sends a batch, and the next when every connection has received that.
+Report run_broadcast(const Options& options, Protocol& protocol);
+
+/// A closed loop of echoed datagrams. A missing echo is no failure, but is counted as `lost`.
+Report run_udp(const Options& options);
+
 /// Each connection sends one batch and stays open. Measures the growth of the server's memory.
 Report run_idle(const Options& options, Protocol& protocol);
 

@@ -12,6 +12,13 @@ namespace load {
 struct Script {
   static constexpr unsigned variants = 251;
 
+  /// For a script of messages of one size, `depth` to a batch. It needs `depth + variants` of them.
+  void add_message(std::string_view message, std::size_t depth) {
+    text += message;
+    stride = message.size();
+    batch_size = stride * depth;
+  }
+
   [[nodiscard]] std::string_view batch(unsigned turn) const {
     return {text.data() + turn % variants * stride, batch_size};
   }
@@ -31,7 +38,7 @@ class Noise {
   }
 
  private:
-  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): runs must repeat
 };
 
 }  // namespace load

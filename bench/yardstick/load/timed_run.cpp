@@ -66,11 +66,15 @@ Report TimedRun::run() {
 
 Seconds TimedRun::poll_for(Seconds duration) {
   const Clock::time_point end = after(duration);
+  Clock::time_point next_tick = after(tick_period);
   Clock::duration busy{};
   for (Clock::time_point time = Clock::now(); time < end && in_flight_ != 0;) {
     const bool has_worked = engine_->poll(*this);
     const Clock::time_point before = std::exchange(time, Clock::now());
     if (has_worked) busy += time - before;
+    if (time < next_tick) continue;
+    next_tick = time + tick_period;
+    on_tick();
   }
   return busy;
 }

@@ -22,10 +22,15 @@ class TimedRun : public Receiver {
  protected:
   enum class Phase { warming_up, measuring, draining };
 
+  static constexpr Clock::duration tick_period = std::chrono::milliseconds(10);
+
   TimedRun(const Options& options, std::size_t reply_size);
 
   /// Opens the connections, and sends the first batches.
   virtual void begin() = 0;
+
+  /// Called after a poll, once `tick_period` has passed. Missed ticks are not made up for.
+  virtual void on_tick() {}
 
   const Options& options_;
   std::vector<Connection> connections_;
