@@ -24,3 +24,7 @@ endif()
 if(TARGET http_server)
   add_dependencies(bench_http2 http_server)
 endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_subdirectory(yardstick)
+endif()
