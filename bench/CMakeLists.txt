@@ -26,5 +26,8 @@ if(TARGET http_server)
 endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  if(SEINE_BUILD_TESTS)
+    enable_testing()
+  endif()
   add_subdirectory(yardstick)
 endif()

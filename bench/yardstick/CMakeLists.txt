@@ -54,3 +54,13 @@ if(TARGET PkgConfig::libh2o)
   yardstick_peer(h2o_server PkgConfig::libh2o)
   target_compile_definitions(yardstick_h2o_server PRIVATE H2O_USE_LIBUV=0)
 endif()
+
+find_package(Python3 3.11 QUIET COMPONENTS Interpreter)
+if(SEINE_BUILD_TESTS AND Python3_Interpreter_FOUND)
+  foreach(topic IN ITEMS Measure Report Results)
+    string(TOLOWER yardstick.tests.test_${topic} module)
+    add_test(NAME Yardstick.${topic} COMMAND Python3::Interpreter -B -m unittest ${module}
+      WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/bench")
+    set_tests_properties(Yardstick.${topic} PROPERTIES LABELS bench TIMEOUT 60)
+  endforeach()
+endif()
