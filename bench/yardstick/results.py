@@ -51,7 +51,7 @@ class Result:
             # One round has too few ticks to split the time between user and system.
             user = sum(sample["user_us"] * sample["ops"] for sample in samples)
             system = sum(sample["sys_us"] * sample["ops"] for sample in samples)
-            row["user_us"] = row["cpu_us"] * user / (user + system or 1)
+            row["user_us"] = row["cpu_us"] * (user / (user + system or 1))
             row["sys_us"] = row["cpu_us"] - row["user_us"]
         return row
 
