@@ -12,10 +12,10 @@ using detail::Event;
 
 /// Each says whether a handler took the call.
 template <class Call>
-bool Invoker::pass_event(const char* name, Event event, Call call) {
+[[gnu::always_inline]] inline bool Invoker::pass_event(const char* name, Event event, Call call) {
   check_thread(name);
   detail::this_activity.note_progress();
-  Context* ctx = event < Event::bind ? next_with(event) : previous_with(event);
+  Context* const ctx = event < Event::bind ? next_with(event) : previous_with(event);
   if (!ctx) return false;
   const detail::RunningHandler running(ctx);
   try {
@@ -71,12 +71,12 @@ const EventLoop& Invoker::loop() const {
   return core().event_loop();
 }
 
-void Invoker::forward_read(Invoker& self, void* value, const detail::MessageType* type) {
+void Invoker::forward_read(Invoker& self, void* value, const detail::MessageType* type) noexcept {
   self.pass_read({value, type});
 }
 
 void Invoker::forward_write(Invoker& self, void* value, const detail::MessageType* type,
-                            Completion& done) {
+                            Completion& done) noexcept {
   self.pass_write({value, type}, done);
 }
 
@@ -96,14 +96,23 @@ void Invoker::pin(Completion& done) {
   done.node_->pin = std::move(shared);
 }
 
-void Invoker::read_at_tail(detail::MessageRef message) { core().take_unhandled(message); }
-
-void Invoker::write_at_head(detail::MessageRef message, Completion& done) {
-  core().survive([&] { core().write(message, done); }, &done);
+void Invoker::read_at_tail(void* value, const detail::MessageType* type) noexcept try {
+  core().take_unhandled({value, type});
+} catch (...) {
+  core().survive([this] { core().fail(Error::from_current_exception()); });
 }
 
-void Invoker::write_pooled_copy(std::span<const std::byte> bytes, Completion& done) {
-  write(Bytes::copy_of(bytes), std::move(done));
+void Invoker::write_at_head(void* value, const detail::MessageType* type,
+                            Completion& done) noexcept try {
+  core().survive([&] { core().write({value, type}, done); }, &done);
+} catch (...) {
+  // From the move constructor of a message that the channel keeps.
+  core().complete(done, failure(Error::from_current_exception()));
+}
+
+void Invoker::write_in_parts(std::span<const std::byte> prefix, Bytes body, Completion& done) {
+  write(Bytes::copy_of(prefix));
+  write(std::move(body), std::move(done));
 }
 
 void Invoker::fire_channel_registered() {

@@ -35,7 +35,7 @@ void Decoder::run(Context& ctx) {
   bool threw = false;
   bool backlogged = false;
   do {
-    unread_.append(reentered_.freeze());
+    if (!reentered_.empty()) unread_.append(reentered_.freeze());
     const std::size_t before = unread_.size();
     try {
       if (!threw || backlogged) decode_unread(ctx);
@@ -68,6 +68,7 @@ void Decoder::decode_unread(Context& ctx) {
     const std::size_t before = unread_.size();
     const bool was_due = std::exchange(call_due_, false);
     emitted_ = false;
+    must_return_ = single_decode_;
     if (before < max_unread_) {
       decode(ctx, unread_);
     } else {
@@ -88,6 +89,8 @@ void Decoder::decode_unread(Context& ctx) {
 /// Hides the excess, so that the verdict is the same however the input was split.
 void Decoder::decode_within_limit(Context& ctx, bool was_due) {
   Bytes window = unread_.slice(0, max_unread_);
+  // The next message must have a whole window too.
+  must_return_ = true;
   try {
     decode(ctx, window);
   } catch (...) {
@@ -136,7 +139,7 @@ void Decoder::user_event_triggered(Context& ctx, Message event) {
 }
 
 void Decoder::enforce_boundary(Context& ctx) {
-  at_boundary_ = decoding_;
+  at_boundary_ = must_return_ = decoding_;
   if (decoding_ || unread_.empty()) return;
   const Bytes early = std::exchange(unread_, {});
   call_due_ = false;
@@ -192,6 +195,7 @@ void Decoder::decode_last(Context& ctx, Bytes& input) {
 }
 
 void Decoder::handler_removed(Context& ctx) {
+  must_return_ = true;
   if (!decoding_) finish_removal(ctx);
 }
 

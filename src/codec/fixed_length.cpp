@@ -11,7 +11,10 @@ FixedLengthDecoder::FixedLengthDecoder(const Options& options)
 }
 
 void FixedLengthDecoder::decode(Context& ctx, Bytes& input) {
-  if (input.size() >= length_) emit(ctx, input.take(length_));
+  while (input.size() >= length_) {
+    emit(ctx, input.take(length_));
+    if (!may_go_on(ctx)) return;
+  }
 }
 
 }  // namespace seine

@@ -41,8 +41,9 @@ std::size_t limit_of(const LengthFieldOptions& options, std::size_t by_default) 
       {options.max_length.value_or(by_default), *expressible, PTRDIFF_MAX}));
 }
 
-inline std::uint64_t peek_field(const Bytes& input, std::size_t offset, std::uint8_t width,
-                                ByteOrder order) {
+std::uint64_t peek_field(const Bytes& input, std::size_t offset, std::uint8_t width,
+                         ByteOrder order) {
+  if (width == 2) return input.peek<std::uint16_t>(offset, order);
   if (width == 4) return input.peek<std::uint32_t>(offset, order);
   std::uint64_t value = 0;
   for (std::size_t i = 0; i < width; ++i) {
@@ -82,19 +83,34 @@ LengthFieldDecoder::LengthFieldDecoder(const LengthFieldOptions& options)
 }
 
 bool LengthFieldDecoder::has_plain_format() const noexcept {
-  return offset_ == 0 && adjustment_ == 0 && strip_ == width_;
+  return (width_ == 2 || width_ == 4) && offset_ == 0 && adjustment_ == 0 && strip_ == width_;
 }
 
 void LengthFieldDecoder::decode(Context& ctx, Bytes& input) {
-  if (!is_plain_) [[unlikely]]
-    return decode_in_general(ctx, input);
-  if (input.size() < width_) return;
-  const std::uint64_t length = peek_field(input, 0, width_, order_);
-  if (length > max_length_) [[unlikely]]
-    return decode_in_general(ctx, input);
-  if (input.size() - width_ < length) return;
-  input.skip(width_);
-  emit(ctx, input.take(static_cast<std::size_t>(length)));
+  if (!is_plain_) return decode_in_general(ctx, input);
+  const bool is_big = order_ == ByteOrder::big;
+  if (width_ == 2) {
+    return is_big ? decode_plain<std::uint16_t, ByteOrder::big>(ctx, input)
+                  : decode_plain<std::uint16_t, ByteOrder::little>(ctx, input);
+  }
+  is_big ? decode_plain<std::uint32_t, ByteOrder::big>(ctx, input)
+         : decode_plain<std::uint32_t, ByteOrder::little>(ctx, input);
+}
+
+template <class Field, ByteOrder order>
+void LengthFieldDecoder::decode_plain(Context& ctx, Bytes& input) {
+  while (input.size() >= sizeof(Field)) {
+    const std::size_t length = input.peek<Field>(0, order);
+    if (length > max_length_) [[unlikely]] {
+      return decode_in_general(ctx, input);
+    }
+    if (input.size() - sizeof(Field) < length) return;
+    input.skip(sizeof(Field));
+    emit(ctx, input.take(length));
+    if (!may_go_on(ctx)) [[unlikely]] {
+      return;
+    }
+  }
 }
 
 [[gnu::noinline]] void LengthFieldDecoder::decode_in_general(Context& ctx, Bytes& input) {
@@ -137,28 +153,24 @@ void LengthFieldDecoder::refuse(Context& ctx, Bytes& input, std::uint64_t length
 LengthFieldEncoder::LengthFieldEncoder(const LengthFieldOptions& options)
     : max_length_(limit_of(options, SIZE_MAX)),
       width_(checked_width(options.width)),
-      is_plain_(width_ == 4 && options.order == ByteOrder::big && options.adjustment == 0),
       order_(options.order),
       adjustment_(options.adjustment) {
   if (options.offset != 0) refuse_option("offset is for decoders only");
   if (options.strip.value_or(width_) != width_) refuse_option("strip is for decoders only");
+  if (width_ == 4 && order_ == ByteOrder::big && adjustment_ == 0) plain_below_ = max_length_ + 1;
 }
 
-bool LengthFieldEncoder::write_field(Context& ctx, std::size_t length, Completion& done) const {
-  const std::optional<std::uint64_t> value = adjust(length, -std::int64_t{adjustment_});
-  if (!value) {
-    ctx.complete(std::move(done), failure(too_short(length, adjustment_)));
-    return false;
+void LengthFieldEncoder::write_in_general(Context& ctx, Bytes frame, Completion& done) const {
+  const std::size_t length = frame.size();
+  if (length > max_length_) {
+    return ctx.complete(std::move(done), failure(too_long(length, max_length_)));
   }
+  const std::optional<std::uint64_t> value = adjust(length, -std::int64_t{adjustment_});
+  if (!value) return ctx.complete(std::move(done), failure(too_short(length, adjustment_)));
   std::array<std::byte, sizeof(std::uint64_t)> field{};
   detail::store(field.data(), order_ == ByteOrder::big ? *value << (64 - 8 * width_) : *value,
                 order_);
-  ctx.write_copy(std::span(field).first(width_));
-  return true;
-}
-
-void LengthFieldEncoder::refuse(Context& ctx, std::size_t length, Completion& done) const {
-  ctx.complete(std::move(done), failure(too_long(length, max_length_)));
+  ctx.write_prefixed(std::span(field).first(width_), std::move(frame), std::move(done));
 }
 
 }  // namespace seine

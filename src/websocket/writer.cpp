@@ -108,8 +108,7 @@ void Writer::write_frame(Context& ctx, std::uint8_t first, Bytes payload, Comple
   // Outside a handler's `write`, an event could put another frame between two writes.
   const bool must_be_one_write = is_control(static_cast<Opcode>(first & opcode_bits));
   if (!masks_ && !must_be_one_write && !payload.empty()) {
-    ctx.write_copy(header.span());
-    return ctx.write(std::move(payload), std::move(done));
+    return ctx.write_prefixed(header.span(), std::move(payload), std::move(done));
   }
   const MaskKey key = masks_ ? random_mask_key() : MaskKey{};
   const std::size_t size = header.span().size() + (masks_ ? key.size() : 0) + payload.size();

@@ -261,9 +261,9 @@ TEST(TypedHandlers, GetACopyOfAnLvalueAndBytesForABuffer) {
   channel.pipeline().write(text);
   EXPECT_EQ(text.size(), 100U);
   channel.pipeline().write(std::move(Buffer().write("y")));
-  channel.pipeline().write_copy(std::as_bytes(std::span(text).first(1)));
+  channel.pipeline().write_prefixed(std::as_bytes(std::span(text).first(1)), Bytes::copy_of("z"));
   channel.run_pending_tasks();
-  EXPECT_EQ(channel.read_outbound_bytes(), text + "yx");
+  EXPECT_EQ(channel.read_outbound_bytes(), text + "yxz");
 }
 
 /// Overrides each callback, so that none is skipped, and leaves it to its base.

@@ -34,16 +34,16 @@ struct SpareReferences {
 
 inline constinit thread_local SpareReferences spare_references;
 
-inline void retain(Block* block) noexcept {
-  if (block == spare_references.block) {
+[[gnu::always_inline]] inline void retain(Block* block) noexcept {
+  if (block == spare_references.block) [[likely]] {
     --spare_references.count;
   } else {
     block->references.fetch_add(1, std::memory_order_relaxed);
   }
 }
 
-inline void release(Block* block) noexcept {
-  if (block == spare_references.block) {
+[[gnu::always_inline]] inline void release(Block* block) noexcept {
+  if (block == spare_references.block) [[likely]] {
     ++spare_references.count;
   } else {
     release_shared(block);
@@ -96,10 +96,15 @@ inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t siz
 }
 
 /// `memcpy` that makes no call for short lengths, and takes null with a length of zero.
-inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from,
+                                              std::size_t size) noexcept {
+  if (__builtin_constant_p(size)) {
+    if (size > 0) std::memcpy(to, from, size);
+    return;
+  }
   // Where the source is a small array, GCC would warn of the branches for sizes that it cannot
   // have. A pragma against that is lost in a precompiled header.
-  if (!__builtin_constant_p(size)) from = in_register(from);
+  from = in_register(from);
   if (size >= 16) {
     if (size <= 32) return copy_both_ends<16>(to, from, size);
     if (size <= 64) return copy_both_ends<32>(to, from, size);

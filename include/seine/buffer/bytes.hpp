@@ -36,7 +36,7 @@ class Bytes {
     return *this;
   }
 
-  ~Bytes() {
+  [[gnu::always_inline]] ~Bytes() {
     if (block_) detail::release(block_);
   }
 
@@ -132,7 +132,9 @@ class Bytes {
       : data_(detail::in_register(data)), block_(block), size_(detail::in_register(size)) {}
 
   [[nodiscard]] detail::Block* share() const noexcept {
-    if (block_) detail::retain(block_);
+    if (block_) [[likely]] {
+      detail::retain(block_);
+    }
     return block_;
   }
 

@@ -14,15 +14,18 @@ constexpr std::size_t max_copied_write = 1024;
 
 /// The part of a channel that inline code on the hot path uses.
 struct ChannelState {
-  /// Appends a short write in place, or gives false.
-  bool try_append(std::span<const std::byte> bytes) noexcept {
+  /// Appends a short write in place, behind `prefix`, or gives false.
+  [[gnu::always_inline]] bool try_append(std::span<const std::byte> prefix,
+                                         std::span<const std::byte> bytes) noexcept {
     std::byte* const to = window_begin;
-    if (bytes.size() >= static_cast<std::size_t>(window_end - to) ||
-        bytes.size() > max_copied_write) {
+    const std::size_t size = prefix.size() + bytes.size();
+    if (bytes.size() > max_copied_write || size >= static_cast<std::size_t>(window_end - to))
+        [[unlikely]] {
       return false;
     }
-    window_begin = to + bytes.size();
-    copy_bytes(to, bytes.data(), bytes.size());
+    window_begin = to + size;
+    copy_bytes(to, prefix.data(), prefix.size());
+    copy_bytes(to + prefix.size(), bytes.data(), bytes.size());
     return true;
   }
 

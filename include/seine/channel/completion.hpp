@@ -74,7 +74,9 @@ class Completion {
   }
 
   ~Completion() {
-    if (node_) abandon();
+    if (node_) [[unlikely]] {
+      abandon();
+    }
   }
 
   explicit operator bool() const noexcept { return node_ != nullptr; }

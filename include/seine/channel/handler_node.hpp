@@ -176,8 +176,9 @@ class HandlerNode final : public Context {
   }
 
   template <class T>
-  void read_as(MessageRef message) {
+  [[gnu::always_inline]] void read_as(MessageRef message) noexcept {
     const RunningHandler running(this);
+    assume_thread();
     try {
       if constexpr (HasPublicRead<H, T>) {
         instance.H::channel_read(*this, unwrap<T>(message));
@@ -190,16 +191,16 @@ class HandlerNode final : public Context {
   }
 
   template <class T>
-  void write_as(MessageRef message, Completion& done) {
+  [[gnu::always_inline]] void write_as(MessageRef message, Completion& done) noexcept {
     const RunningHandler running(this);
-    ChannelState& state = *state_;
-    if constexpr ((events & bit(Event::flush)) != 0) {
-      // It may keep the message until it is flushed.
-      unflushed_ = true;
-      state.mark_unflushed();
-    }
-    ++state.write_depth;
+    ++state_->write_depth;
     try {
+      if constexpr ((events & bit(Event::flush)) != 0) {
+        // It may keep the message until it is flushed.
+        unflushed_ = true;
+        state_->mark_unflushed();
+      }
+      assume_thread();
       if constexpr (HasPublicWrite<H, T>) {
         instance.H::write(*this, unwrap<T>(message), std::move(done));
       } else {
@@ -208,26 +209,58 @@ class HandlerNode final : public Context {
     } catch (...) {
       fail_operation(done);
     }
-    if (--state.write_depth == 0 && state.writes_need_finishing) state.finish_writes();
-  }
-
-  template <class... T>
-  void read_any(Types<T...> /*list*/, MessageRef message) {
-    if (!((matches<T>(message) && (read_as<T>(message), true)) || ...)) pass_read(message);
-  }
-
-  template <class... T>
-  void write_any(Types<T...> /*list*/, MessageRef message, Completion& done) {
-    if (!((matches<T>(message) && (write_as<T>(message, done), true)) || ...)) {
-      pass_write(message, done);
+    if (--state_->write_depth == 0 && state_->writes_need_finishing) [[unlikely]] {
+      state_->finish_writes();
     }
   }
 
-  static void on_read(Invoker& ctx, void* value, const MessageType* kind) {
+  // Each type has a function of its own where there are several, so that a message which passes by
+  // pays for the registers of none.
+
+  template <class T>
+  [[gnu::noinline]] void read_apart(void* value, const MessageType* kind) noexcept {
+    read_as<T>({value, kind});
+  }
+
+  template <class T>
+  [[gnu::noinline]] void write_apart(void* value, const MessageType* kind,
+                                     Completion& done) noexcept {
+    write_as<T>({value, kind}, done);
+  }
+
+  template <class... T>
+  [[gnu::always_inline]] void read_any(Types<T...> /*list*/, MessageRef message) noexcept {
+    const auto [value, kind] = message;
+    if constexpr (sizeof...(T) == 1) {
+      if (matches<T...>(message)) [[likely]] {
+        return read_as<T...>(message);
+      }
+    } else if (((matches<T>(message) && (read_apart<T>(value, kind), true)) || ...)) {
+      return;
+    }
+    pass_read(message);
+  }
+
+  template <class... T>
+  [[gnu::always_inline]] void write_any(Types<T...> /*list*/, MessageRef message,
+                                        Completion& done) noexcept {
+    const auto [value, kind] = message;
+    if constexpr (sizeof...(T) == 1) {
+      if (matches<T...>(message)) [[likely]] {
+        return write_as<T...>(message, done);
+      }
+    } else if (((matches<T>(message) && (write_apart<T>(value, kind, done), true)) || ...)) {
+      return;
+    }
+    pass_write(message, done);
+  }
+
+  static void on_read(Invoker& ctx, void* value, const MessageType* kind) noexcept {
     static_cast<HandlerNode&>(ctx).read_any(In{}, {value, kind});
   }
 
-  static void on_write(Invoker& ctx, void* value, const MessageType* kind, Completion& done) {
+  static void on_write(Invoker& ctx, void* value, const MessageType* kind,
+                       Completion& done) noexcept {
     static_cast<HandlerNode&>(ctx).write_any(Out{}, {value, kind}, done);
   }
 

@@ -9,14 +9,16 @@
 namespace seine {
 
 class Context;
+class Decoder;
 class Invoker;
 
 namespace detail {
 
 /// These take a `MessageRef` in two parts. Whole, GCC copies it through the stack, and stalls
 /// there.
-using ReadHop = void (*)(Invoker&, void* value, const MessageType* type);
-using WriteHop = void (*)(Invoker&, void* value, const MessageType* type, Completion& done);
+using ReadHop = void (*)(Invoker&, void* value, const MessageType* type) noexcept;
+using WriteHop = void (*)(Invoker&, void* value, const MessageType* type,
+                          Completion& done) noexcept;
 
 template <class H>
 class HandlerNode;
@@ -109,21 +111,26 @@ class Invoker {
   void write(T&& message, Completion&& done = {}) {
     check_thread("write");
     if constexpr (std::is_same_v<std::decay_t<T>, Bytes>) {
-      if (!writer_ && !done && state_->try_append(message.span())) {
+      if (!writer_ && !done && state_->try_append({}, message.span())) {
         if constexpr (std::is_same_v<T, Bytes>) message = {};
         return;
       }
     }
-    if (done) pin(done);
+    if (done) [[unlikely]] {
+      pin(done);
+    }
     detail::with_message_ref(std::forward<T>(message),
                              [&](detail::MessageRef ref) { pass_write(ref, done); });
   }
 
-  /// Writes a copy of `bytes`. The quickest way to write a header.
-  void write_copy(std::span<const std::byte> bytes, Completion&& done = {}) {
-    check_thread("write_copy");
-    if (!writer_ && !done && state_->try_append(bytes)) return;
-    write_pooled_copy(bytes, done);
+  /// Writes a copy of `prefix`, and then `body`. The quickest way to write a frame.
+  [[gnu::always_inline]] void write_prefixed(std::span<const std::byte> prefix, Bytes body,
+                                             Completion&& done = {}) {
+    check_thread("write_prefixed");
+    if (!writer_ && !done && state_->try_append(prefix, body.span())) [[likely]] {
+      return;
+    }
+    write_in_parts(prefix, std::move(body), done);
   }
 
   template <class T>
@@ -149,13 +156,20 @@ class Invoker {
     if (thread_ != detail::thread_token()) stop_off_loop(call);
   }
 
-  void pass_read(detail::MessageRef message) {
-    if (!reader_) return read_at_tail(message);
+  /// For a hop, whose caller has checked. It lets the compiler drop the handler's first check.
+  void assume_thread() const noexcept {
+    if (thread_ != detail::thread_token()) std::unreachable();
+  }
+
+  void pass_read(detail::MessageRef message) noexcept {
+    if (!reader_) [[unlikely]] {
+      return read_at_tail(message.value, message.type);
+    }
     reader_->read_(*reader_, message.value, message.type);
   }
 
-  void pass_write(detail::MessageRef message, Completion& done) {
-    if (!writer_) return write_at_head(message, done);
+  void pass_write(detail::MessageRef message, Completion& done) noexcept {
+    if (!writer_) return write_at_head(message.value, message.type, done);
     writer_->write_(*writer_, message.value, message.type, done);
   }
 
@@ -166,17 +180,18 @@ class Invoker {
   friend class detail::HandlerNode;
   friend class Channel;
   friend class Context;
+  friend class Decoder;
   friend class Pipeline;
 
-  static void forward_read(Invoker& self, void* value, const detail::MessageType* type);
+  static void forward_read(Invoker& self, void* value, const detail::MessageType* type) noexcept;
   static void forward_write(Invoker& self, void* value, const detail::MessageType* type,
-                            Completion& done);
+                            Completion& done) noexcept;
 
   [[noreturn, gnu::cold]] void stop_off_loop(const char* call) const noexcept;
   void pin(Completion& done);
-  void read_at_tail(detail::MessageRef message);
-  void write_at_head(detail::MessageRef message, Completion& done);
-  void write_pooled_copy(std::span<const std::byte> bytes, Completion& done);
+  void read_at_tail(void* value, const detail::MessageType* type) noexcept;
+  void write_at_head(void* value, const detail::MessageType* type, Completion& done) noexcept;
+  void write_in_parts(std::span<const std::byte> prefix, Bytes body, Completion& done);
 
   [[nodiscard]] Context* next_with(detail::Event event) const noexcept;
   [[nodiscard]] Context* previous_with(detail::Event event) const noexcept;
@@ -193,7 +208,7 @@ class Invoker {
   detail::ReadHop read_ = &forward_read;
   detail::WriteHop write_ = &forward_write;
   detail::ChannelState* state_;
-  const void* thread_ = detail::thread_token();
+  const detail::Activity* thread_ = detail::thread_token();
   /// Its neighbours; on a pipeline, the first and the last handler.
   Context* next_ = nullptr;
   Context* previous_ = nullptr;

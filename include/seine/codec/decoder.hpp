@@ -32,7 +32,10 @@ class Decoder : public InboundHandler<Bytes> {
 
   /// When on, each read gives at most one message, so that the next handler can swap the decoder.
   /// It gives more only to keep what is unread below `max_unread` and `default_max_unread`.
-  void set_single_decode(bool on) noexcept { single_decode_ = on; }
+  void set_single_decode(bool on) noexcept {
+    single_decode_ = on;
+    must_return_ = true;
+  }
 
   void channel_read(Context& ctx, Bytes data) final;
   void handler_removed(Context& ctx) final;
@@ -61,6 +64,15 @@ class Decoder : public InboundHandler<Bytes> {
     ctx.fire_channel_read(std::forward<T>(message));
   }
 
+  /// After an `emit`: whether `decode` may go on to the next message without returning first, which
+  /// saves a few nanoseconds.
+  ///
+  ///     do emit(ctx, input.take(16)); while (input.size() >= 16 && may_go_on(ctx));
+  [[nodiscard]] bool may_go_on(const Context& ctx) const noexcept {
+    return !must_return_ && !ctx.state_->failed &&
+           ctx.state_->pauses.load(std::memory_order_relaxed) == 0;
+  }
+
   /// Has `decode` called once more, as soon as reading is not paused, even if no input is left.
   /// That call may emit without consuming. It is for bytes that stand for several messages.
   void decode_again() noexcept { call_due_ = true; }
@@ -81,6 +93,8 @@ class Decoder : public InboundHandler<Bytes> {
   bool single_decode_ = false;
   bool decoding_ = false;
   bool call_due_ = false;
+  /// The current call of `decode` has to end after its message, for a reason of this handler's.
+  bool must_return_ = false;
   /// An `InputBoundary` came from inside `decode`.
   bool at_boundary_ = false;
   /// By the current call of `decode`, and since the burst began.

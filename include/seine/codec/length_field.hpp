@@ -45,6 +45,8 @@ class LengthFieldDecoder final : public Decoder {
 
  private:
   void decode(Context& ctx, Bytes& input) override;
+  template <class Field, ByteOrder order>
+  void decode_plain(Context& ctx, Bytes& input);
   void decode_in_general(Context& ctx, Bytes& input);
   void refuse(Context& ctx, Bytes& input, std::uint64_t length, const Error& error);
   [[nodiscard]] bool has_plain_format() const noexcept;
@@ -74,27 +76,22 @@ class LengthFieldEncoder final : public OutboundHandler<Bytes> {
   explicit LengthFieldEncoder(const LengthFieldOptions& options = {});
 
   // Inline, so that a hop to this handler makes no second call.
-  void write(Context& ctx, Bytes frame, Completion&& done) override {
-    if (frame.size() > max_length_) return refuse(ctx, frame.size(), done);
-    if (is_plain_) {
-      std::array<std::byte, 4> field{};
-      detail::store(field.data(), static_cast<std::uint32_t>(frame.size()), ByteOrder::big);
-      ctx.write_copy(field);
-    } else if (!write_field(ctx, frame.size(), done)) {
-      return;
+  [[gnu::always_inline]] void write(Context& ctx, Bytes frame, Completion&& done) override {
+    if (frame.size() >= plain_below_) [[unlikely]] {
+      return write_in_general(ctx, std::move(frame), done);
     }
-    ctx.write(std::move(frame), std::move(done));
+    std::array<std::byte, 4> field{};
+    detail::store(field.data(), static_cast<std::uint32_t>(frame.size()), ByteOrder::big);
+    ctx.write_prefixed(field, std::move(frame), std::move(done));
   }
 
  private:
-  /// Fails `done` and gives false if the field cannot express so short a length.
-  bool write_field(Context& ctx, std::size_t length, Completion& done) const;
-  void refuse(Context& ctx, std::size_t length, Completion& done) const;
+  void write_in_general(Context& ctx, Bytes frame, Completion& done) const;
 
   std::size_t max_length_;
+  /// Shorter frames are within the limit and have the default field.
+  std::size_t plain_below_ = 0;
   std::uint8_t width_;
-  /// The field is the default one.
-  bool is_plain_;
   ByteOrder order_;
   int adjustment_;
 };

@@ -142,7 +142,7 @@ class StreamCore : public Pooled {
 
   const Channel channel_;
   const ChannelState& state_;
-  const void* const thread_ = thread_token();
+  const Activity* const thread_ = thread_token();
   const StreamOptions options_;
   std::size_t queued_bytes_ = 0;
   ReadPause pause_;
