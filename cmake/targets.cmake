@@ -40,7 +40,6 @@ function(seine_add_library name)
   target_compile_features(${target} PUBLIC cxx_std_23)
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${name}
-    POSITION_INDEPENDENT_CODE ON
     VERIFY_INTERFACE_HEADER_SETS ${SEINE_TEST_PACKAGE})
   # Without this, -fPIC stops GCC from inlining any function with external linkage.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)

@@ -24,11 +24,11 @@ http::Response page(std::string_view type, Bytes body) {
           .body = std::move(body)};
 }
 
-class Site : public seine::InboundHandler<http::RequestHead, Bytes, http::End> {
+class Site : public seine::InboundHandler<http::RequestHead&&, Bytes, http::End&&> {
  public:
   explicit Site(const seine::EventLoopGroup& workers) : workers_(workers) {}
 
-  void channel_read(Context& ctx, http::RequestHead head) override {
+  void channel_read(Context& ctx, http::RequestHead&& head) override {
     const std::string_view path = head.path();
     state_ = State::answered;
     if (path == "/plaintext") {
@@ -54,7 +54,7 @@ class Site : public seine::InboundHandler<http::RequestHead, Bytes, http::End> {
     ctx.write(std::move(piece));
   }
 
-  void channel_read(Context& ctx, http::End /*end*/) override {
+  void channel_read(Context& ctx, http::End&& /*end*/) override {
     if (state_ == State::echoing) {
       ctx.write(http::End{});
     } else if (state_ == State::awaiting_body) {

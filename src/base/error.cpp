@@ -1,5 +1,6 @@
 #include "seine/base/error.hpp"
 
+#include <atomic>
 #include <cstddef>
 #include <new>
 #include <optional>
@@ -133,29 +134,57 @@ std::error_code make_error_code(Errc code) noexcept {
 }
 
 struct Error::Details {
+  const std::error_category& category;
   std::string text;
-  std::optional<Error> cause = {};
-  std::exception_ptr exception = {};
+  std::optional<Error> cause;
+  std::exception_ptr exception;
+  mutable std::atomic<std::size_t> references{1};
 };
+
+const Error::Details* Error::details() const noexcept {
+  return has_details_ ? static_cast<const Details*>(source_) : nullptr;
+}
+
+/// Only for an error that has none yet.
+void Error::attach(std::string text, const Error* cause, std::exception_ptr exception) {
+  source_ = new Details{.category = code().category(),
+                        .text = std::move(text),
+                        .cause = cause ? std::optional(*cause) : std::nullopt,
+                        .exception = std::move(exception)};
+  has_details_ = true;
+}
+
+void Error::retain() const noexcept {
+  static_cast<const Details*>(source_)->references.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Error::release() noexcept {
+  const auto* shared = static_cast<const Details*>(source_);
+  if (shared->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete shared;
+}
+
+std::error_code Error::code() const noexcept {
+  if (const Details* more = details()) return {value_, more->category};
+  if (!source_) return static_cast<Errc>(value_);
+  return {value_, *static_cast<const std::error_category*>(source_)};
+}
 
 // These are made where something has failed already, which may be an allocation. So without memory
 // an error keeps its code, and goes without its text.
 
-Error::Error(std::error_code code, std::string text) : code_(code) {
+Error::Error(std::error_code code, std::string text) : Error(code) {
   try {
-    details_ = std::make_shared<Details>(Details{.text = std::move(text)});
+    attach(std::move(text), nullptr, nullptr);
   } catch (const std::bad_alloc&) {
-    details_ = nullptr;
+    return;
   }
 }
 
-Error::Error(std::error_code code, Error cause) : code_(code) {
+Error::Error(std::error_code code, Error cause) : Error(code) {
   try {
-    std::string text = text_of(code) + ": " + cause.message();
-    details_ =
-        std::make_shared<Details>(Details{.text = std::move(text), .cause = std::move(cause)});
+    attach(text_of(code) + ": " + cause.message(), &cause, nullptr);
   } catch (const std::bad_alloc&) {
-    details_ = nullptr;
+    return;
   }
 }
 
@@ -171,41 +200,44 @@ Error Error::from_current_exception() {
   } catch (const std::bad_expected_access<Error>& exception) {
     return exception.error();
   } catch (const std::bad_alloc&) {
-    error.code_ = std::make_error_code(std::errc::not_enough_memory);
+    error = std::errc::not_enough_memory;
     text = "cannot allocate memory";
   } catch (const std::system_error& exception) {
-    error.code_ = exception.code();
+    error = exception.code();
     text = exception.what();
   } catch (const std::exception& exception) {
     text = exception.what();
   } catch (...) {  // NOLINT(bugprone-empty-catch): `thrown` holds it
   }
   try {
-    error.details_ = std::make_shared<Details>(Details{.text = text, .exception = thrown});
+    error.attach(text, nullptr, thrown);
   } catch (const std::bad_alloc&) {
-    error.details_ = nullptr;
+    return error;
   }
   return error;
 }
 
 Error Error::with_context(std::string_view context) const try {
-  Details details = details_ ? *details_ : Details{};
-  details.text = std::string(context) + ": " + message();
-  Error error = code_;
-  error.details_ = std::make_shared<Details>(std::move(details));
+  Error error = code();
+  error.attach(std::string(context) + ": " + message(), cause(), exception());
   return error;
 } catch (const std::bad_alloc&) {
   return *this;
 }
 
-std::string Error::message() const { return details_ ? details_->text : text_of(code_); }
+std::string Error::message() const {
+  const Details* more = details();
+  return more ? more->text : text_of(code());
+}
 
 const Error* Error::cause() const noexcept {
-  return details_ && details_->cause ? &*details_->cause : nullptr;
+  const Details* more = details();
+  return more && more->cause ? &*more->cause : nullptr;
 }
 
 std::exception_ptr Error::exception() const noexcept {
-  return details_ ? details_->exception : nullptr;
+  const Details* more = details();
+  return more ? more->exception : nullptr;
 }
 
 void Error::raise() const {

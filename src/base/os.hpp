@@ -17,6 +17,9 @@ namespace seine::detail {
 
 void close_handle(NativeHandle handle) noexcept;
 
+/// Gives the system the pages that the heap has free, where the heap does not do that by itself.
+void release_free_pages() noexcept;
+
 /// The text of any error code.
 std::string message_of(std::error_code code);
 

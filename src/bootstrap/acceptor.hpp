@@ -11,7 +11,7 @@ namespace seine::detail {
 /// After an error, such as running out of descriptors, it stops accepting for a second.
 class Acceptor final : public InboundHandler<IncomingConnection> {
  public:
-  explicit Acceptor(const ChannelSetup& child);
+  Acceptor(const ChannelSetup& child, Channel listener);
 
   void channel_read(Context& ctx, IncomingConnection connection) override;
   void exception_caught(Context& ctx, const Error& error) override;
@@ -21,10 +21,11 @@ class Acceptor final : public InboundHandler<IncomingConnection> {
   struct Child {
     ChannelSetup setup;
     std::shared_ptr<const ChannelOptions> options;
+    Channel listener;
   };
 
-  static void adopt(const Child& child, const EventLoop& loop, Channel listener,
-                    IncomingConnection connection);
+  static void adopt(const Child& child, const EventLoop& loop, IncomingConnection& connection);
+  static void adopt_here(const Child& child, IncomingConnection& connection);
 
   std::shared_ptr<const Child> child_;
 };

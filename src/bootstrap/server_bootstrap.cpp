@@ -30,7 +30,9 @@ class ServerLaunch final : public detail::Launch {
 
   void attempt(Pipeline& pipeline, const Address& address) override {
     // Only now, so that it comes after any handler that `channel_registered` has added.
-    if (!pipeline.find<detail::Acceptor>()) pipeline.add_last<detail::Acceptor>(child_);
+    if (!pipeline.find<detail::Acceptor>()) {
+      pipeline.add_last<detail::Acceptor>(child_, pipeline.channel());
+    }
     pipeline.bind(address, attempt_done());
   }
 

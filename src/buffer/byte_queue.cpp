@@ -11,6 +11,12 @@ ByteQueue& ByteQueue::operator=(ByteQueue&& other) noexcept {
 
 void ByteQueue::push(Bytes bytes) {
   if (bytes.empty()) return;
+  if (empty()) {
+    size_ = bytes.size();
+    single_ = std::move(bytes);
+    last_ = 1;
+    return;
+  }
   if (!block_ || (last_ + std::size_t{1}) * sizeof(Bytes) > block_->capacity) make_room();
   size_ += bytes.size();
   std::construct_at(slots() + last_++, std::move(bytes));
@@ -39,14 +45,14 @@ void ByteQueue::skip(std::size_t length) {
 
 void ByteQueue::clear() noexcept {
   size_ = 0;
-  while (block_) drop_first();
+  while (last_ > 0) drop_first();
 }
 
 void ByteQueue::make_room() {
   const std::uint32_t count = last_ - first_;
   detail::Block* block = detail::allocate_block((count + std::size_t{1}) * 2 * sizeof(Bytes));
+  std::uninitialized_move_n(slots() + first_, count, reinterpret_cast<Bytes*>(block->begin()));
   if (block_) {
-    std::uninitialized_move_n(slots() + first_, count, reinterpret_cast<Bytes*>(block->begin()));
     std::destroy_n(slots() + first_, count);
     detail::free_block(block_);
   }
@@ -56,13 +62,18 @@ void ByteQueue::make_room() {
 }
 
 void ByteQueue::drop_first() noexcept {
-  std::destroy_at(slots() + first_);
-  if (++first_ < last_) return;
-  detail::free_block(std::exchange(block_, nullptr));
+  if (block_) {
+    std::destroy_at(slots() + first_);
+    if (++first_ < last_) return;
+    detail::free_block(std::exchange(block_, nullptr));
+  } else {
+    single_ = {};
+  }
   first_ = last_ = 0;
 }
 
 void ByteQueue::swap(ByteQueue& other) noexcept {
+  std::swap(single_, other.single_);
   std::swap(block_, other.block_);
   std::swap(size_, other.size_);
   std::swap(first_, other.first_);

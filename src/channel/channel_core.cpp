@@ -221,7 +221,7 @@ void ChannelCore::abort_for_failure(const Error& error) {
   abort(error);
 }
 
-void ChannelCore::abort_for_memory(Completion* done) noexcept {
+[[gnu::noinline]] void ChannelCore::abort_for_memory(Completion* done) noexcept {
   const Error error = std::errc::not_enough_memory;
   if (is_open()) {
     inside_write_ = true;

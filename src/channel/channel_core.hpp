@@ -299,6 +299,8 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Stops reading while too much is `unsent`, and closes if the peer then takes nothing. Decoders
   /// obey that pause too, or one read of small requests for large replies could overflow the queue.
   void update_slow_peer(std::size_t unsent) {
+    // A writable channel is below the default mark.
+    if (!rare_ && writable.load(std::memory_order_relaxed) && !options().stop_reading_above) return;
     if (unsent > 0 || is_reading_stopped()) review_slow_peer(unsent);
   }
 
@@ -309,6 +311,11 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// Sets `output_closing_`, and turns the channel unwritable for good, without an event.
   void close_output() noexcept;
 
+  /// The cap leaves out the largest message, so it cannot refuse one that is alone.
+  [[nodiscard]] bool takes_any_lone_message() const noexcept {
+    return !rare_ && closes_on_overflow();
+  }
+
   /// Whether `max_pending_bytes` refuses a write of `size` bytes.
   [[nodiscard]] bool refuses(std::size_t size) noexcept;
   Error overflow(Completion& done);
@@ -316,6 +323,19 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// The first is for after a write. The second may also turn the channel writable.
   void check_high_mark();
   void update_writability();
+
+  /// What is left below the high mark beside `queued` bytes, or zero unless the channel is writable
+  /// and has told its handlers so. If there is room, those two have nothing to do.
+  [[nodiscard]] std::size_t publish_room(std::size_t queued) noexcept {
+    const std::size_t high = options().high_water_mark;
+    const std::size_t settled = queued + held_bytes();
+    const std::size_t pending = settled + posted_bytes_.load();
+    if (pending >= high || !reported_writable_ || !writable.load(std::memory_order_relaxed)) {
+      return 0;
+    }
+    published_room_.store(high - settled, std::memory_order_relaxed);
+    return high - pending;
+  }
 
   /// Has `resume_output` called once no handler is inside `write`, or at the end of the turn.
   void defer_output(bool until_end_of_turn);

@@ -67,7 +67,8 @@ void ChannelCore::close_output() noexcept {
   writable.store(false, std::memory_order_relaxed);
 }
 
-void ChannelCore::flush_if_due() {
+// A send overwrites the CPU's stack of return addresses, so each frame above it costs a stall.
+[[gnu::flatten]] void ChannelCore::flush_if_due() {
   if (!flush_due_ || flushing_ || aborting_ || closing || !was_active()) return;
   flush_due_ = false;
   // Closes the write window, since the next write has to mark the channel again.

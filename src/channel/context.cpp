@@ -59,12 +59,22 @@ Runnable detail::keep_handler(Context& ctx, Runnable on_removal) {
 }
 
 Context::Context(const detail::HandlerType& type) noexcept
-    : Invoker(nullptr), events_(type.events), type_(&type) {
-  if (type.read) read_ = type.read;
-  if (type.write) write_ = type.write;
-}
+    : Hop{.on_read = type.read ? type.read : &forward_read,
+          .on_write = type.write ? type.write : &forward_write},
+      Invoker(nullptr),
+      events_(type.events),
+      type_(&type) {}
 
 Context::~Context() = default;
+
+void Context::forward_read(Hop& self, void* value, const detail::MessageType* type) noexcept {
+  static_cast<Context&>(self).pass_read({value, type});
+}
+
+void Context::forward_write(Hop& self, void* value, const detail::MessageType* type,
+                            Completion& done) noexcept {
+  static_cast<Context&>(self).pass_write({value, type}, done);
+}
 
 Pipeline& Context::pipeline() const {
   check_thread("pipeline");
@@ -196,7 +206,7 @@ void Context::drop_extras() noexcept {
   (void)core().change_held_bytes(extras_->held_bytes, 0);
 }
 
-void Context::catch_exception() noexcept {
+[[gnu::noinline]] void Context::catch_exception() noexcept {
   const Error error = Error::from_current_exception();
   if ((events_ & bit(detail::Event::exception)) != 0) {
     deliver_exception(error);

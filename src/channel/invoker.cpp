@@ -56,7 +56,7 @@ detail::ChannelCore& Invoker::core() const noexcept {
   return static_cast<detail::ChannelCore&>(*state_);
 }
 
-void Invoker::stop_off_loop(const char* call) const noexcept {
+[[gnu::noinline]] void Invoker::stop_off_loop(const char* call) const noexcept {
   const bool is_pipeline = this == &core().pipeline();
   detail::wrong_thread((std::string(is_pipeline ? "Pipeline::" : "Context::") + call).c_str());
 }
@@ -69,15 +69,6 @@ Channel Invoker::channel() const {
 const EventLoop& Invoker::loop() const {
   check_thread("loop");
   return core().event_loop();
-}
-
-void Invoker::forward_read(Invoker& self, void* value, const detail::MessageType* type) noexcept {
-  self.pass_read({value, type});
-}
-
-void Invoker::forward_write(Invoker& self, void* value, const detail::MessageType* type,
-                            Completion& done) noexcept {
-  self.pass_write({value, type}, done);
 }
 
 void Invoker::pin(Completion& done) {
@@ -111,6 +102,10 @@ void Invoker::write_at_head(void* value, const detail::MessageType* type,
 }
 
 void Invoker::write_in_parts(std::span<const std::byte> prefix, Bytes body, Completion& done) {
+  if (body.size() <= detail::max_copied_write) {
+    return write(Buffer(prefix.size() + body.size()).write(prefix).write(body).freeze(),
+                 std::move(done));
+  }
   write(Bytes::copy_of(prefix));
   write(std::move(body), std::move(done));
 }

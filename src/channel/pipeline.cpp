@@ -92,21 +92,24 @@ void Pipeline::link(Context& ctx, Context* previous, Context* next) noexcept {
   ctx.next_ = next;
   (previous ? previous->next_ : next_) = &ctx;
   (next ? next->previous_ : previous_) = &ctx;
-  reroute(&ctx, &ctx);
-  reroute(previous, next);
+  const bool next_reads = next && (next->events_ & bit(Event::channel_read)) != 0;
+  const bool previous_writes = previous && (previous->events_ & bit(Event::write)) != 0;
+  ctx.reader_ = next && !next_reads ? next->reader_ : next;
+  ctx.writer_ = previous && !previous_writes ? previous->writer_ : previous;
+  reroute(ctx, &ctx, &ctx);
 }
 
 void Pipeline::unlink(Context& ctx) noexcept {
   (ctx.previous_ ? ctx.previous_->next_ : next_) = ctx.next_;
   (ctx.next_ ? ctx.next_->previous_ : previous_) = ctx.previous_;
-  reroute(ctx.previous_, ctx.next_);
+  reroute(ctx, ctx.reader_, ctx.writer_);
 
   // It keeps its links and only forwards, so an event that is in it, or gets to it from another
   // removed handler, finds its way back.
   ctx.removed_ = true;
   ctx.events_ = 0;
-  ctx.read_ = &forward_read;
-  ctx.write_ = &forward_write;
+  ctx.on_read = &Context::forward_read;
+  ctx.on_write = &Context::forward_write;
   ctx.reader_ = ctx.next_;
   ctx.writer_ = ctx.previous_;
   if (ctx.extras_ && ctx.extras_->lifeline) *ctx.extras_->lifeline = nullptr;
@@ -131,23 +134,19 @@ void Pipeline::show_to_removed(Context& added, Place place) noexcept {
   }
 }
 
-/// Renews `reader_` from `previous` towards the head, and `writer_` from `next` towards the tail,
-/// as far as the nearest handler that takes such messages itself.
-void Pipeline::reroute(Context* previous, Context* next) noexcept {
-  const auto or_pipeline = [this](Context* ctx) -> Invoker& {
-    if (ctx) return *ctx;
-    return *this;
+/// Sends the messages that `changed` takes to `reader` and `writer` from now on.
+void Pipeline::reroute(const Context& changed, detail::Hop* reader, detail::Hop* writer) noexcept {
+  const auto redirect = [&](Event event, Context* Invoker::*away, detail::Hop* Invoker::*link,
+                            detail::Hop* target) {
+    if ((changed.events_ & bit(event)) == 0) return;
+    for (Context* ctx = changed.*away; ctx; ctx = ctx->*away) {
+      ctx->*link = target;
+      if ((ctx->events_ & bit(event)) != 0) return;
+    }
+    this->*link = target;
   };
-  Context* const reader = or_pipeline(previous).next_with(Event::channel_read);
-  for (Context* ctx = previous;; ctx = ctx->previous_) {
-    or_pipeline(ctx).reader_ = reader;
-    if (!ctx || (ctx->events_ & bit(Event::channel_read)) != 0) break;
-  }
-  Context* const writer = or_pipeline(next).previous_with(Event::write);
-  for (Context* ctx = next;; ctx = ctx->next_) {
-    or_pipeline(ctx).writer_ = writer;
-    if (!ctx || (ctx->events_ & bit(Event::write)) != 0) break;
-  }
+  redirect(Event::channel_read, &Invoker::previous_, &Invoker::reader_, reader);
+  redirect(Event::write, &Invoker::next_, &Invoker::writer_, writer);
 }
 
 void Pipeline::notify_added(Context& ctx) noexcept {

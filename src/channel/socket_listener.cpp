@@ -9,13 +9,6 @@ namespace {
 /// The acceptor rests for longer. This keeps the loop from spinning if it never gets the error.
 constexpr Duration least_back_off = std::chrono::milliseconds(100);
 
-SocketOptions for_listener(SocketOptions options) {
-  options.reuse_address = options.reuse_address.value_or(true);
-  // Children would inherit these, and take them to be off unless their own options say otherwise.
-  options.no_delay = options.keep_alive = options.reset_on_close = false;
-  return options;
-}
-
 }  // namespace
 
 SocketListener::SocketListener(EventLoop loop, std::shared_ptr<const ChannelOptions> options,
@@ -25,6 +18,15 @@ SocketListener::SocketListener(EventLoop loop, std::shared_ptr<const ChannelOpti
       source_(std::move(source)),
       child_socket_(child_socket),
       back_off_(event_loop(), [this] { update_reading(); }) {}
+
+SocketOptions SocketListener::for_listener(SocketOptions options) const {
+  options.reuse_address = options.reuse_address.value_or(true);
+  // Children would inherit these, and take them to be off unless their own options say otherwise.
+  options.keep_alive = options.reset_on_close = false;
+  // Nearly every child wants this one, and inheriting it saves each a system call.
+  options.no_delay = child_socket_.no_delay;
+  return options;
+}
 
 Result<Address> SocketListener::listen(const Address& local) {
   Result<io::SocketPtr> opened = open_socket(loop().backend(), SocketSource(source_), local,
@@ -41,6 +43,10 @@ Result<Address> SocketListener::listen(const Address& local) {
   Result<Address> bound = outcome ? local_address_of(socket) : failure(outcome.error());
   if (bound) {
     socket_ = std::move(*opened);
+    // What a factory gives may have connections waiting, and a hook may have set anything.
+    if (socket_->passes_no_delay_on() && !source_.factory && !source_.hook) {
+      inherited_no_delay_ = child_socket_.no_delay;
+    }
   } else {
     file_.reset();
   }
@@ -66,6 +72,7 @@ Result<Descriptor> SocketListener::duplicate_socket() {
   Result<Descriptor> copy = io::duplicate(socket_->descriptor());
   if (!copy) return copy;
   socket_->prepare_to_share();
+  inherited_no_delay_.reset();
   if (file_) file_->leave_in_place();
   return copy;
 }
@@ -92,7 +99,8 @@ Result<void> SocketListener::apply_options(const ChannelOptions& changed) {
 }
 
 bool SocketListener::on_accepted(Descriptor socket, const Address& peer) {
-  return deliver(IncomingConnection{.socket = std::move(socket), .remote_address = peer});
+  return deliver(IncomingConnection{
+      .socket = std::move(socket), .remote_address = peer, .no_delay = inherited_no_delay_});
 }
 
 void SocketListener::on_burst_end() { pipeline().fire_channel_read_complete(); }

@@ -30,11 +30,13 @@ class SocketListener final : public Listener, private io::SocketEvents {
   void on_input_end(std::error_code error) override;
   void on_broken(std::error_code error) override;
 
+  [[nodiscard]] SocketOptions for_listener(SocketOptions options) const;
   void back_off(const Error& error);
   Result<void> bind_socket(io::Socket& socket, const Address& local);
 
   SocketSource source_;
   const SocketOptions child_socket_;
+  std::optional<bool> inherited_no_delay_;
   io::SocketPtr socket_;
   std::optional<io::SocketFile> file_;
   Timer back_off_;

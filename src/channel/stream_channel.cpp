@@ -9,9 +9,10 @@
 namespace seine::detail {
 
 StreamChannel::StreamChannel(EventLoop event_loop,
-                             std::shared_ptr<const ChannelOptions> child_options, Channel parent,
-                             IncomingConnection connection)
-    : ChannelCore(std::move(event_loop), std::move(child_options)), parent_(std::move(parent)) {
+                             std::shared_ptr<const ChannelOptions> child_options,
+                             ChannelCore& parent, IncomingConnection& connection)
+    : ChannelCore(std::move(event_loop), std::move(child_options)), parent_(&parent) {
+  parent.retain();
   socket_ = loop().backend().adopt(std::move(connection.socket), *this);
   accepted_ = true;
   const Address listening = parent_->local_address();
@@ -22,6 +23,8 @@ StreamChannel::StreamChannel(EventLoop event_loop,
   // The options were tried when the listener was bound, so only a dying socket refuses them.
   SocketOptions inherited = io::bound_socket_defaults;
   inherited.ipv6_only = options().socket.ipv6_only;
+  inherited.no_delay = connection.no_delay.value_or(!options().socket.no_delay);
+  if (inherited == options().socket) return;
   const Result<void> configured =
       socket_->configure(options().socket, &inherited, listening.family());
   if (!configured) log_failure(configured.error());

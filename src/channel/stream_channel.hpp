@@ -23,12 +23,10 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   StreamChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options, SocketSource source);
 
   /// A listener's child, which is active from the start.
-  StreamChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options, Channel parent,
-                IncomingConnection connection);
+  StreamChannel(EventLoop loop, std::shared_ptr<const ChannelOptions> options, ChannelCore& parent,
+                IncomingConnection& connection);
 
-  [[nodiscard]] ChannelCore* parent() const noexcept override {
-    return parent_ ? &parent_->core() : nullptr;
-  }
+  [[nodiscard]] ChannelCore* parent() const noexcept override { return parent_.get(); }
 
   void bind(const Address& local, Completion& done) override;
   void connect(const Address& remote, Completion& done) override;
@@ -57,6 +55,11 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
     SocketSource source;
     std::vector<std::unique_ptr<Attempt>> attempts;
     bool may_race = false;
+  };
+
+  /// A `Channel` that can be absent, in half the room of an optional one.
+  struct Release {
+    void operator()(ChannelCore* channel) const noexcept { channel->release(); }
   };
 
   /// What few connections need.
@@ -101,8 +104,9 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   OutboundQueue& queue() noexcept;
   bool enqueue(MessageRef message, Completion& done);
   bool enqueue_descriptors(Descriptors descriptors, Completion& done);
-  void open_window();
+  void open_window(std::size_t most);
   void send_early();
+  [[nodiscard]] bool can_send() noexcept { return !send_waiting_ && queue().sendable() > 0; }
   std::error_code send(io::SendTiming timing);
   bool wait_out(std::error_code error);
   void settle();
@@ -112,15 +116,15 @@ class StreamChannel final : public ChannelCore, private io::SocketEvents {
   void end_output();
   Extras& extras();
 
+  io::SocketPtr socket_;
+  [[no_unique_address]] OutboundQueue queue_;
   /// The socket is sending, or waiting for room, and `on_sent` will follow.
   bool send_waiting_ = false;
   /// Completions are running, so a flush from one only marks its bytes.
   bool settling_ = false;
-  io::SocketPtr socket_;
-  OutboundQueue queue_;
   std::unique_ptr<Connecting> connecting_;
   std::unique_ptr<Extras> extras_;
-  const std::optional<Channel> parent_;
+  const std::unique_ptr<ChannelCore, Release> parent_;
 };
 
 }  // namespace seine::detail

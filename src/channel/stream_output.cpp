@@ -27,20 +27,31 @@ OutboundQueue& StreamChannel::queue() noexcept {
   return queue_;
 }
 
-std::size_t StreamChannel::queued_bytes() noexcept {
+[[gnu::flatten]] std::size_t StreamChannel::queued_bytes() noexcept {
   return queue().unsettled() + queue_.entries() * entry_overhead +
          (extras_ ? extras_->inserts.extra_weight() : 0);
 }
 
 void StreamChannel::write(MessageRef message, Completion& done) {
   if (closing || output_closing_) return complete(done, failure(Errc::closed_channel));
-  if (!enqueue(message, done)) return;
+  if (message.type == message_type<Bytes> && queue_.is_idle() && !extras_ &&
+      takes_any_lone_message()) {
+    queue_.add(std::move(*static_cast<Bytes*>(message.value)), done);
+  } else if (!enqueue(message, done)) {
+    return;
+  }
   mark_unflushed();
+  const std::size_t queued = queued_bytes();
+  if (const std::size_t room = publish_room(queued); room > 0 && queued < early_send_bytes) {
+    return open_window(room);
+  }
   check_high_mark();
   // The event may have closed or flushed the channel.
   if (closing || output_closing_ || !is_flush_due()) return;
   if (queue().unflushed() >= early_send_bytes && options().auto_flush && was_active()) send_early();
-  open_window();
+  const std::size_t mark = writable.load(std::memory_order_relaxed) ? options().high_water_mark
+                                                                    : options().max_pending_bytes;
+  open_window(left_below(mark, pending_bytes()));
 }
 
 /// If it gives false, it has failed the write.
@@ -86,15 +97,27 @@ bool StreamChannel::enqueue_descriptors(Descriptors descriptors, Completion& don
   return held.has_value();
 }
 
-void StreamChannel::open_window() {
+void StreamChannel::open_window(std::size_t most) {
   // The next bytes have descriptors to take along.
   if (extras_ && extras_->inserts.is_holding()) return;
-  const std::size_t pending = pending_bytes();
-  const std::size_t mark = writable.load(std::memory_order_relaxed) ? options().high_water_mark
-                                                                    : options().max_pending_bytes;
   const std::span<std::byte> room = queue_.room();
   window_begin = room.data();
-  window_end = room.data() + std::min(room.size(), left_below(mark, pending));
+  window_end = room.data() + std::min(room.size(), most);
+}
+
+[[gnu::always_inline]] inline std::error_code StreamChannel::send(io::SendTiming timing) {
+  while (can_send()) {
+    if (extras_ && extras_->send_error) return extras_->send_error;
+    const std::uint64_t before = bytes_sent();
+    const io::Sent sent = extras_
+                              ? extras_->inserts.send(*socket_, queue_, timing)
+                              : socket_->send(queue_.pieces_to_send(), queue_.sendable(), timing);
+    queue_.consume(sent.count);
+    loop().counters().sent(bytes_sent() - before);
+    send_waiting_ = sent.waiting;
+    if (sent.error && !wait_out(sent.error)) return sent.error;
+  }
+  return {};
 }
 
 /// Only sends. Completions and events wait, since the writer may be in the middle of a message.
@@ -116,21 +139,6 @@ void StreamChannel::flush_queue() {
   resume_output();
 }
 
-std::error_code StreamChannel::send(io::SendTiming timing) {
-  while (!send_waiting_ && queue().sendable() > 0) {
-    if (extras_ && extras_->send_error) return extras_->send_error;
-    const std::uint64_t before = bytes_sent();
-    const io::Sent sent = extras_
-                              ? extras_->inserts.send(*socket_, queue_, timing)
-                              : socket_->send(queue_.pieces_to_send(), queue_.sendable(), timing);
-    queue_.consume(sent.count);
-    loop().counters().sent(bytes_sent() - before);
-    send_waiting_ = sent.waiting;
-    if (sent.error && !wait_out(sent.error)) return sent.error;
-  }
-  return {};
-}
-
 /// The socket stays writable through a shortage in the kernel, so only time can end the wait.
 bool StreamChannel::wait_out(std::error_code error) {
   if (!io::is_shortage(error)) return false;
@@ -145,10 +153,15 @@ void StreamChannel::resume_output() {
   if (!is_open()) return;
   if (settling_) return defer_output(true);
   if (write_depth > 0) return defer_output(false);
-  const std::error_code error = send(io::SendTiming::batched);
+  if (can_send()) {
+    if (const std::error_code error = send(io::SendTiming::batched)) {
+      settle();
+      if (is_open()) fail_send(error);
+      return;
+    }
+  }
   settle();
   if (!is_open()) return;
-  if (error) return fail_send(error);
   update_slow_peer(queue().sendable());
   if (closing || output_closing_) finish_draining();
 }
@@ -164,7 +177,7 @@ void StreamChannel::settle() {
     update_writability();
   }
   queue().settle_sent();
-  update_writability();
+  if (publish_room(queued_bytes()) == 0) update_writability();
   settling_ = false;
 }
 

@@ -4,6 +4,7 @@
 
 #include "bad_message.hpp"
 #include "fields.hpp"
+#include "write_head.hpp"
 #include "seine/channel/pipeline.hpp"
 #include "seine/http/rules.hpp"
 
@@ -133,10 +134,10 @@ void ClientCodec::require_room(const Context& ctx) const {
 }
 
 /// It throws only before it has changed anything.
-Buffer ClientCodec::encode_head(const RequestHead& head, const Request* whole, BodyPlan& plan) {
+void ClientCodec::send(Context& ctx, const RequestHead& head, Request* whole, Completion& done) {
   check_request(head);
   const Bytes* const body = whole ? &whole->body : nullptr;
-  plan = detail::declared_plan(head.headers, body);
+  BodyPlan plan = detail::declared_plan(head.headers, body);
   BodyPlan added;
   if (plan.framing == Framing::unstated) {
     if (whole ? !whole->trailers.empty() : usually_has_body(head.method)) {
@@ -152,26 +153,24 @@ Buffer ClientCodec::encode_head(const RequestHead& head, const Request* whole, B
                    .is_connect = head.method == "CONNECT",
                    .may_upgrade = head.headers.contains("upgrade"),
                    .closes = closes_});
-  Buffer out = detail::head_buffer(head.method.size() + head.target.size(), head.headers, body);
-  out.write(head.method.view()).write(" ").write(head.target.view()).write(" HTTP/1.1\r\n");
-  detail::declare(out.write(head.headers.to_wire()), added);
-  out.write("\r\n");
-  return out;
+  const std::string_view fields = head.headers.to_wire();
+  const auto put = [&](detail::Cursor& out) {
+    out.put(head.method.view()).put(" ").put(head.target.view()).put(" HTTP/1.1\r\n");
+    detail::declare(out.put(fields), added);
+  };
+  writer_.begin(ctx, head.method.size() + head.target.size() + fields.size(), put, plan, whole,
+                done);
 }
 
 void ClientCodec::write(Context& ctx, Request request, Completion&& done) {
   require_room(ctx);
   check_trailers(request.trailers);
-  BodyPlan plan;
-  Buffer head = encode_head(request.head, &request, plan);
-  writer_.write_whole(ctx, std::move(head), plan, std::move(request.body), request.trailers, done);
+  send(ctx, request.head, &request, done);
 }
 
 void ClientCodec::write(Context& ctx, RequestHead head, Completion&& done) {
   require_room(ctx);
-  BodyPlan plan;
-  Buffer encoded = encode_head(head, nullptr, plan);
-  writer_.begin(ctx, std::move(encoded), plan, done);
+  send(ctx, head, nullptr, done);
 }
 
 void ClientCodec::require_body(const Context& ctx) const {

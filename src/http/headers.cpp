@@ -28,23 +28,44 @@ constexpr std::size_t first_room = 128;
       .raise();
 }
 
-void check(const Field& field) {
+[[gnu::noinline]] void check(const Field& field) {
   if (!is_token(field.name) || detail::has_control(field.value)) refuse(field);
 }
 
 /// Never without memory, for which the static analyser would report writes through null.
 Buffer buffer_for(std::size_t size) { return Buffer(std::max(size, line_overhead)); }
 
-[[gnu::always_inline]] inline void append(Buffer& lines, const Field& field) {
-  const std::span name = std::as_bytes(std::span(field.name));
-  const std::span value = std::as_bytes(std::span(field.value));
-  const std::size_t size = name.size() + value.size() + line_overhead;
-  std::byte* const line = lines.prepare(size).data();
-  seine::detail::copy_bytes(line, name.data(), name.size());
-  std::memcpy(line + name.size(), ": ", 2);
-  seine::detail::copy_bytes(line + name.size() + 2, value.data(), value.size());
-  std::memcpy(line + size - 2, "\r\n", 2);
-  lines.commit(size);
+std::size_t line_size(const Field& field) noexcept {
+  return field.name.size() + field.value.size() + line_overhead;
+}
+
+/// Copies `text`, and gives what `flag` says of its characters.
+template <class Flag>
+[[gnu::always_inline]] inline detail::LaneFlags copy_flagged(std::byte* to, std::string_view text,
+                                                             Flag flag) noexcept {
+  const auto* from = reinterpret_cast<const std::byte*>(text.data());
+  const auto copy = [&] { seine::detail::copy_bytes(to, from, text.size()); };
+  // Apart, so that in each case one test of the size serves both the look and the copy.
+  if (text.size() >= 8 && text.size() < detail::lane_count) {
+    const detail::Lanes lanes = detail::sample(text);
+    return copy(), flag(lanes);
+  }
+  if (text.size() >= 4 && text.size() < 8) {
+    const detail::Lanes lanes = detail::sample(text);
+    return copy(), flag(lanes);
+  }
+  copy();
+  return detail::flags_any(text, flag) ? ~detail::LaneFlags{} : detail::LaneFlags{};
+}
+
+/// Writes the `line_size` bytes of its line, and says whether it is sure to be valid.
+[[gnu::always_inline]] inline bool put(std::byte* line, Field field) noexcept {
+  std::byte* const value = line + field.name.size() + 2;
+  const detail::LaneFlags doubts = copy_flagged(line, field.name, detail::unusual_in) |
+                                   copy_flagged(value, field.value, detail::unprintable_in);
+  std::memcpy(value - 2, ": ", 2);
+  std::memcpy(value + field.value.size(), "\r\n", 2);
+  return !detail::is_any(doubts) && !field.name.empty();
 }
 
 bool lies_in(std::string_view text, const Bytes& bytes) noexcept {
@@ -89,18 +110,9 @@ void for_each_value(std::string_view lines, std::string_view name, F use) {
 }  // namespace
 
 bool is_token(std::string_view text) noexcept {
-  const auto fits = [text](std::size_t at) -> unsigned {
-    return detail::token_characters[static_cast<unsigned char>(text[at])];
-  };
-  const std::size_t size = text.size();
-  if (size < 4) return size > 0 && (fits(0) & fits(size / 2) & fits(size - 1)) != 0;
-  // Four at a time and without a branch for each, since nearly every text passes.
-  const auto fit = [&](std::size_t at) {
-    return fits(at) & fits(at + 1) & fits(at + 2) & fits(at + 3);
-  };
-  unsigned all = fit(size - 4);
-  for (std::size_t at = 0; at + 4 < size; at += 4) all &= fit(at);
-  return all != 0;
+  if (text.empty()) return false;
+  return !detail::flags_any(text, detail::unusual_in) ||
+         detail::span_of(text, detail::token_characters) == text.size();
 }
 
 Field Headers::Iterator::operator*() const noexcept {
@@ -113,16 +125,18 @@ Headers::Iterator& Headers::Iterator::operator++() noexcept {
   return *this = Iterator({rest_.data() + line_size_, rest_.size() - line_size_});
 }
 
-Headers::Headers(std::initializer_list<Field> fields) {
+[[gnu::flatten]] Headers::Headers(std::initializer_list<Field> fields) {
   std::size_t size = 0;
-  for (const Field& field : fields) size += field.name.size() + field.value.size() + line_overhead;
+  for (const Field& field : fields) size += line_size(field);
   Buffer lines = buffer_for(size);
+  std::byte* line = lines.prepare(size).data();
+  lines.commit(size);
+  lines_ = lines.freeze();
   for (const Field& field : fields) {
-    check(field);
-    append(lines, field);
+    if (!put(line, field)) check(field);
+    line += line_size(field);
     known_ |= detail::classify(field.name);
   }
-  lines_ = lines.freeze();
 }
 
 std::optional<std::string_view> Headers::get(std::string_view name) const noexcept {
@@ -158,12 +172,13 @@ Headers& Headers::add(std::string_view name, std::string_view value) {
   const Field field{.name = name, .value = value};
   check(field);
   known_ |= detail::classify(name);
-  const std::size_t size = name.size() + value.size() + line_overhead;
+  const std::size_t size = line_size(field);
   // A field that is a view of the old lines keeps them until the end.
   const Bytes viewed = lies_in(name, lines_) || lies_in(value, lines_) ? lines_ : Bytes();
   Buffer lines =
       lines_.empty() ? buffer_for(std::max(size, first_room)) : Buffer(std::move(lines_), size);
-  append(lines, field);
+  put(lines.prepare(size).data(), field);
+  lines.commit(size);
   lines_ = lines.freeze();
   return *this;
 }

@@ -76,6 +76,10 @@ constexpr auto phrases = std::to_array<Phrase>({
 }  // namespace
 
 std::string_view RequestHead::path() const noexcept {
+  if (const std::string_view whole = target; whole.starts_with('/')) {
+    const bool has_query = detail::flags_any(whole, [](auto lanes) { return lanes == '?'; });
+    return has_query ? whole.substr(0, whole.find('?')) : whole;
+  }
   const auto [authority, rest] = detail::split_target(target);
   const std::string_view path = rest.substr(0, rest.find('?'));
   return path.empty() && !authority.empty() && method != "CONNECT" ? "/" : path;

@@ -59,7 +59,7 @@ void Reader::begin_body(Step without_length) {
     if ((facts_.known & content_length) != 0) {
       malformed("both Content-Length and Transfer-Encoding are given");
     }
-    if (facts_.version == Version::http_1_0) malformed("HTTP/1.0 has no Transfer-Encoding");
+    if (facts_.is_old) malformed("HTTP/1.0 has no Transfer-Encoding");
     if (!facts_.ends_chunked) malformed("chunked is not the last transfer coding");
     if (facts_.has_other_coding) malformed("no transfer coding but chunked is supported", 501);
     step_ = Step::chunk_line;

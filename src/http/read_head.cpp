@@ -1,6 +1,7 @@
 // Lines, start lines and fields, by RFC 9112.
 
 #include <algorithm>
+#include <cstring>
 
 #include "bad_message.hpp"
 #include "fields.hpp"
@@ -74,15 +75,17 @@ void Reader::skip_empty_lines(Bytes& input) {
   }
 }
 
-std::optional<std::string_view> Reader::read_start_line(Bytes& input) {
+[[gnu::noinline]] std::optional<std::string_view> Reader::read_start_line(Bytes& input) {
   skip_empty_lines(input);
   const auto line = next_line(input.view(), limits_.max_start_line, Part::start_line);
-  if (!line) return std::nullopt;
+  if (line) begin_fields();
+  return line;
+}
+
+void Reader::begin_fields() noexcept {
   facts_ = {};
   empty_lines_ = 0;
   fields_start_ = line_start_;
-  // NOLINTNEXTLINE(bugprone-optional-value-conversion): a whole copy would pass through memory.
-  return *line;
 }
 
 void Reader::parse_version(std::string_view text) {
@@ -93,10 +96,10 @@ void Reader::parse_version(std::string_view text) {
     malformed("the version is not HTTP's", text);
   }
   if (text[5] != '1') malformed("the version is not supported", text, 505);
-  if (text[7] == '0') facts_.version = Version::http_1_0;
+  facts_.is_old = text[7] == '0';
 }
 
-void Reader::parse_request_line(std::string_view line) {
+[[gnu::noinline]] void Reader::parse_request_line(std::string_view line) {
   first_word_ = span_of(line, token_characters);
   if (first_word_ == 0 || line.size() < first_word_ + version_size + 3 ||
       line[first_word_] != ' ' || line[line.size() - version_size - 1] != ' ') {
@@ -122,9 +125,71 @@ void Reader::parse_status_line(std::string_view line) {
   first_word_ = *status;
 }
 
+// The next two are for the lines that nearly every message is made of: whole, printable ASCII, and
+// valid. They leave any other to the general code, which alone refuses input.
+
+bool Reader::read_usual_request_line(std::string_view text) {
+  constexpr std::string_view ending = " HTTP/1.1\r\n";
+  if (text.size() < lane_count || scanned_ != 0) return false;
+  const LaneFlags others = outside<'A', 'Z'>(load<Lanes>(text.data()));
+  if (!is_any(others)) return false;
+  const std::size_t method = first_flagged(others);
+  if (method == 0 || text.size() < method + 1 + lane_count || text[method] != ' ' ||
+      text[method + 1] != '/' || text.starts_with("CONNECT ")) {
+    return false;
+  }
+  const std::size_t target_end = find_flagged(text, method + 1, outside<'!', '~'>);
+  const std::size_t end = target_end + ending.size();
+  if (end > std::min(text.size(), limits_.max_start_line) ||
+      std::memcmp(text.data() + target_end, ending.data(), ending.size()) != 0) {
+    return false;
+  }
+  first_word_ = method;
+  line_start_ = scanned_ = end;
+  begin_fields();
+  return true;
+}
+
+/// Says whether it has reached the empty line.
+bool Reader::read_usual_fields(std::string_view text) {
+  const char* const data = text.data();
+  const auto is_crlf = [&](std::size_t at) {
+    return at + crlf <= text.size() && std::memcmp(data + at, "\r\n", crlf) == 0;
+  };
+  std::size_t start = line_start_;
+  std::size_t room = limits_.max_header_count - field_count_;
+  for (; room > 0 && start + lane_count <= text.size() && data[start] != '\r'; --room) {
+    const std::size_t end = find_flagged(text, start, unprintable_in);
+    if (!is_crlf(end)) break;
+    const std::size_t colon = find_flagged(text, start, unusual_in);
+    if (colon == start || data[colon] != ':') break;
+    if (const Known name = classify({data + start, colon - start}); name != other) {
+      // The colon and the CR stop these two.
+      const char* first = data + colon + 1;
+      const char* last = data + end;
+      while (last[-1] == ' ') --last;
+      while (*first == ' ') ++first;
+      note_field(name, {std::min(first, last), last});
+    }
+    start = end + crlf;
+  }
+  field_count_ = limits_.max_header_count - room;
+  const bool has_ended = is_crlf(start);
+  line_start_ = scanned_ = has_ended ? start + crlf : start;
+  return has_ended;
+}
+
 /// Says whether it has reached the empty line.
 bool Reader::read_fields(std::string_view text) {
   const std::size_t limit = fields_start_ + limits_.max_header_bytes + crlf;
+  if (scanned_ == line_start_ && step_ == Step::head && read_usual_fields(text.substr(0, limit)))
+      [[likely]] {
+    return true;
+  }
+  return read_any_fields(text, limit);
+}
+
+[[gnu::noinline]] bool Reader::read_any_fields(std::string_view text, std::size_t limit) {
   while (const std::optional<std::string_view> line = next_line(text, limit, Part::fields)) {
     if (line->empty()) return true;
     if (++field_count_ > limits_.max_header_count) {
@@ -143,11 +208,17 @@ void Reader::note_field(std::uint32_t name, std::string_view value) {
   facts_.known |= name;
   if (name == host) {
     facts_.has_bad_host |= is_repeated || !is_authority(value);
-  } else if (name == connection) {
-    if (value.size() == keep_alive.size() && is_named(value, keep_alive)) [[likely]] {
-      facts_.says_keep_alive = true;
-      return;
-    }
+  } else if (name == connection && value.size() == keep_alive.size() &&
+             is_named(value, keep_alive)) {
+    facts_.says_keep_alive = true;
+  } else {
+    note_rarer_field(name, value, is_repeated);
+  }
+}
+
+[[gnu::noinline]] void Reader::note_rarer_field(std::uint32_t name, std::string_view value,
+                                                bool is_repeated) {
+  if (name == connection) {
     for_each_element(value, [this](std::string_view option) {
       facts_.says_close |= equals_ignoring_case(option, "close");
       facts_.says_keep_alive |= equals_ignoring_case(option, keep_alive);
@@ -185,16 +256,15 @@ Headers Reader::take_fields(Bytes& input) {
   return HeadersAccess::adopt(std::move(lines), step_ == Step::head ? facts_.known : ~0U);
 }
 
-// Flattened, since a line that is returned as an optional passes through memory.
 [[gnu::flatten]] std::optional<RequestHead> Reader::read_request(Bytes& input) {
-  if (fields_start_ == 0) {
+  if (fields_start_ == 0 && !read_usual_request_line(input.view())) {
     const std::optional<std::string_view> line = read_start_line(input);
     if (!line) return std::nullopt;
     parse_request_line(*line);
   }
   if (!read_fields(input.view())) return std::nullopt;
 
-  const bool is_old = facts_.version == Version::http_1_0;
+  const bool is_old = facts_.is_old;
   if (facts_.has_bad_host) malformed("Host is given twice, or is not a host and a port");
   if ((facts_.known & host) == 0 && !is_old) malformed("Host is missing");
   if (facts_.expects_other && !is_old) malformed("only 100-continue can be expected", 417);
@@ -208,7 +278,7 @@ Headers Reader::take_fields(Bytes& input) {
       RequestHead{.method = input.slice(0, first_word_),
                   .target = input.slice(first_word_ + 1, target_end - first_word_ - 1),
                   .headers = take_fields(input),
-                  .version = facts_.version};
+                  .version = facts_.version()};
   begin_body(Step::end);
   return head;
 }
@@ -228,7 +298,7 @@ std::optional<ResponseHead> Reader::read_response(Bytes& input) {
   return ResponseHead{.status = static_cast<int>(first_word_),
                       .headers = take_fields(input),
                       .reason = std::move(reason),
-                      .version = facts_.version};
+                      .version = facts_.version()};
 }
 
 }  // namespace seine::http::detail

@@ -17,6 +17,12 @@ constexpr bool is_control(char c) noexcept {
   return (static_cast<unsigned char>(c) < 0x20 && c != '\t') || c == 0x7f;
 }
 
+/// Whether any of eight bytes is below 0x20, which a tab is too, or is 0x7f.
+constexpr bool may_have_control(std::uint64_t word) noexcept {
+  constexpr std::uint64_t ones = 0x0101010101010101;
+  return (((word - ones * 0x20) | ((word ^ (ones * 0x7f)) - ones)) & ~word & (ones * 0x80)) != 0;
+}
+
 #ifdef __x86_64__
 
 /// A bit for each control character among 32.
@@ -97,6 +103,11 @@ FindControl fastest_find_control() noexcept {
 #else
   return &find_control_portably;
 #endif
+}
+
+std::size_t find_control(std::string_view text, std::size_t from) noexcept {
+  static const FindControl chosen = fastest_find_control();
+  return chosen(text, from);
 }
 
 }  // namespace seine::http::detail

@@ -35,7 +35,7 @@ void ServerCodec::decode_head(Context& ctx, Bytes& input) {
   std::optional<RequestHead> head = reader_.read_request(input);
   if (!head) return;
   const detail::Facts& facts = reader_.facts();
-  const bool is_old = facts.version == Version::http_1_0;
+  const bool is_old = facts.is_old;
   exchange_ = {.is_head = head->method == "HEAD",
                .is_connect = head->method == "CONNECT",
                .is_old = is_old,
@@ -43,8 +43,9 @@ void ServerCodec::decode_head(Context& ctx, Bytes& input) {
                .continue_due = facts.expects_continue && !is_old && !reader_.is_at_end(),
                .closes = facts.closes() || draining_};
   reply_ = Reply::awaited;
-  decode_again();
   emit(ctx, std::move(*head));
+  if (reader_.is_at_end() && !finished_ && may_go_on(ctx)) return end_request(ctx);
+  decode_again();
 }
 
 void ServerCodec::decode_body(Context& ctx, Bytes& input) {
@@ -58,6 +59,11 @@ void ServerCodec::decode_body(Context& ctx, Bytes& input) {
     }
     if (!reader_.is_at_end()) return;
   }
+  end_request(ctx);
+}
+
+void ServerCodec::end_request(Context& ctx) {
+  progressed_ = true;
   exchange_.continue_due = false;
   emit(ctx, reader_.take_end());
   // Only now, so that a handler that switches protocols here can still pause, or start TLS.

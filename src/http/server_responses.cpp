@@ -1,9 +1,9 @@
 // How a server writes responses.
 
-#include <array>
 #include <string>
 
 #include "fields.hpp"
+#include "write_head.hpp"
 #include "scan.hpp"
 #include "seine/http/date.hpp"
 #include "seine/http/rules.hpp"
@@ -20,17 +20,31 @@ constexpr std::size_t max_dropped = std::size_t{1} << 20;
 
 bool is_interim(int status) noexcept { return status < 200 && status != 101; }
 
-/// The status line and the fields.
-Buffer begin_head(const ResponseHead& head, const Bytes* whole) {
-  const std::string_view reason =
-      head.reason.empty() ? reason_phrase(head.status) : head.reason.view();
-  const auto digit = [&](int place) { return static_cast<char>('0' + (head.status / place % 10)); };
-  const std::array status{digit(100), digit(10), digit(1), ' '};
-  Buffer out = detail::head_buffer(reason.size(), head.headers, whole);
-  out.write("HTTP/1.1 ").write(std::string_view(status.data(), status.size()));
-  out.write(reason).write("\r\n").write(head.headers.to_wire());
-  return out;
-}
+/// The status line and the fields of a head.
+class HeadStart {
+ public:
+  explicit HeadStart(const ResponseHead& head) noexcept
+      : status_(head.status), reason_(head.reason), fields_(head.headers.to_wire()) {
+    if (reason_.empty() && status_ != 200) reason_ = reason_phrase(status_);
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return reason_.size() + fields_.size(); }
+
+  [[gnu::always_inline]] void operator()(detail::Cursor& out) const noexcept {
+    if (status_ == 200 && reason_.empty()) {
+      out.put("HTTP/1.1 200 OK\r\n");
+    } else {
+      out.put("HTTP/1.1 ").put(static_cast<std::uint64_t>(status_));
+      out.put(" ").put(reason_).put("\r\n");
+    }
+    out.put(fields_);
+  }
+
+ private:
+  int status_;
+  std::string_view reason_;
+  std::string_view fields_;
+};
 
 void remove_framing(Headers& headers) {
   headers.remove("content-length").remove("transfer-encoding");
@@ -62,7 +76,8 @@ void ServerCodec::write_interim(Context& ctx, ResponseHead& head, Completion& do
   // HTTP/1.0 has none.
   if (exchange_.is_old) return ctx.write(Bytes(), std::move(done));
   remove_framing(head.headers);
-  ctx.write(begin_head(head, nullptr).write("\r\n").freeze(), std::move(done));
+  const HeadStart start(head);
+  detail::write_head(ctx, start.size(), start, {}, std::move(done));
 }
 
 void ServerCodec::send_continue(Context& ctx) {
@@ -71,14 +86,18 @@ void ServerCodec::send_continue(Context& ctx) {
   ctx.write_and_flush(Bytes::from_static("HTTP/1.1 100 Continue\r\n\r\n"));
 }
 
-/// Settles the framing and the connection's fate. It throws only before it has changed anything.
-Buffer ServerCodec::encode_head(ResponseHead& head, const Response* whole, BodyPlan& plan) {
+/// Settles the framing and the connection's fate, and writes. It refuses a response only before it
+/// has changed anything.
+[[gnu::always_inline]] inline void ServerCodec::send(Context& ctx, ResponseHead& head,
+                                                     Response* whole, Completion& done) {
   const bool switches = head.status == 101 || (exchange_.is_connect && head.status / 100 == 2);
   const bool has_no_length = switches || head.status == 204;
   const bool has_no_body = has_no_length || head.status == 304 || exchange_.is_head;
   const Bytes* const body = whole && !has_no_body ? &whole->body : nullptr;
   if (has_no_length) remove_framing(head.headers);
-  plan = detail::declared_plan(head.headers, body);
+  const std::uint32_t known = detail::HeadersAccess::known(head.headers);
+  BodyPlan plan;
+  if (known != 0) plan = detail::declared_plan(head.headers, body);
   if (exchange_.is_old && plan.framing == Framing::chunked) {
     remove_framing(head.headers);
     plan = {};
@@ -95,7 +114,6 @@ Buffer ServerCodec::encode_head(ResponseHead& head, const Response* whole, BodyP
     }
   }
 
-  const std::uint32_t known = detail::HeadersAccess::known(head.headers);
   const bool says_close =
       (known & detail::connection) != 0 && head.headers.has_token("connection", "close");
   // A client that has had no 100 may or may not send the body, and one whose CONNECT is refused may
@@ -108,29 +126,31 @@ Buffer ServerCodec::encode_head(ResponseHead& head, const Response* whole, BodyP
   const bool adds_connection = !switches && !says_close && (exchange_.closes || exchange_.is_old);
   if (adds_connection) head.headers.remove("connection");
 
-  Buffer out = begin_head(head, body);
-  if (options_.add_date && (known & detail::date) == 0) {
-    out.write("Date: ").write(current_date()).write("\r\n");
-  }
-  if (adds_framing) detail::declare(out, plan);
-  if (has_no_body) plan = {.framing = Framing::dropped};
-  if (adds_connection) {
-    out.write(exchange_.closes ? "Connection: close\r\n" : "Connection: keep-alive\r\n");
-  }
-  out.write("\r\n");
-  return out;
+  const HeadStart start(head);
+  const bool adds_date = options_.add_date && (known & detail::date) == 0;
+  const std::string_view date = adds_date ? current_date() : "";
+  const auto put = [&](detail::Cursor& out) __attribute__((always_inline)) {
+    start(out);
+    if (adds_date) out.put("Date: ").put(date).put("\r\n");
+    if (adds_framing) detail::declare(out, plan);
+    if (adds_connection) {
+      out.put(exchange_.closes ? "Connection: close\r\n" : "Connection: keep-alive\r\n");
+    }
+  };
+  reply_ = whole ? Reply::sending : Reply::in_body;
+  const BodyPlan sent{.framing = has_no_body ? Framing::dropped : plan.framing,
+                      .length = plan.length};
+  writer_.begin(ctx, start.size(), put, sent, whole, done);
 }
 
-void ServerCodec::write(Context& ctx, Response response, Completion&& done) {
-  require_awaited(ctx, response.head);
+void ServerCodec::write(Context& ctx, Response&& response, Completion&& done) {
+  const bool is_usual =
+      reply_ == Reply::awaited && response.head.status == 200 && response.head.reason.empty();
+  if (!is_usual) require_awaited(ctx, response.head);
   if (is_interim(response.head.status)) return write_interim(ctx, response.head, done);
   if (!response.trailers.empty()) check_trailers(response.trailers);
   if (exchange_.continue_due && response.head.status == 101) send_continue(ctx);
-  BodyPlan plan;
-  Buffer head = encode_head(response.head, &response, plan);
-  reply_ = Reply::sending;
-  writer_.write_whole(ctx, std::move(head), plan, std::move(response.body), response.trailers,
-                      done);
+  send(ctx, response.head, &response, done);
   end_response(ctx);
 }
 
@@ -139,11 +159,8 @@ void ServerCodec::write(Context& ctx, ResponseHead head, Completion&& done) {
   if (is_interim(head.status)) return write_interim(ctx, head, done);
   // A success that begins this early is going to use the body.
   if (exchange_.continue_due && head.status < 300) send_continue(ctx);
-  BodyPlan plan;
-  Buffer encoded = encode_head(head, nullptr, plan);
-  reply_ = Reply::in_body;
   dropped_ = 0;
-  writer_.begin(ctx, std::move(encoded), plan, done);
+  send(ctx, head, nullptr, done);
   if (writer_.is_dropping()) note_activity(ctx);
 }
 
@@ -187,7 +204,7 @@ void ServerCodec::end_response(Context& ctx) {
     reply_ = Reply::none;
     // Within a burst, its end reads the clock once for all its requests.
     if (!progressed_) note_activity(ctx);
-    advance(ctx);
+    if (!reader_.is_at_end()) advance(ctx);
   };
   if (exchange_.switches || finished_ || (ctx.is_writable() && !exchange_.sent_file)) {
     return go_on();

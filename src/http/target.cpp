@@ -22,7 +22,7 @@ TargetParts split_target(std::string_view target) noexcept {
   return {.authority = target.substr(0, end), .rest = target.substr(end)};
 }
 
-bool is_authority(std::string_view text) noexcept {
+[[gnu::noinline]] bool is_any_authority(std::string_view text) noexcept {
   if (text.starts_with(':') || text.starts_with("[]")) return false;
   if (text.starts_with('[')) {
     text.remove_prefix(1 + span_of(text.substr(1), literal_characters));
@@ -35,14 +35,9 @@ bool is_authority(std::string_view text) noexcept {
   return text.empty() || (text.front() == ':' && std::ranges::all_of(text.substr(1), is_digit));
 }
 
-bool fits_method(std::string_view target, std::string_view method) noexcept {
-  if (method == "CONNECT") {
-    return is_authority(target) && target.rfind(':') < target.size() - 1 && !target.ends_with(']');
-  }
-  if (target.starts_with('/')) return true;
-  if (target == "*") return method == "OPTIONS";
+[[gnu::noinline]] bool is_absolute(std::string_view target) noexcept {
   const std::string_view authority = split_target(target).authority;
-  return scheme_size(target) > 0 && !authority.empty() && is_authority(authority);
+  return scheme_size(target) > 0 && !authority.empty() && is_any_authority(authority);
 }
 
 }  // namespace seine::http::detail

@@ -12,31 +12,17 @@
 namespace seine::http::detail {
 namespace {
 
-/// Up to this size, a body is copied behind what frames it, which costs less than another write.
-constexpr std::size_t max_joined = 768;
-
 [[noreturn]] void refuse(const std::string& why) { Error(Errc::invalid_argument, why).raise(); }
 
-Buffer& write_number(Buffer& out, std::uint64_t number, int base) {
-  std::array<char, 20> digits;
-  const char* const end = std::to_chars(digits.begin(), digits.end(), number, base).ptr;
+Buffer& write_hex(Buffer& out, std::uint64_t number) {
+  std::array<char, 16> digits;
+  const char* const end = std::to_chars(digits.begin(), digits.end(), number, 16).ptr;
   return out.write(std::string_view(digits.data(), end));
 }
 
 /// A completion goes through the queue even without bytes, so that it waits for those before it.
 void write_nothing(Context& ctx, Completion& done) {
   if (done) ctx.write(Bytes(), std::move(done));
-}
-
-/// A full channel may refuse a write and stay open. The peer would then take what follows for the
-/// missing part.
-void close_if_refused(Context& ctx, Completion& done) {
-  if (ctx.is_writable() || ctx.channel().options().close_on_overflow) [[likely]] {
-    return;
-  }
-  done.tap([&ctx](const Result<void>& outcome) {
-    if (!outcome) end_broken(ctx);
-  });
 }
 
 }  // namespace
@@ -68,24 +54,11 @@ BodyPlan declared_plan(const Headers& headers, const Bytes* whole) {
   return plan;
 }
 
-void declare(Buffer& head, const BodyPlan& plan) {
-  if (plan.framing == Framing::sized) {
-    write_number(head.write("Content-Length: "), plan.length, 10).write("\r\n");
-  } else if (plan.framing == Framing::chunked) {
-    head.write("Transfer-Encoding: chunked\r\n");
-  }
-}
-
-Buffer head_buffer(std::size_t start_line, const Headers& headers, const Bytes* whole) {
-  constexpr std::size_t additions = 128;
-  const std::size_t body = whole && whole->size() <= max_joined ? whole->size() : 0;
-  return Buffer(start_line + headers.to_wire().size() + additions + body);
-}
-
-void Writer::begin(Context& ctx, Buffer head, const BodyPlan& plan, Completion& done) {
-  plan_ = plan;
-  close_if_refused(ctx, done);
-  ctx.write(head.freeze(), std::move(done));
+[[gnu::noinline]] void Writer::watch_for_refusal(Context& ctx, Completion& done) {
+  if (ctx.channel().options().close_on_overflow) return;
+  done.tap([&ctx](const Result<void>& outcome) {
+    if (!outcome) end_broken(ctx);
+  });
 }
 
 template <class Piece>
@@ -108,7 +81,7 @@ Result<void> Writer::write_piece(Context& ctx, Piece piece, std::uint64_t size, 
     return {};
   }
   Buffer chunk(size <= max_joined ? size + 8 : 20);
-  write_number(chunk, size, 16).write("\r\n");
+  write_hex(chunk, size).write("\r\n");
   if constexpr (std::is_same_v<Piece, Bytes>) {
     if (size <= max_joined) {
       ctx.write(chunk.write(piece).write("\r\n").freeze(), std::move(done));
@@ -152,25 +125,13 @@ Result<void> Writer::end(Context& ctx, const Headers& trailers, Completion& done
   return {};
 }
 
-void Writer::write_whole(Context& ctx, Buffer head, const BodyPlan& plan, Bytes body,
-                         const Headers& trailers, Completion& done) {
-  if (plan.framing == Framing::chunked) {
-    ctx.write(head.freeze());
-    plan_ = plan;
-    Completion none;
-    (void)write(ctx, std::move(body), none);
-    (void)end(ctx, trailers, done);
-    return;
-  }
-  close_if_refused(ctx, done);
-  if (plan.framing == Framing::dropped) {
-    ctx.write(head.freeze(), std::move(done));
-  } else if (body.size() <= max_joined) {
-    ctx.write(head.write(body).freeze(), std::move(done));
-  } else {
-    ctx.write(head.freeze());
-    ctx.write(std::move(body), std::move(done));
-  }
+void Writer::write_rest(Context& ctx, const BodyPlan& plan, Bytes& body, const Headers& trailers,
+                        Completion& done) {
+  if (plan.framing != Framing::chunked) return ctx.write(std::move(body), std::move(done));
+  plan_ = plan;
+  Completion none;
+  (void)write(ctx, std::move(body), none);
+  (void)end(ctx, trailers, done);
 }
 
 void end_broken(Context& ctx) {

@@ -149,6 +149,9 @@ class Socket {
   /// The bytes that the kernel has taken and the peer has not acknowledged, if it tells.
   [[nodiscard]] virtual std::optional<std::size_t> unacknowledged() const = 0;
 
+  /// For a listener: whether what it accepts has its own `no_delay`.
+  [[nodiscard]] virtual bool passes_no_delay_on() const noexcept { return false; }
+
   /// For a listener that gets a duplicate. From now on, it takes no connection ahead of its turn.
   virtual void prepare_to_share() noexcept {}
 

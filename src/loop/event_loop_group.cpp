@@ -75,6 +75,7 @@ const EventLoop* detail::LoopSet::callers() const {
 const EventLoop& detail::LoopSet::next() {
   if (chooser_) return loop_at(loops_, chooser_(loops_));
   const std::size_t size = loops_.size();
+  if (size == 1) return loops_.front();
   const std::size_t turn = turn_.fetch_add(1, std::memory_order_relaxed);
   return loops_[std::has_single_bit(size) ? turn & (size - 1) : turn % size];
 }

@@ -73,7 +73,14 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   }
 
   [[nodiscard]] EventLoop handle() { return EventLoop(shared_from_this()); }
-  [[nodiscard]] TimePoint now() const noexcept { return backend_->now(); }
+
+  /// On the loop it also dates the timers, so that whoever goes by this clock sees them in order.
+  [[nodiscard]] TimePoint now() const noexcept {
+    const TimePoint time = backend_->now();
+    if (in_loop() && timers_.has_undated()) timers_.date(time);
+    return time;
+  }
+
   [[nodiscard]] io::Backend& backend() const noexcept { return *backend_; }
   [[nodiscard]] const LoopOptions& options() const noexcept { return options_; }
   [[nodiscard]] OffloadCore& offload() const noexcept { return *offload_; }
@@ -217,6 +224,9 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   bool run_tasks(TimePoint deadline);
   bool run_one_task() noexcept;
   bool run_one_timer() noexcept;
+  void date_timers() const noexcept {
+    if (timers_.has_undated()) (void)now();
+  }
   void add_tail_task(Runnable&& task);
   bool run_tail_tasks();
   bool run_coroutines() noexcept;
@@ -259,7 +269,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   alignas(64) LoopCounters counters_;
 
   // The loop's own.
-  alignas(64) TimerHeap timers_;
+  alignas(64) mutable TimerHeap timers_;
   std::optional<DueTimers> due_timers_;
   std::vector<Runnable> tail_tasks_;
   std::vector<Runnable> running_tail_tasks_;

@@ -67,6 +67,7 @@ bool LoopCore::take_turn(TimePoint limit) {
   // Unless a user's code comes between, the next sleep or turn ends this one with its own reading.
   if (!watchdog_ || options_.select_strategy) counters_.meter.end_turn(now());
 
+  date_timers();
   in_turn_ = false;
   current_loop = outer;
   return !queue_closed_;
@@ -94,6 +95,7 @@ bool LoopCore::select(TimePoint limit) {
       while (chosen == Select::restart) chosen = options_.select_strategy(has_work());
       choice = chosen;
     });
+    date_timers();
   }
   if (choice == Select::poll) return wait({});
 

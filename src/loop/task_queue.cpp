@@ -18,6 +18,10 @@ TaskQueue::~TaskQueue() {
   delete spare_.load();
 }
 
+#ifdef __x86_64__
+// Without this, the prefetch is one for reading.
+[[gnu::target("prfchw")]]
+#endif
 bool TaskQueue::push(Runnable& task, bool counted) {
   std::unique_ptr<Segment> next;
   for (std::uint64_t tail = tail_.load(std::memory_order_acquire); (tail & closed) == 0;) {
@@ -38,6 +42,10 @@ bool TaskQueue::push(Runnable& task, bool counted) {
       segment->next = next.release();
       tail_segment_.store(segment->next, std::memory_order_release);
       tail_.fetch_add(1);
+    }
+    // The consumer had these lines last, and the next claims would each wait for one.
+    if (offset + prefetch_distance < slot_count) {
+      __builtin_prefetch(&segment->slots[offset + prefetch_distance], /*for_writing=*/1);
     }
     Slot& slot = segment->slots[offset];
     std::construct_at(&slot.task, std::move(task));

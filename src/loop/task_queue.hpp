@@ -46,6 +46,7 @@ class TaskQueue {
   static constexpr std::uint64_t closed = std::uint64_t{1} << 63;
   static constexpr std::uint64_t lap = 256;
   static constexpr std::uint64_t slot_count = lap - 1;
+  static constexpr std::uint64_t prefetch_distance = 8;
 
   static constexpr std::uint64_t tasks_before(std::uint64_t position) noexcept {
     return position - position / lap;

@@ -25,7 +25,14 @@ Timer::~Timer() {
   if (home_) *home_ = nullptr;
 }
 
-void Timer::arm(Duration delay) { arm_at(deadline_after(loop_for("Timer::arm").now(), delay)); }
+void Timer::arm(Duration delay) {
+  // Beside this, the rest of a turn is next to nothing.
+  constexpr Duration long_delay = std::chrono::seconds(1);
+  detail::LoopCore& loop = loop_for("Timer::arm");
+  if (loop.has_stopped()) return;
+  if (delay >= long_delay && loop.is_in_turn()) return loop.timers().arm_undated(*this, delay);
+  loop.timers().arm(*this, deadline_after(loop.now(), delay));
+}
 
 void Timer::arm_at(TimePoint deadline) {
   detail::LoopCore& loop = loop_for("Timer::arm_at");

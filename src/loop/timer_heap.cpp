@@ -7,43 +7,59 @@ namespace seine::detail {
 void TimerHeap::arm(TimerNode& node, TimePoint deadline) {
   const Entry entry{
       .deadline = std::max(deadline, floor_), .arrival = next_arrival_++, .node = &node};
-  if (node.is_armed()) return place(node.index_, entry);
+  if (node.index_ < dated_) return place(node.index_, entry);
+  disarm(node);
   entries_.push_back(entry);
   size_.add();
-  place(entries_.size() - 1, entry);
+  if (dated_ + 1 < entries_.size()) put(entries_.size() - 1, entries_[dated_]);
+  place(dated_++, entry);
+}
+
+void TimerHeap::arm_undated(TimerNode& node, Duration delay) {
+  disarm(node);
+  entries_.push_back({.deadline = TimePoint(delay), .arrival = next_arrival_++, .node = &node});
+  node.index_ = static_cast<std::uint32_t>(entries_.size() - 1);
+  size_.add();
 }
 
 void TimerHeap::disarm(TimerNode& node) noexcept {
   if (!node.is_armed()) return;
-  const std::size_t index = std::exchange(node.index_, TimerNode::unarmed);
-  const Entry last = entries_.back();
+  std::size_t hole = std::exchange(node.index_, TimerNode::unarmed);
+  if (hole < dated_) {
+    if (hole < --dated_) place(hole, entries_[dated_]);
+    hole = dated_;
+  }
+  if (hole + 1 < entries_.size()) put(hole, entries_.back());
   entries_.pop_back();
   size_.subtract();
-  if (index < entries_.size()) place(index, last);
+}
+
+void TimerHeap::date(TimePoint now) noexcept {
+  while (has_undated()) {
+    Entry entry = entries_[dated_];
+    entry.deadline = deadline_after(now, entry.deadline.time_since_epoch());
+    place(dated_++, entry);
+  }
 }
 
 void TimerHeap::place(std::size_t index, Entry entry) noexcept {
   constexpr std::size_t arity = 4;
-  const auto fill = [&](const Entry& with) {
-    entries_[index] = with;
-    with.node->index_ = static_cast<std::uint32_t>(index);
-  };
   while (index > 0 && entry < entries_[(index - 1) / arity]) {
-    fill(entries_[(index - 1) / arity]);
+    put(index, entries_[(index - 1) / arity]);
     index = (index - 1) / arity;
   }
-  while (index * arity + 1 < entries_.size()) {
+  while (index * arity + 1 < dated_) {
     const std::size_t first_child = index * arity + 1;
     std::size_t least = first_child;
-    for (std::size_t child = first_child + 1;
-         child < std::min(first_child + arity, entries_.size()); ++child) {
+    for (std::size_t child = first_child + 1; child < std::min(first_child + arity, dated_);
+         ++child) {
       if (entries_[child] < entries_[least]) least = child;
     }
     if (!(entries_[least] < entry)) break;
-    fill(entries_[least]);
+    put(index, entries_[least]);
     index = least;
   }
-  fill(entry);
+  put(index, entry);
 }
 
 }  // namespace seine::detail

@@ -12,6 +12,9 @@ namespace seine::detail {
 
 /// Armed timers, by deadline and then by arrival. A 4-ary heap that holds the keys itself, so that
 /// sifting stays within its own cache lines.
+///
+/// Behind the heap lie the undated timers, which have a delay and no deadline yet. Most of those are
+/// cancelled or armed again before they get one, and so cost no reading of the clock and no sifting.
 class TimerHeap {
  public:
   struct Entry {
@@ -29,7 +32,13 @@ class TimerHeap {
 
   /// Adds the node, or moves it if it is armed. If it throws `std::bad_alloc`, nothing has changed.
   void arm(TimerNode& node, TimePoint deadline);
+  void arm_undated(TimerNode& node, Duration delay);
   void disarm(TimerNode& node) noexcept;
+
+  [[nodiscard]] bool has_undated() const noexcept { return dated_ < entries_.size(); }
+
+  /// Counts the delays of the undated timers from `now`.
+  void date(TimePoint now) noexcept;
 
   /// From now on, arming for a time before `floor` arms for `floor`.
   void set_floor(TimePoint floor) noexcept { floor_ = floor; }
@@ -42,15 +51,23 @@ class TimerHeap {
   [[nodiscard]] std::span<const Entry> entries() const noexcept { return entries_; }
   [[nodiscard]] std::uint64_t next_arrival() const noexcept { return next_arrival_; }
 
+  /// Of those that are dated.
   [[nodiscard]] TimePoint next_deadline() const noexcept {
-    return empty() ? TimePoint::max() : first().deadline;
+    return dated_ == 0 ? TimePoint::max() : first().deadline;
   }
 
  private:
   /// Moves the hole at `index` to where `entry` belongs, and fills it.
   void place(std::size_t index, Entry entry) noexcept;
 
+  void put(std::size_t index, const Entry& entry) noexcept {
+    entries_[index] = entry;
+    entry.node->index_ = static_cast<std::uint32_t>(index);
+  }
+
   std::vector<Entry> entries_;
+  /// How many of them form the heap.
+  std::size_t dated_ = 0;
   Counter size_;
   std::uint64_t next_arrival_ = 0;
   TimePoint floor_ = TimePoint::min();

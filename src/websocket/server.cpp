@@ -123,16 +123,14 @@ ServerHandler::ServerHandler(ServerOptions options, Initializer initializer)
 }
 
 bool ServerHandler::is_for_me(const http::RequestHead& head) const noexcept {
-  if (const std::string& path = options_.path; !path.empty()) {
-    // Most requests differ early on, which spares them the search for a query.
-    const std::string_view target = head.target;
-    if (target.starts_with('/') && !target.starts_with(path)) return false;
-    if (head.path() != path) return false;
-  }
-  return head.headers.has_token("Upgrade", "websocket");
+  const std::string_view path = options_.path;
+  const std::string_view target = head.target;
+  // Most requests differ early on, which spares them the search for a query.
+  if (target.starts_with('/') && std::ranges::mismatch(path, target).in1 != path.end()) return false;
+  return (path.empty() || head.path() == path) && head.headers.has_token("Upgrade", "websocket");
 }
 
-void ServerHandler::channel_read(Context& ctx, http::Request request) {
+void ServerHandler::channel_read(Context& ctx, http::Request&& request) {
   if (!is_for_me(request.head)) return ctx.fire_channel_read(std::move(request));
   answer(ctx, std::move(request.head));
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <system_error>
 #include <type_traits>
+#include <utility>
 
 namespace seine {
 
@@ -79,9 +80,28 @@ namespace seine {
 /// An immutable value that is cheap to copy. Any thread.
 class Error {
  public:
-  Error(std::error_code code) noexcept : code_(code) {}
-  Error(Errc code) noexcept : code_(code) {}
-  Error(std::errc code) noexcept : code_(std::make_error_code(code)) {}
+  Error(std::error_code code) noexcept : source_(&code.category()), value_(code.value()) {}
+  Error(Errc code) noexcept : value_(static_cast<int>(code)) {}
+  Error(std::errc code) noexcept : Error(std::make_error_code(code)) {}
+
+  Error(const Error& other) noexcept
+      : source_(other.source_), value_(other.value_), has_details_(other.has_details_) {
+    if (has_details_) retain();
+  }
+
+  /// It copies, so that an error which has been moved from stays what it was.
+  Error(Error&& other) noexcept : Error(std::as_const(other)) {}
+
+  Error& operator=(Error other) noexcept {
+    std::swap(source_, other.source_);
+    std::swap(value_, other.value_);
+    std::swap(has_details_, other.has_details_);
+    return *this;
+  }
+
+  ~Error() {
+    if (has_details_) release();
+  }
 
   /// An error whose message is `text` in place of the code's own.
   Error(std::error_code code, std::string text);
@@ -96,7 +116,7 @@ class Error {
   /// The same error with `context` and a colon before its message.
   [[nodiscard]] Error with_context(std::string_view context) const;
 
-  [[nodiscard]] std::error_code code() const noexcept { return code_; }
+  [[nodiscard]] std::error_code code() const noexcept;
   [[nodiscard]] std::string message() const;
 
   /// The error behind this one, or null.
@@ -109,15 +129,24 @@ class Error {
   [[noreturn]] void raise() const;
 
   /// Errors compare by their code alone.
-  bool operator==(const Error& other) const noexcept { return code_ == other.code_; }
-  bool operator==(Errc code) const noexcept { return code_ == code; }
-  bool operator==(std::errc code) const noexcept { return code_ == code; }
+  bool operator==(const Error& other) const noexcept { return code() == other.code(); }
+  bool operator==(Errc other) const noexcept {
+    return value_ == static_cast<int>(other) && (!source_ || code() == other);
+  }
+  bool operator==(std::errc other) const noexcept { return source_ && code() == other; }
 
  private:
   struct Details;
 
-  std::error_code code_;
-  std::shared_ptr<const Details> details_;
+  [[nodiscard]] const Details* details() const noexcept;
+  void attach(std::string text, const Error* cause, std::exception_ptr exception);
+  void retain() const noexcept;
+  void release() noexcept;
+
+  /// The details, or else the code's category, which may be null for an `Errc`.
+  const void* source_ = nullptr;
+  int value_;
+  bool has_details_ = false;
 };
 
 /// What Seine throws: an `Error` as an exception.

@@ -90,7 +90,7 @@ struct PoolAllocator {
 };
 
 template <std::size_t Width>
-inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+[[gnu::always_inline]] inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   std::memcpy(to, from, Width);
   std::memcpy(to + size - Width, from + size - Width, Width);
 }
@@ -108,6 +108,7 @@ inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t siz
   if (size >= 16) {
     if (size <= 32) return copy_both_ends<16>(to, from, size);
     if (size <= 64) return copy_both_ends<32>(to, from, size);
+    if (size <= 128) return copy_both_ends<64>(to, from, size);
     std::memcpy(to, from, size);
   } else if (size >= 4) {
     if (size >= 8) return copy_both_ends<8>(to, from, size);

@@ -13,13 +13,15 @@ namespace seine {
 ///     queue.push(std::move(data));
 ///     while (!queue.empty()) send(queue.pop(1400));
 ///
-/// An empty queue holds no memory. Move-only; one thread at a time.
+/// An empty queue holds no memory, and a single piece needs none. Move-only; one thread at a time.
 class ByteQueue {
  public:
   ByteQueue() noexcept = default;
   ByteQueue(ByteQueue&& other) noexcept { swap(other); }
   ByteQueue& operator=(ByteQueue&& other) noexcept;
-  ~ByteQueue() { clear(); }
+  ~ByteQueue() {
+    if (block_) clear();
+  }
 
   /// The number of bytes in all the pieces.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
@@ -27,7 +29,7 @@ class ByteQueue {
 
   /// The pieces, oldest first. Any change to the queue invalidates the span, but not their bytes.
   [[nodiscard]] std::span<const Bytes> pieces() const noexcept {
-    return {slots() + first_, last_ - first_};
+    return {const_cast<ByteQueue*>(this)->slots() + first_, last_ - first_};
   }
 
   /// Appends a piece, unless it is empty.
@@ -42,14 +44,16 @@ class ByteQueue {
   void clear() noexcept;
 
  private:
-  [[nodiscard]] Bytes* slots() const noexcept {
-    return block_ ? reinterpret_cast<Bytes*>(block_->begin()) : nullptr;
+  [[nodiscard]] Bytes* slots() noexcept {
+    return block_ ? reinterpret_cast<Bytes*>(block_->begin()) : &single_;
   }
 
   void make_room();
   void drop_first() noexcept;
   void swap(ByteQueue& other) noexcept;
 
+  /// The only slot while there is no block of them.
+  Bytes single_;
   detail::Block* block_ = nullptr;
   std::size_t size_ = 0;
   std::uint32_t first_ = 0;

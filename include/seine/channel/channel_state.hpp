@@ -19,14 +19,17 @@ struct ChannelState {
                                          std::span<const std::byte> bytes) noexcept {
     std::byte* const to = window_begin;
     const std::size_t size = prefix.size() + bytes.size();
-    if (bytes.size() > max_copied_write || size >= static_cast<std::size_t>(window_end - to))
-        [[unlikely]] {
+    if (bytes.size() > max_copied_write || size >= window_size()) [[unlikely]] {
       return false;
     }
     window_begin = to + size;
     copy_bytes(to, prefix.data(), prefix.size());
     copy_bytes(to + prefix.size(), bytes.data(), bytes.size());
     return true;
+  }
+
+  [[nodiscard]] std::size_t window_size() const noexcept {
+    return static_cast<std::size_t>(window_end - window_begin);
   }
 
   void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }

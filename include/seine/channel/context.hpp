@@ -33,7 +33,7 @@ void inspect_handler(const Context& ctx, Sighting& sighting);
 /// What a handler starts through `timer`, `schedule`, `listen`, `offload` and `guard` runs on its
 /// loop and is dropped when it is removed, so it may capture `this` and `ctx`. A throw from there
 /// goes to the handler's `exception_caught`.
-class Context : public Invoker {
+class Context : private detail::Hop, public Invoker {
  public:
   [[nodiscard]] Pipeline& pipeline() const;
   [[nodiscard]] Handler& handler() const;
@@ -123,6 +123,10 @@ class Context : public Invoker {
 
   explicit Context(const detail::HandlerType& type) noexcept;
   ~Context();
+
+  static void forward_read(Hop& self, void* value, const detail::MessageType* type) noexcept;
+  static void forward_write(Hop& self, void* value, const detail::MessageType* type,
+                            Completion& done) noexcept;
 
   template <detail::Role role, class F>
   auto guard_as(F callback) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "seine/base/address.hpp"
@@ -44,6 +45,8 @@ struct IncomingConnection {
   /// Empty for a local connection, which has the driver in its place.
   Descriptor socket;
   Address remote_address;
+  /// Whether the socket has `TCP_NODELAY` from its listener, if that is known.
+  std::optional<bool> no_delay = {};
   /// Kept until the connection has closed, and then dropped on its loop.
   std::vector<std::shared_ptr<void>> attachments = {};
   std::shared_ptr<ChannelDriver> driver = {};

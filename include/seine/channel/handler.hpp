@@ -76,9 +76,17 @@ class Handler {
 namespace detail {
 
 template <class T>
+constexpr bool check_message_type() {
+  using Value = std::decay_t<T>;
+  static_assert((std::is_same_v<T, Value> || std::is_same_v<T, Value&&>) &&
+                    !std::is_same_v<Value, Buffer>,
+                "name a message type as T or T&&, and Bytes in place of Buffer");
+  return true;
+}
+
+template <class T>
 class Reads {
-  static_assert(std::is_same_v<T, std::decay_t<T>> && !std::is_same_v<T, Buffer>,
-                "name a message type without const or &, and Bytes in place of Buffer");
+  static_assert(check_message_type<T>());
 
  public:
   virtual void channel_read(Context& ctx, T message) = 0;
@@ -89,8 +97,7 @@ class Reads {
 
 template <class T>
 class Writes {
-  static_assert(std::is_same_v<T, std::decay_t<T>> && !std::is_same_v<T, Buffer>,
-                "name a message type without const or &, and Bytes in place of Buffer");
+  static_assert(check_message_type<T>());
 
  public:
   virtual void write(Context& ctx, T message, Completion&& done) = 0;
@@ -123,6 +130,9 @@ struct AsTypes<Types<T...>> : std::type_identity<Types<T...>> {};
 ///     struct Echo : InboundHandler<Bytes> {
 ///       void channel_read(Context& ctx, Bytes data) override { ctx.write(std::move(data)); }
 ///     };
+///
+/// A `T` such as `http::Request&&` spares a large message a move. That works in all the lists of
+/// message types that handlers have.
 template <class... In>
 class InboundHandler : public detail::TypedHandler<Types<In...>, Types<>> {};
 

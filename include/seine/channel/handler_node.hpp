@@ -26,9 +26,12 @@ struct HandlerType {
   std::optional<MessageTypes> emits;
 };
 
+template <class T>
+constexpr bool is_any_message = std::is_same_v<std::decay_t<T>, Message>;
+
 template <class... T>
 constexpr std::array<const MessageType*, sizeof...(T)> type_table{
-    (std::is_same_v<T, Message> ? nullptr : message_type<T>)...};
+    (is_any_message<T> ? nullptr : message_type<std::decay_t<T>>)...};
 
 template <class... T>
 constexpr MessageTypes message_types(Types<T...> /*list*/) {
@@ -163,15 +166,15 @@ class HandlerNode final : public Context {
 
   template <class T>
   static bool matches(MessageRef message) noexcept {
-    return std::is_same_v<T, Message> || message.type == message_type<T>;
+    return is_any_message<T> || message.type == message_type<std::decay_t<T>>;
   }
 
   template <class T>
   static decltype(auto) unwrap(MessageRef message) {
-    if constexpr (std::is_same_v<T, Message>) {
+    if constexpr (is_any_message<T>) {
       return Message(message);
     } else {
-      return std::move(*static_cast<T*>(message.value));
+      return std::move(*static_cast<std::decay_t<T>*>(message.value));
     }
   }
 
@@ -255,13 +258,12 @@ class HandlerNode final : public Context {
     pass_write(message, done);
   }
 
-  static void on_read(Invoker& ctx, void* value, const MessageType* kind) noexcept {
-    static_cast<HandlerNode&>(ctx).read_any(In{}, {value, kind});
+  static void read_hop(Hop& hop, void* value, const MessageType* kind) noexcept {
+    static_cast<HandlerNode&>(hop).read_any(In{}, {value, kind});
   }
 
-  static void on_write(Invoker& ctx, void* value, const MessageType* kind,
-                       Completion& done) noexcept {
-    static_cast<HandlerNode&>(ctx).write_any(Out{}, {value, kind}, done);
+  static void write_hop(Hop& hop, void* value, const MessageType* kind, Completion& done) noexcept {
+    static_cast<HandlerNode&>(hop).write_any(Out{}, {value, kind}, done);
   }
 
   static void destroy(Context* ctx) noexcept {
@@ -278,8 +280,8 @@ class HandlerNode final : public Context {
   static constexpr HandlerType type{
       .info = typeid(H),
       .events = events,
-      .read = (events & bit(Event::channel_read)) != 0 ? &on_read : nullptr,
-      .write = (events & bit(Event::write)) != 0 ? &on_write : nullptr,
+      .read = (events & bit(Event::channel_read)) != 0 ? &read_hop : nullptr,
+      .write = (events & bit(Event::write)) != 0 ? &write_hop : nullptr,
       .destroy = &destroy,
       .reads = message_types(In{}),
       .emits = emitted_types()};

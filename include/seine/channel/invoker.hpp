@@ -14,11 +14,18 @@ class Invoker;
 
 namespace detail {
 
+struct Hop;
+
 /// These take a `MessageRef` in two parts. Whole, GCC copies it through the stack, and stalls
 /// there.
-using ReadHop = void (*)(Invoker&, void* value, const MessageType* type) noexcept;
-using WriteHop = void (*)(Invoker&, void* value, const MessageType* type,
-                          Completion& done) noexcept;
+using ReadHop = void (*)(Hop&, void* value, const MessageType* type) noexcept;
+using WriteHop = void (*)(Hop&, void* value, const MessageType* type, Completion& done) noexcept;
+
+/// What a message calls to get to a handler.
+struct Hop {
+  ReadHop on_read;
+  WriteHop on_write;
+};
 
 template <class H>
 class HandlerNode;
@@ -133,6 +140,25 @@ class Invoker {
     write_in_parts(prefix, std::move(body), done);
   }
 
+  /// Writes what `fill(std::span<std::byte> room)` puts into room for `most` bytes. It gives their
+  /// number, and must not use the channel. The room is in the send queue itself where it can be.
+  template <class Fill>
+  [[gnu::always_inline]] void write_in_place(std::size_t most, Fill fill, Completion&& done = {}) {
+    check_thread("write_in_place");
+    detail::ChannelState& state = *state_;
+    const bool is_direct = !writer_ && !done && most < state.window_size();
+    Buffer own(is_direct ? 0 : most);
+    std::byte* const room = is_direct ? state.window_begin : own.span().data();
+    const std::size_t size = fill(std::span(room, most));
+    detail::check_bounds(0, size, most);
+    if (is_direct) [[likely]] {
+      state.window_begin = room + size;
+    } else {
+      own.commit(size);
+      write(std::move(own), std::move(done));
+    }
+  }
+
   template <class T>
   void write_and_flush(T&& message, Completion&& done = {}) {
     check_thread("write_and_flush");
@@ -165,12 +191,12 @@ class Invoker {
     if (!reader_) [[unlikely]] {
       return read_at_tail(message.value, message.type);
     }
-    reader_->read_(*reader_, message.value, message.type);
+    reader_->on_read(*reader_, message.value, message.type);
   }
 
   void pass_write(detail::MessageRef message, Completion& done) noexcept {
     if (!writer_) return write_at_head(message.value, message.type, done);
-    writer_->write_(*writer_, message.value, message.type, done);
+    writer_->on_write(*writer_, message.value, message.type, done);
   }
 
   [[nodiscard]] detail::ChannelCore& core() const noexcept;
@@ -182,10 +208,6 @@ class Invoker {
   friend class Context;
   friend class Decoder;
   friend class Pipeline;
-
-  static void forward_read(Invoker& self, void* value, const detail::MessageType* type) noexcept;
-  static void forward_write(Invoker& self, void* value, const detail::MessageType* type,
-                            Completion& done) noexcept;
 
   [[noreturn, gnu::cold]] void stop_off_loop(const char* call) const noexcept;
   void pin(Completion& done);
@@ -202,11 +224,8 @@ class Invoker {
   bool pass_operation(detail::Event event, Completion& done, Call call);
 
   /// The nearest handlers that take messages in each direction, or null for the tail and the head.
-  Invoker* reader_ = nullptr;
-  Invoker* writer_ = nullptr;
-  /// What a hop to this handler calls.
-  detail::ReadHop read_ = &forward_read;
-  detail::WriteHop write_ = &forward_write;
+  detail::Hop* reader_ = nullptr;
+  detail::Hop* writer_ = nullptr;
   detail::ChannelState* state_;
   const detail::Activity* thread_ = detail::thread_token();
   /// Its neighbours; on a pipeline, the first and the last handler.

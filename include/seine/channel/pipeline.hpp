@@ -133,7 +133,7 @@ class Pipeline : public Invoker {
   void link(Context& ctx, Context* previous, Context* next) noexcept;
   void unlink(Context& ctx) noexcept;
   void show_to_removed(Context& added, Place place) noexcept;
-  void reroute(Context* previous, Context* next) noexcept;
+  void reroute(const Context& changed, detail::Hop* reader, detail::Hop* writer) noexcept;
   void notify_added(Context& ctx) noexcept;
   void notify_removed(Context& ctx) noexcept;
 

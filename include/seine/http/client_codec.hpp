@@ -66,7 +66,7 @@ class ClientCodec final : public Codec<Request, RequestHead, Bytes, FileRegion, 
   void fail(Context& ctx, const Error& error);
 
   void require_room(const Context& ctx) const;
-  Buffer encode_head(const RequestHead& head, const Request* whole, detail::BodyPlan& plan);
+  void send(Context& ctx, const RequestHead& head, Request* whole, Completion& done);
   template <class Piece>
   void write_piece(Context& ctx, Piece piece, Completion& done);
   void require_body(const Context& ctx) const;

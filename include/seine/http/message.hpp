@@ -12,13 +12,24 @@ namespace seine::http {
 
 enum class Version : std::uint8_t { http_1_0, http_1_1, http_2 };
 
+namespace detail {
+
+/// For a constant beside other members, GCC first clears the whole message with a string
+/// instruction, which is slow to start.
+template <class T>
+T by_default(T value) noexcept {
+  return value;
+}
+
+}  // namespace detail
+
 struct RequestHead {
   Text method = Bytes::from_static("GET");
   /// As it is on the wire, such as `/search?q=a%20b`.
   Text target = Bytes::from_static("/");
   Headers headers = {};
   /// What the peer spoke. It has no effect on a write.
-  Version version = Version::http_1_1;
+  Version version = detail::by_default(Version::http_1_1);
 
   /// The target up to its query, still percent-encoded. Of `http://host/a?b`, it is `/a`.
   [[nodiscard]] std::string_view path() const noexcept;
@@ -34,12 +45,12 @@ struct RequestHead {
 
 /// One with a status of 1xx, besides 101, is interim: it has no `End`, and another head follows.
 struct ResponseHead {
-  int status = 200;
+  int status = detail::by_default(200);
   Headers headers = {};
   /// If it is empty, `reason_phrase(status)` is sent. HTTP/2 has none.
   Text reason = {};
   /// What the peer spoke. It has no effect on a write.
-  Version version = Version::http_1_1;
+  Version version = detail::by_default(Version::http_1_1);
 
   bool operator==(const ResponseHead&) const = default;
 };

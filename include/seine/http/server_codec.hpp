@@ -49,7 +49,7 @@ struct ServerOptions {
 /// It adds the framing and closes when either side asks. Bad input gets a 4xx and a close, and is
 /// raised. After the end of a 101, or of a 2xx to CONNECT, it removes itself, and the next handler
 /// gets the bytes. Loop-only.
-class ServerCodec final : public Codec<Response, ResponseHead, Bytes, FileRegion, End> {
+class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegion, End> {
  public:
   using Emits = Types<RequestHead, Bytes, End>;
 
@@ -61,7 +61,7 @@ class ServerCodec final : public Codec<Response, ResponseHead, Bytes, FileRegion
   void user_event_triggered(Context& ctx, Message event) override;
   void finish_output(Context& ctx) override;
 
-  void write(Context& ctx, Response response, Completion&& done) override;
+  void write(Context& ctx, Response&& response, Completion&& done) override;
   void write(Context& ctx, ResponseHead head, Completion&& done) override;
   void write(Context& ctx, Bytes piece, Completion&& done) override;
   void write(Context& ctx, FileRegion piece, Completion&& done) override;
@@ -95,6 +95,7 @@ class ServerCodec final : public Codec<Response, ResponseHead, Bytes, FileRegion
   void decoder_removed(Context& ctx) override;
   void decode_head(Context& ctx, Bytes& input);
   void decode_body(Context& ctx, Bytes& input);
+  void end_request(Context& ctx);
   void refuse(Context& ctx, int status, const Error& error);
   void advance(Context& ctx);
   void finish(Context& ctx);
@@ -104,7 +105,7 @@ class ServerCodec final : public Codec<Response, ResponseHead, Bytes, FileRegion
   void require_awaited(const Context& ctx, const ResponseHead& head) const;
   void write_interim(Context& ctx, ResponseHead& head, Completion& done);
   void send_continue(Context& ctx);
-  Buffer encode_head(ResponseHead& head, const Response* whole, detail::BodyPlan& plan);
+  void send(Context& ctx, ResponseHead& head, Response* whole, Completion& done);
   template <class Piece>
   void write_piece(Context& ctx, Piece piece, Completion& done);
   void require_body(const Context& ctx) const;

@@ -57,13 +57,13 @@ class StaticFiles {
 ///
 /// Nothing outside the root is opened, even by way of a symbolic link. A path that the kernel has
 /// not cached is opened in the offload pool. Bodies are written as `FileRegion`. Loop-only.
-class StaticFileHandler final : public InboundHandler<RequestHead, End, Bytes, Request> {
+class StaticFileHandler final : public InboundHandler<RequestHead&&, End&&, Bytes, Request&&> {
  public:
   using Emits = Types<>;
 
   explicit StaticFileHandler(StaticFiles files) noexcept;
 
-  void channel_read(Context& ctx, RequestHead head) override {
+  void channel_read(Context& ctx, RequestHead&& head) override {
     is_ours_ = covers(head);
     is_ours_ ? answer(ctx, head) : ctx.fire_channel_read(std::move(head));
   }
@@ -72,11 +72,11 @@ class StaticFileHandler final : public InboundHandler<RequestHead, End, Bytes, R
     is_ours_ ? read_on(ctx) : ctx.fire_channel_read(std::move(data));
   }
 
-  void channel_read(Context& ctx, End end) override {
+  void channel_read(Context& ctx, End&& end) override {
     std::exchange(is_ours_, false) ? read_on(ctx) : ctx.fire_channel_read(std::move(end));
   }
 
-  void channel_read(Context& ctx, Request request) override {
+  void channel_read(Context& ctx, Request&& request) override {
     covers(request.head) ? answer(ctx, request.head) : ctx.fire_channel_read(std::move(request));
   }
 

@@ -32,10 +32,12 @@ struct Facts {
   bool has_bad_host = false;
   bool ends_chunked = false;
   bool has_other_coding = false;
-  Version version = Version::http_1_1;
+  /// HTTP/1.0.
+  bool is_old = false;
 
-  [[nodiscard]] bool closes() const noexcept {
-    return says_close || (version == Version::http_1_0 && !says_keep_alive);
+  [[nodiscard]] bool closes() const noexcept { return says_close || (is_old && !says_keep_alive); }
+  [[nodiscard]] Version version() const noexcept {
+    return is_old ? Version::http_1_0 : Version::http_1_1;
   }
 };
 
@@ -87,8 +89,13 @@ class Reader {
   void parse_request_line(std::string_view line);
   void parse_status_line(std::string_view line);
   void parse_version(std::string_view text);
+  bool read_usual_request_line(std::string_view text);
+  void begin_fields() noexcept;
   bool read_fields(std::string_view text);
+  bool read_usual_fields(std::string_view text);
+  bool read_any_fields(std::string_view text, std::size_t limit);
   void note_field(std::uint32_t name, std::string_view value);
+  void note_rarer_field(std::uint32_t name, std::string_view value, bool is_repeated);
   Headers take_fields(Bytes& input);
   void begin_body(Step without_length);
   bool read_chunk_line(Bytes& input);
@@ -134,29 +141,36 @@ struct BodyPlan {
 /// or does not fit `whole`, the body of a whole message.
 BodyPlan declared_plan(const Headers& headers, const Bytes* whole);
 
-/// Writes the field that declares `plan`.
-void declare(Buffer& head, const BodyPlan& plan);
-
-/// Room for a head, what the codecs add to it, and a body that is short enough to go with it.
-Buffer head_buffer(std::size_t start_line, const Headers& headers, const Bytes* whole);
-
 /// Frames a body. A call that gives an error has written nothing and left `done` alone.
 class Writer {
  public:
   [[nodiscard]] bool is_in_body() const noexcept { return plan_.framing != Framing::unstated; }
   [[nodiscard]] bool is_dropping() const noexcept { return plan_.framing == Framing::dropped; }
 
-  /// Writes an encoded head.
-  void begin(Context& ctx, Buffer head, const BodyPlan& plan, Completion& done);
+  /// Writes a head, and then the rest of `whole` if there is one, whose body fits `plan`. The
+  /// definition is in `write_head.hpp`, with the meaning of `size` and `put`.
+  template <class Put, class Head>
+  void begin(Context& ctx, std::size_t size, Put put, const BodyPlan& plan, Whole<Head>* whole,
+             Completion& done);
+
   Result<void> write(Context& ctx, Bytes piece, Completion& done);
   Result<void> write(Context& ctx, FileRegion piece, Completion& done);
   Result<void> end(Context& ctx, const Headers& trailers, Completion& done);
 
-  /// Writes an encoded head, and a body that fits `plan`.
-  void write_whole(Context& ctx, Buffer head, const BodyPlan& plan, Bytes body,
-                   const Headers& trailers, Completion& done);
-
  private:
+  /// Up to this size, a body is copied behind what frames it, which costs less than another write.
+  static constexpr std::size_t max_joined = 768;
+
+  /// A full channel may refuse a write and stay open. The peer would then take what follows for the
+  /// missing part.
+  static void close_if_refused(Context& ctx, Completion& done) {
+    if (!ctx.is_writable()) watch_for_refusal(ctx, done);
+  }
+  static void watch_for_refusal(Context& ctx, Completion& done);
+
+  void write_rest(Context& ctx, const BodyPlan& plan, Bytes& body, const Headers& trailers,
+                  Completion& done);
+
   template <class Piece>
   Result<void> write_piece(Context& ctx, Piece piece, std::uint64_t size, Completion& done);
 

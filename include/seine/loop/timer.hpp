@@ -56,7 +56,8 @@ class Timer : private detail::TimerNode {
   Timer& operator=(Timer&& other) noexcept;
   ~Timer() override;
 
-  /// Fires once after `delay`, in place of any earlier deadline.
+  /// Fires once after `delay`, in place of any earlier deadline. A second or more counts from the
+  /// loop's next reading of its clock, which is within the turn.
   void arm(Duration delay);
   void arm_at(TimePoint deadline);
 

@@ -34,19 +34,19 @@ struct ServerOptions {
 /// After an upgrade it runs `initializer`, if there is one, fires `Opened` and is gone. The
 /// pipeline then reads `Text` and `Binary`, and takes the messages of `message.hpp`. A bad
 /// handshake gets a 4xx, and the connection goes on as HTTP. Loop-only.
-class ServerHandler final : public InboundHandler<http::RequestHead, http::Request> {
+class ServerHandler final : public InboundHandler<http::RequestHead&&, http::Request&&> {
  public:
   /// Throws `Errc::invalid_option`.
   explicit ServerHandler(ServerOptions options = {}, Initializer initializer = {});
 
-  void channel_read(Context& ctx, http::RequestHead head) override {
+  void channel_read(Context& ctx, http::RequestHead&& head) override {
     if (is_for_me(head)) [[unlikely]] {
       return await_end(ctx, std::move(head));
     }
     ctx.fire_channel_read(std::move(head));
   }
 
-  void channel_read(Context& ctx, http::Request request) override;
+  void channel_read(Context& ctx, http::Request&& request) override;
 
  private:
   [[nodiscard]] bool is_for_me(const http::RequestHead& head) const noexcept;

@@ -101,6 +101,8 @@ void close_handle(NativeHandle handle) noexcept {
     ::CloseHandle(to_handle(handle));
 }
 
+void release_free_pages() noexcept {}
+
 std::string message_of(std::error_code code) {
   // The C library says "Unknown error" for all that concerns sockets.
   return code.category() == std::generic_category() ? words_for(std::errc{code.value()})

@@ -8,6 +8,10 @@
 
 namespace seine::io {
 
+std::optional<unsigned> waiting_connections(NativeHandle /*listener*/) noexcept {
+  return std::nullopt;
+}
+
 bool is_passing_accept_error(int number) noexcept {
   return number == ECONNABORTED || number == EINTR;
 }

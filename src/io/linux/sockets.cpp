@@ -18,7 +18,8 @@ constexpr Dialect dialect{.keep_alive_idle = TCP_KEEPIDLE,
                           .reuse_port = SO_REUSEPORT,
                           .report_destination = {IP_PKTINFO, IPV6_RECVPKTINFO},
                           .multicast_all = {{IP_MULTICAST_ALL, IPV6_MULTICAST_ALL}},
-                          .has_abstract_names = true};
+                          .has_abstract_names = true,
+                          .passes_no_delay_on = true};
 
 NativeHandle open_socket_handle(int domain, int type) noexcept {
   return ::socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -26,6 +27,12 @@ NativeHandle open_socket_handle(int domain, int type) noexcept {
 
 NativeHandle accept_now(NativeHandle listener, NativeAddress& peer) noexcept {
   return ::accept4(listener, peer.get(), &peer.length, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+std::optional<unsigned> waiting_connections(NativeHandle listener) noexcept {
+  // An accept makes its socket before it looks. For a listener, this field is the queue's length.
+  const Result<tcp_info> info = get_option<tcp_info>(listener, IPPROTO_TCP, TCP_INFO);
+  return info ? std::optional(info->tcpi_unacked) : std::nullopt;
 }
 
 bool is_passing_accept_error(int number) noexcept {

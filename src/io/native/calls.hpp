@@ -35,6 +35,9 @@ void start_sockets() noexcept;
 NativeHandle open_socket_handle(int domain, int type) noexcept;
 NativeHandle accept_now(NativeHandle listener, NativeAddress& peer) noexcept;
 
+/// How many connections wait for `listener`, where asking costs less than an accept that fails.
+std::optional<unsigned> waiting_connections(NativeHandle listener) noexcept;
+
 /// Makes any socket like those.
 std::error_code prepare_socket(NativeHandle socket) noexcept;
 

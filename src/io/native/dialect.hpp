@@ -23,6 +23,8 @@ struct Dialect {
   bool has_traffic_class = true;
   bool has_unix_sockets = true;
   bool has_abstract_names = false;
+  /// Whether accepted sockets are known to have their listener's `TCP_NODELAY`.
+  bool passes_no_delay_on = false;
   bool binds_to_groups = true;
   /// Windows binds beside closing connections anyway, and its `SO_REUSEADDR` would take a live
   /// port. So there, `reuse_address` on does nothing for TCP, and off sets this.

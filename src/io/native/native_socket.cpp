@@ -129,6 +129,8 @@ std::optional<std::size_t> NativeSocket::unacknowledged() const {
   return unacknowledged_bytes(descriptor_.get());
 }
 
+bool NativeSocket::passes_no_delay_on() const noexcept { return dialect.passes_no_delay_on; }
+
 void NativeSocket::report_writable() {
   if (std::exchange(connecting_, false)) return events_->on_connected(connect_outcome());
   events_->on_sent(0, {});
@@ -138,7 +140,7 @@ std::error_code NativeSocket::take_known_error() noexcept {
   return known_error_ != 0 ? system_code(std::exchange(known_error_, 0)) : std::error_code();
 }
 
-std::error_code NativeSocket::connect_outcome() {
+[[gnu::noinline]] std::error_code NativeSocket::connect_outcome() {
   if (const std::error_code known = take_known_error()) return known;
   const Result<int> number = get_option(descriptor_.get(), SOL_SOCKET, SO_ERROR);
   if (!number) return number.error().code();

@@ -39,6 +39,7 @@ class NativeSocket : public Socket {
   PacketsSent send_packets(std::span<const Packet* const> packets) final;
   std::error_code shutdown_output() final;
   [[nodiscard]] std::optional<std::size_t> unacknowledged() const final;
+  [[nodiscard]] bool passes_no_delay_on() const noexcept final;
 
  protected:
   NativeSocket(Descriptor descriptor, SocketEvents& events) noexcept

@@ -44,11 +44,15 @@ void NativeSocket::receive_burst(Buffer& block, unsigned most_reads) {
   if (events_) events_->on_burst_end();
 }
 
-void NativeSocket::accept_burst(unsigned most_accepts) {
+[[gnu::noinline]] void NativeSocket::accept_burst(unsigned most_accepts) {
   for (unsigned accepts = 0; accepts < most_accepts && reading_; ++accepts) {
     NativeAddress peer;
     if (Descriptor socket{accept_now(descriptor_.get(), peer)}) {
       if (!events_->on_accepted(std::move(socket), peer.to_address())) break;
+      if (accepts == 0 && reading_) {
+        const unsigned more = waiting_connections(descriptor_.get()).value_or(most_accepts);
+        most_accepts = std::min(most_accepts, 1 + more);
+      }
     } else if (const Transfer failed = failed_transfer(); failed.is_blocked) {
       break;
     } else if (!is_passing_accept_error(failed.error.value())) {
@@ -58,7 +62,7 @@ void NativeSocket::accept_burst(unsigned most_accepts) {
   if (events_) events_->on_burst_end();
 }
 
-void NativeSocket::receive_packets() {
+[[gnu::noinline]] void NativeSocket::receive_packets() {
   if (const std::error_code known = take_known_error()) return events_->on_input_end(known);
   std::array<Packet, max_packet_batch> packets;
   const Transfer got =

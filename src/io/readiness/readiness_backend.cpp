@@ -48,7 +48,6 @@ class ReadinessBackend final : public Backend {
   [[nodiscard]] Transport transport() const noexcept override { return transport_; }
 
   void stop() noexcept override {
-    receive_block_ = {};
     set_.reset();
     waker_.reset();
   }
@@ -59,7 +58,7 @@ class ReadinessBackend final : public Backend {
   Result<void> rebuild() override { return set_->open(); }
 
   SocketPtr adopt(Descriptor socket, SocketEvents& events) override {
-    auto* entry = new ReadinessSocket(*set_, receive_block_, std::move(socket), events);
+    auto* entry = new ReadinessSocket(*set_, std::move(socket), events);
     set_->update(*entry);
     return SocketPtr(entry);
   }
@@ -72,7 +71,6 @@ class ReadinessBackend final : public Backend {
   const Transport transport_;
   std::unique_ptr<Waker> waker_;
   std::unique_ptr<ReadinessSet> set_;
-  Buffer receive_block_;
 };
 
 }  // namespace

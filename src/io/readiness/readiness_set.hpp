@@ -5,6 +5,7 @@
 
 #include "io/backend.hpp"
 #include "seine/base/intrusive_list.hpp"
+#include "seine/buffer/buffer.hpp"
 
 namespace seine::io {
 
@@ -79,6 +80,9 @@ class ReadinessSet {
 
   /// Counts the instances.
   [[nodiscard]] unsigned generation() const noexcept { return generation_; }
+
+  /// What the loop's plain reads go into.
+  Buffer receive_block;
 
  protected:
   /// The most that one wait takes from an instance.

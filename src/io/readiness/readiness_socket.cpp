@@ -2,7 +2,8 @@
 
 namespace seine::io {
 
-Sent ReadinessSocket::send(const ByteQueue& queue, std::size_t limit, SendTiming /*timing*/) {
+// Both are flat, since each frame above a system call costs a stall on the way back.
+[[gnu::flatten]] Sent ReadinessSocket::send(const ByteQueue& queue, std::size_t limit, SendTiming /*timing*/) {
   return send_now(queue, limit);
 }
 
@@ -23,14 +24,14 @@ Readiness ReadinessSocket::wanted() const noexcept {
   return {.read = reading_, .write = awaiting_writable_};
 }
 
-bool ReadinessSocket::serve(Readiness ready, int error) {
+[[gnu::flatten]] bool ReadinessSocket::serve(Readiness ready, int error) {
   if (error != 0) note_error(error);
   // Writing first frees memory before reading takes more.
   if (ready.write && std::exchange(awaiting_writable_, false)) {
     set_.update(*this);
     report_writable();
   }
-  if (ready.read && reading_) read_now(receive_block_);
+  if (ready.read && reading_) read_now(set_.receive_block);
   return true;
 }
 

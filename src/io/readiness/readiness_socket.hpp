@@ -2,16 +2,14 @@
 
 #include "io/native/native_socket.hpp"
 #include "io/readiness/readiness_set.hpp"
-#include "seine/buffer/buffer.hpp"
 
 namespace seine::io {
 
 /// Turns a socket's readiness into the operations of `Socket`.
 class ReadinessSocket final : public NativeSocket, public ReadinessEntry {
  public:
-  ReadinessSocket(ReadinessSet& set, Buffer& receive_block, Descriptor socket,
-                  SocketEvents& events) noexcept
-      : NativeSocket(std::move(socket), events), set_(set), receive_block_(receive_block) {}
+  ReadinessSocket(ReadinessSet& set, Descriptor socket, SocketEvents& events) noexcept
+      : NativeSocket(std::move(socket), events), set_(set) {}
 
   Sent send(const ByteQueue& queue, std::size_t limit, SendTiming timing) override;
   void close(ByteQueue unsent) noexcept override;
@@ -27,7 +25,6 @@ class ReadinessSocket final : public NativeSocket, public ReadinessEntry {
 
   bool awaiting_writable_ = false;
   ReadinessSet& set_;
-  Buffer& receive_block_;
 };
 
 }  // namespace seine::io

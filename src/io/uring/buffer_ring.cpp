@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <new>
-#include <numeric>
 
 #include "io/native/system_error.hpp"
 #include "io/received.hpp"
@@ -14,8 +13,11 @@ void BufferRing::Unmap::operator()(Shared* shared) const noexcept {
   ::munmap(shared, sizeof(Shared));
 }
 
-BufferRing::BufferRing() noexcept {
-  std::iota(missing_.rbegin(), missing_.rend(), std::uint16_t{0});
+void BufferRing::grow() noexcept {
+  constexpr int step = 8;
+  for (int added = 0; added < step && slot_count_ < most_slots; ++added) {
+    missing_[missing_count_++] = slot_count_++;
+  }
 }
 
 Result<std::unique_ptr<BufferRing>> BufferRing::create(Ring& ring) {
@@ -28,7 +30,7 @@ Result<std::unique_ptr<BufferRing>> BufferRing::create(Ring& ring) {
 
   io_uring_buf_reg registration{};
   registration.ring_addr = reinterpret_cast<std::uintptr_t>(memory);
-  registration.ring_entries = slot_count;
+  registration.ring_entries = most_slots;
   registration.bgid = group;
   const int status = io_uring_register_buf_ring(ring.native(), &registration, 0);
   if (status < 0) return system_failure("io_uring_register_buf_ring", -status);
@@ -49,12 +51,12 @@ bool BufferRing::fill_missing() noexcept try {
   return true;
 } catch (const std::bad_alloc&) {
   // Fewer blocks only make receives end sooner.
-  return missing_count_ < slot_count;
+  return missing_count_ < slot_count_;
 }
 
 void BufferRing::provide_last_missing() {
   const std::uint16_t slot = missing_[missing_count_ - 1];
-  io_uring_buf& entry = shared_->entries[tail_ % slot_count];
+  io_uring_buf& entry = shared_->entries[tail_ % most_slots];
   entry.addr = reinterpret_cast<std::uintptr_t>(blocks_[slot].prepare(slot_size).data());
   entry.len = slot_size;
   entry.bid = slot;

@@ -60,7 +60,6 @@ void UringBackend::stop() noexcept {
   for (const UringEntry* entry : std::exchange(changed_, {})) delete entry;
   buffers_.reset();
   watches_.reset();
-  receive_block_ = {};
   waker_ = {};
 }
 
@@ -217,7 +216,10 @@ void UringBackend::apply_changes() {
     if (!entry->retired_) {
       entry->changed_ = false;
       entry->reconcile();
-    } else if (entry->pending_ != 0) {
+      continue;
+    }
+    if (entry->pending_ == 0) entry->let_go();
+    if (entry->pending_ != 0) {
       changed_[kept++] = entry;
     } else {
       delete entry;

@@ -30,6 +30,8 @@ class UringEntry {
   /// Called before each wait that follows an `update`, to start and cancel requests.
   virtual void reconcile() = 0;
   virtual void complete(Request request, const io_uring_cqe& completion) = 0;
+  /// Called once it is retired and has no request pending. It may make a last one.
+  virtual void let_go() = 0;
   /// Called in the `dispatch` that follows a `resume`.
   virtual void deliver_held() {}
   /// Called in `dispatch`, after one of those two has thrown `std::bad_alloc`.
@@ -41,7 +43,7 @@ class UringEntry {
   bool retired_ = false;
 };
 
-/// io_uring, with one system call a turn for all of the turn's sends and its wait.
+/// io_uring, with one system call a turn for all of the turn's sends and closes, and its wait.
 ///
 /// - Completions name entries, not descriptors. A closed entry keeps its descriptor and its memory
 ///   until its last completion, so a late one cannot reach a new owner of either.
@@ -94,7 +96,7 @@ class UringBackend final : public Backend {
   BufferRing& buffers() noexcept { return *buffers_; }
 
   /// For sockets that are polled and then read.
-  Buffer& receive_block() noexcept { return receive_block_; }
+  Buffer& receive_block() noexcept { return watches_->receive_block; }
 
  private:
   UringBackend(Notifier waker, std::unique_ptr<BufferRing> buffers, std::unique_ptr<Ring> ring,
@@ -125,7 +127,6 @@ class UringBackend final : public Backend {
   std::unique_ptr<BufferRing> buffers_;
   std::unique_ptr<Ring> ring_;
   std::unique_ptr<EpollSet> watches_;
-  Buffer receive_block_;
   /// Each of these two has room for every entry. A retired one stays in the first until it goes.
   std::vector<UringEntry*> changed_;
   std::vector<UringEntry*> resumed_;

@@ -24,8 +24,9 @@ Sent UringSocket::send(const ByteQueue& queue, std::size_t limit, SendTiming tim
   }
 
   const std::size_t count = std::min(pieces.size(), max_gathered);
-  gathered_.reset(detail::allocate_block(sizeof(msghdr) + count * sizeof(iovec)));
-  auto* message = ::new (gathered_->begin()) msghdr{};
+  auto& gathered = slow_send().gathered;
+  gathered.reset(detail::allocate_block(sizeof(msghdr) + count * sizeof(iovec)));
+  auto* message = ::new (gathered->begin()) msghdr{};
   message->msg_iov = reinterpret_cast<iovec*>(message + 1);
   message->msg_iovlen = gather(queue, limit, {message->msg_iov, count}).size();
   backend_.submit(*this, Request::send, [&](io_uring_sqe* submission) {
@@ -38,46 +39,53 @@ void UringSocket::close(ByteQueue unsent) noexcept {
   events_ = nullptr;
   reading_ = false;
   held_.reset();
-  writable_watch_.reset();
+  if (slow_send_) slow_send_->writable_watch.reset();
   if (is_pending(Request::send)) keep_until_sent(std::move(unsent));
   backend_.retire(*this);
   if (has_own_port()) {
     // A pending poll would keep the port open after the descriptor is closed.
     backend_.finish_cancel(*this, Request::input);
     descriptor_ = {};
-  } else if (!is_pending(Request::input) && !is_pending(Request::send)) {
-    descriptor_ = {};
   }
 }
 
+void UringSocket::let_go() {
+  if (!descriptor_) return;
+  backend_.submit(*this, Request::send, [this](io_uring_sqe* submission) {
+    io_uring_prep_close(submission, descriptor_.release());
+  });
+}
+
 void UringSocket::keep_until_sent(ByteQueue unsent) noexcept try {
-  held().unsent = std::move(unsent);
+  slow_send().unsent = std::move(unsent);
 } catch (const std::bad_alloc&) {
   // The send then fails before it looks at its bytes.
   (void)shutdown_output();
 }
 
 std::error_code UringSocket::await_writable() {
-  if (writable_watch_) return {};
-  Result<WatcherPtr> watch = backend_.watch(descriptor_.get(), {.write = true}, *this);
+  SlowSend& send = slow_send();
+  if (send.writable_watch) return {};
+  Result<WatcherPtr> watch = backend_.watch(descriptor_.get(), {.write = true}, send);
   if (!watch) return watch.error().code();
-  writable_watch_ = std::move(*watch);
+  send.writable_watch = std::move(*watch);
   return {};
 }
 
-void UringSocket::on_ready(Readiness /*ready*/) {
-  writable_watch_.reset();
+void UringSocket::SlowSend::on_ready(Readiness /*ready*/) {
+  UringSocket& owner = socket;
+  owner.slow_send_.reset();
   // The set cannot tell a watch that has ended.
   try {
-    report_writable();
+    owner.report_writable();
   } catch (const std::bad_alloc&) {
-    if (events_) report_no_memory();
+    if (owner.events_) owner.report_no_memory();
   }
 }
 
-void UringSocket::on_broken(std::error_code error) {
-  writable_watch_.reset();
-  events_->on_broken(error);
+void UringSocket::SlowSend::on_broken(std::error_code error) {
+  writable_watch.reset();
+  socket.events_->on_broken(error);
 }
 
 void UringSocket::reconcile() {
@@ -117,7 +125,7 @@ void UringSocket::complete(Request request, const io_uring_cqe& completion) {
     if (!is_pending(Request::input)) backend_.update(*this);
     return pending_input_ == Input::poll ? complete_poll(result) : complete_receive(completion);
   }
-  gathered_.reset();
+  slow_send_.reset();
   if (!events_) return;
   if (result >= 0) return events_->on_sent(static_cast<std::size_t>(result), {});
   const bool full = result == -EAGAIN || result == -EINTR;
@@ -135,6 +143,7 @@ void UringSocket::complete_receive(const io_uring_cqe& completion) {
   if (!events_) return;
 
   if (result <= 0) {
+    if (result == -ENOBUFS) backend_.buffers().grow();
     // These only end the request. `reconcile` starts another, and by then the ring is full again.
     if (result == -ENOBUFS || result == -ECANCELED || result == -EINTR || result == -EAGAIN) return;
     input_ended_ = true;
@@ -188,7 +197,10 @@ void UringSocket::end_burst() {
 }
 
 void UringSocket::deliver_held() {
-  if (std::exchange(lacks_blocks_, false)) return report_no_memory();
+  if (lacks_blocks_) {
+    lacks_blocks_ = false;
+    return report_no_memory();
+  }
   backend_.update(*this);
   unsigned delivered = 0;
   for (bool more = true; more && reading_ && delivered < max_burst; ++delivered) {
@@ -210,6 +222,11 @@ void UringSocket::report_no_memory() { events_->on_broken(system_code(ENOMEM)); 
 UringSocket::Held& UringSocket::held() {
   if (!held_) held_ = std::make_unique<Held>();
   return *held_;
+}
+
+UringSocket::SlowSend& UringSocket::slow_send() {
+  if (!slow_send_) slow_send_ = std::make_unique<SlowSend>(*this);
+  return *slow_send_;
 }
 
 }  // namespace seine::io

@@ -18,7 +18,7 @@ namespace seine::io {
 /// A listener is polled and then accepts by itself. The kernel's own accepts would run ahead of a
 /// pause or a close, and take connections that a successor process should have got. A datagram
 /// socket is polled for the same reason, and then reads a batch with one call.
-class UringSocket final : public NativeSocket, public UringEntry, private WatchEvents {
+class UringSocket final : public NativeSocket, public UringEntry {
  public:
   UringSocket(UringBackend& backend, Descriptor socket, SocketEvents& events) noexcept
       : NativeSocket(std::move(socket), events), backend_(backend) {}
@@ -32,22 +32,33 @@ class UringSocket final : public NativeSocket, public UringEntry, private WatchE
   struct Held : detail::Pooled {
     ByteQueue bytes;
     std::optional<std::error_code> end;
-    /// Not input: what a send that has not completed refers to, after `close`.
-    ByteQueue unsent;
   };
 
-  struct FreeBlock {
-    void operator()(detail::Block* block) const noexcept { detail::free_block(block); }
+  /// What a send needs that is not one piece which goes at once.
+  struct SlowSend final : detail::Pooled, WatchEvents {
+    struct FreeBlock {
+      void operator()(detail::Block* block) const noexcept { detail::free_block(block); }
+    };
+
+    explicit SlowSend(UringSocket& owner) noexcept : socket(owner) {}
+
+    void on_ready(Readiness ready) override;
+    void on_broken(std::error_code error) override;
+
+    UringSocket& socket;
+    WatcherPtr writable_watch;
+    /// The header and the vectors of a gathered send.
+    std::unique_ptr<detail::Block, FreeBlock> gathered;
+    /// What a send that has not completed refers to, after `close`.
+    ByteQueue unsent;
   };
 
   void reading_changed() override { backend_.update(*this); }
   std::error_code await_writable() override;
 
-  void on_ready(Readiness ready) override;
-  void on_broken(std::error_code error) override;
-
   void reconcile() override;
   void complete(Request request, const io_uring_cqe& completion) override;
+  void let_go() override;
   void deliver_held() override;
   void report_no_memory() override;
 
@@ -63,18 +74,17 @@ class UringSocket final : public NativeSocket, public UringEntry, private WatchE
   [[nodiscard]] bool needs_poll() const noexcept { return has_own_port() || descriptor_limit_ > 0; }
   [[nodiscard]] bool has_own_port() const noexcept { return listening_ || packet_limit_ > 0; }
   Held& held();
+  SlowSend& slow_send();
 
   std::uint8_t burst_length_ = 0;
-  bool single_shot_ = false;
   Input pending_input_ = Input::multishot;
-  bool input_ended_ = false;
+  bool single_shot_ : 1 = false;
+  bool input_ended_ : 1 = false;
   /// A receive could not start, which the next `dispatch` reports.
-  bool lacks_blocks_ = false;
+  bool lacks_blocks_ : 1 = false;
   UringBackend& backend_;
   std::unique_ptr<Held> held_;
-  WatcherPtr writable_watch_;
-  /// The header and the vectors of a gathered send.
-  std::unique_ptr<detail::Block, FreeBlock> gathered_;
+  std::unique_ptr<SlowSend> slow_send_;
 };
 
 }  // namespace seine::io

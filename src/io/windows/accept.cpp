@@ -71,6 +71,10 @@ NativeHandle accept_now(NativeHandle listener, NativeAddress& peer) noexcept {
   return no_handle;
 }
 
+std::optional<unsigned> waiting_connections(NativeHandle /*listener*/) noexcept {
+  return std::nullopt;
+}
+
 bool is_passing_accept_error(int number) noexcept {
   return number == WSAECONNRESET || number == WSAECONNABORTED || number == WSAENOTCONN ||
          number == ERROR_NETNAME_DELETED;
