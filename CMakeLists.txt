@@ -24,12 +24,6 @@ if(SEINE_WITH_TLS)
   set(seine_testing_needs tls)
 endif()
 
-if(http2 IN_LIST seine_parts_on)
-  # Distributions add these limits to old versions, so the number tells nothing.
-  seine_require_functions(http2 nghttp2/nghttp2.h
-    nghttp2_option_set_stream_reset_rate_limit nghttp2_option_set_max_continuations)
-endif()
-
 option(SEINE_BUILD_EXAMPLES "Build the examples (needs CLI11)" OFF)
 option(SEINE_BUILD_BENCH "Build the benchmarks" OFF)
 option(SEINE_BUILD_TESTS "Build the tests (needs GoogleTest and RapidCheck)" OFF)

@@ -44,22 +44,6 @@ macro(seine_protocol module)
   endif()
 endmacro()
 
-# Stops unless the packages of `part` have the functions that follow, in `header`.
-function(seine_require_functions part header)
-  include(CheckCXXSymbolExists)
-  set(CMAKE_REQUIRED_LIBRARIES PkgConfig::seine_${part})
-  set(CMAKE_REQUIRED_QUIET ON)
-  string(TOUPPER SEINE_WITH_${part} option)
-  foreach(name IN LISTS ARGN)
-    check_cxx_symbol_exists(${name} ${header} seine_has_${name})
-    if(NOT seine_has_${name})
-      unset(seine_has_${name} CACHE)
-      message(FATAL_ERROR "seine::${part} needs ${name}, which the installed ${header} lacks. "
-        "Update that library, or pass -D${option}=OFF.")
-    endif()
-  endforeach()
-endfunction()
-
 # Defines `name`::`name` for a library that is only the headers in `folder`. A cross-build takes
 # them from the host, through a link that leaves the host's other headers out.
 macro(seine_find_header_library name folder)

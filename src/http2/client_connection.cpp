@@ -27,7 +27,7 @@ bool ClientConnection::takes_streams() const noexcept {
 
 std::optional<std::size_t> ClientConnection::stream_limit() const noexcept {
   if (!session().has_settings()) return std::nullopt;
-  return session().peer_setting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+  return session().peer().max_streams;
 }
 
 Result<Channel> ClientConnection::open_stream(const Initializer& initializer) {
@@ -47,14 +47,22 @@ Result<Channel> ClientConnection::open_stream(const Initializer& initializer) {
 }
 
 bool ClientConnection::may_send(ClientStream& stream) {
-  // The limit may have fallen since it was admitted.
-  if (sent_ >= stream_limit().value_or(1) && session().takes_requests()) {
+  // The limit may have fallen since it was admitted. And a head cannot be taken back, so none is
+  // made that would have to wait.
+  const bool must_wait = sent_ >= stream_limit().value_or(1) || !ctx().is_writable();
+  if (must_wait && session().takes_requests()) {
     waiting_.emplace(stream.number, &stream);
   }
   return !waiting_.contains(stream.number);
 }
 
+void ClientConnection::on_writable() {
+  Connection::on_writable();
+  if (state() != State::over) admit_waiting();
+}
+
 void ClientConnection::admit_waiting() {
+  if (!ctx().is_writable()) return;
   while (!waiting_.empty() && open_streams() - waiting_.size() < stream_limit().value_or(1)) {
     waiting_.extract(waiting_.begin()).mapped()->resume_sending();
   }
@@ -67,7 +75,7 @@ void ClientConnection::drain() {
   advance();
 }
 
-/// Pushes are turned off, so nghttp2 begins none.
+/// Pushes are turned off, so the session begins none.
 WireStream& ClientConnection::make_stream() {
   throw Fault{ErrorCode::protocol_error, {Errc::malformed_input, "the server has opened a stream"}};
 }

@@ -11,7 +11,8 @@ namespace seine::http2::detail {
 
 class ClientStream;
 
-/// Streams past the server's limit wait here and not in nghttp2, which could not drop them.
+/// Streams wait here for the server's limit and for a writable channel. They have no id yet, and
+/// can be dropped.
 class ClientConnection final : public Connection {
  public:
   explicit ClientConnection(const ClientOptions& options) : Connection(Settings(options)) {}
@@ -26,6 +27,7 @@ class ClientConnection final : public Connection {
   void note_sent() noexcept { ++sent_; }
 
   void on_added(Context& ctx) override;
+  void on_writable() override;
   void drain() override;
 
  private:
@@ -38,7 +40,7 @@ class ClientConnection final : public Connection {
   /// By their numbers.
   std::map<std::uint64_t, ClientStream*> waiting_;
   std::uint64_t last_number_ = 0;
-  /// The open streams whose head nghttp2 has been given.
+  /// The open streams whose head the session has been given.
   std::size_t sent_ = 0;
   Timer change_timer_;
   bool is_secure_ = false;

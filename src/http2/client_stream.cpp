@@ -92,8 +92,7 @@ bool ClientStream::send_head(const http::RequestHead& head, const http::Request*
     fields.add("content-length", whole->body.size());
   }
   // A server may end the whole connection for that.
-  if (const std::size_t limit = session().peer_setting(NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE);
-      fields.weight() > limit) {
+  if (const std::size_t limit = session().peer().max_header_bytes; fields.weight() > limit) {
     Error(Errc::frame_too_long, "the fields count " + std::to_string(fields.weight()) +
                                     " bytes, but the server takes " + std::to_string(limit))
         .raise();
@@ -102,7 +101,7 @@ bool ClientStream::send_head(const http::RequestHead& head, const http::Request*
                             ? !whole->body.empty() || !whole->trailers.empty()
                             : length || expects_body || head.headers.contains("transfer-encoding");
   if (!has_body && !is_connect) length = 0;
-  if (!session().send_request(*this, !has_body && !is_connect)) {
+  if (!session().send_request(*this, head.method, !has_body && !is_connect)) {
     const Error refusal(ErrorCode::refused_stream, "HTTP/2: the connection takes no more streams");
     connection_->release(*this, ErrorCode::refused_stream);
     refusal.raise();

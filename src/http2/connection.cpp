@@ -86,7 +86,12 @@ void Connection::dispatch(Event event) {
 void Connection::write_frames(bool even_if_full) {
   bool has_more = true;
   while (has_more && state_ == State::running && (even_if_full || ctx_->is_writable())) {
-    has_more = session_->frame_output();
+    try {
+      has_more = session_->frame_output();
+    } catch (const std::bad_alloc&) {
+      // The output may end inside a frame, so not even a GOAWAY can follow.
+      return give_up(Error::from_current_exception());
+    }
     write_output();
   }
   if (has_more || next_round_.empty() || session_->connection_window() <= 0) return;
@@ -186,7 +191,7 @@ void Connection::fail(const Fault& fault) {
   if (!ctx_->is_closing()) {
     // What went wrong inside is not for the peer to read.
     const bool tells_why = fault.code != ErrorCode::internal_error;
-    if (!fault.is_announced) session_->announce(fault.code, tells_why ? fault.error.message() : "");
+    session_->announce(fault.code, tells_why ? fault.error.message() : "");
     write_output();
   }
   end_streams(error);

@@ -30,6 +30,7 @@ class Connection {
   virtual void on_added(Context& ctx);
   void on_active();
   void on_read(Bytes data);
+  virtual void on_writable() { advance(); }
   void note_error(const Error& error);
   void on_close(Completion done);
   void on_finish_output();

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace seine::http2::detail {
-namespace {
 
 using http::equals_ignoring_case;
 
@@ -24,22 +23,9 @@ bool is_for_one_hop(std::string_view name) noexcept {
   }
 }
 
-/// nghttp2 only reads it.
-std::uint8_t* bytes_of(std::string_view text) noexcept {
-  return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
-}
-
-}  // namespace
-
 FieldList& FieldList::begin() noexcept {
   fields_.clear();
   digit_count_ = 0;
-  return *this;
-}
-
-FieldList& FieldList::add(std::string_view name, std::string_view value) {
-  fields_.push_back(
-      {bytes_of(name), bytes_of(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NO_COPY_NAME});
   return *this;
 }
 
@@ -61,9 +47,7 @@ FieldList& FieldList::add_all(const http::Headers& headers, std::string_view exc
     if (is_for_one_hop(name)) {
       has_left_out = true;
     } else if (name.size() != except.size() || !equals_ignoring_case(name, except)) {
-      // nghttp2 then makes a copy in lower case.
-      fields_.push_back(
-          {bytes_of(name), bytes_of(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+      add(name, value);
     }
   }
   if (has_left_out) remove_named(first, headers.get_list("connection"));
@@ -71,10 +55,9 @@ FieldList& FieldList::add_all(const http::Headers& headers, std::string_view exc
 }
 
 void FieldList::remove_named(std::size_t first, const std::vector<std::string_view>& names) {
-  const auto is_named = [&](const nghttp2_nv& field) {
-    const std::string_view own(reinterpret_cast<const char*>(field.name), field.namelen);
+  const auto is_named = [&](const http::Field& field) {
     return std::ranges::any_of(
-        names, [&](std::string_view name) { return equals_ignoring_case(own, name); });
+        names, [&](std::string_view name) { return equals_ignoring_case(field.name, name); });
   };
   fields_.erase(
       std::remove_if(fields_.begin() + static_cast<std::ptrdiff_t>(first), fields_.end(), is_named),
@@ -83,7 +66,7 @@ void FieldList::remove_named(std::size_t first, const std::vector<std::string_vi
 
 std::size_t FieldList::weight() const noexcept {
   std::size_t total = 0;
-  for (const nghttp2_nv& field : fields_) total += field.namelen + field.valuelen + 32;
+  for (const http::Field& field : fields_) total += weight_of(field);
   return total;
 }
 

@@ -28,7 +28,7 @@ void ConnectionHandler::channel_read(Context& /*ctx*/, Bytes data) {
 }
 
 void ConnectionHandler::channel_writability_changed(Context& ctx) {
-  if (ctx.is_writable()) connection_->advance();
+  if (ctx.is_writable()) connection_->on_writable();
   ctx.fire_channel_writability_changed();
 }
 

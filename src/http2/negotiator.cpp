@@ -1,5 +1,4 @@
-#include <nghttp2/nghttp2.h>
-
+#include "frame.hpp"
 #include "seine/channel/events.hpp"
 #include "seine/http2/server.hpp"
 #include "seine/tls/handler.hpp"
@@ -9,7 +8,7 @@ namespace seine::http2 {
 namespace {
 
 /// No request of HTTP/1.1 begins like this.
-constexpr std::string_view first_line = std::string_view(NGHTTP2_CLIENT_MAGIC).substr(0, 16);
+constexpr std::string_view first_line = detail::client_preface.substr(0, 16);
 
 }  // namespace
 

@@ -12,8 +12,12 @@ namespace seine::http2::detail {
 struct Fault {
   ErrorCode code;
   Error error;
-  /// The GOAWAY has gone out already.
-  bool is_announced = false;
+};
+
+/// A frame that the protocol forbids. It ends the connection, after what came before it.
+struct Violation {
+  ErrorCode code;
+  const char* what;
 };
 
 /// An allowance that grows back at a steady rate.
@@ -45,7 +49,6 @@ class PeerGuard {
   void note_data() noexcept { empty_frames_.earn(1); }
 
   void count_reply();
-  void note_reply_sent() noexcept { queued_replies_ -= queued_replies_ > 0 ? 1 : 0; }
   void note_all_sent() noexcept { queued_replies_ = 0; }
 
  private:

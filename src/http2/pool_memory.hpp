@@ -5,8 +5,8 @@
 
 namespace seine::http2::detail {
 
-/// As their namesakes, but small sizes come from the loop's pool of buffers. A request makes about
-/// ten such, and the heap is slow when hundreds of them come and go together.
+/// As their namesakes, but small sizes come from the loop's pool of buffers. The
+/// heap is slow when hundreds of them come and go together.
 void* pool_malloc(std::size_t size) noexcept;
 void* pool_realloc(void* memory, std::size_t size) noexcept;
 void pool_free(void* memory) noexcept;

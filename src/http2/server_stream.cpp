@@ -49,7 +49,7 @@ std::optional<Refusal> ServerStream::note_request(const http::RequestHead& head)
   is_head_ = head.method == "HEAD";
   is_connect_ = head.method == "CONNECT";
   const std::uint64_t limit = connection_->settings().http.limits.max_body_size;
-  // nghttp2 has refused the framing that this would throw at.
+  // The session has refused the framing that this would throw at.
   if (http::declared_length(head.headers) > limit) {
     return Refusal{
         413, {Errc::frame_too_long, with_option("the body is too large", "max_body_size", limit)}};
@@ -170,7 +170,7 @@ bool ServerStream::send_head(const http::ResponseHead& head, const http::Respons
     fields.add("date", http::current_date());
   }
   const bool is_empty = whole && !is_tunnel && whole->body.empty() && whole->trailers.empty();
-  session().send_response(*this, has_no_body || is_empty);
+  session().send_head(*this, has_no_body || is_empty);
   begin_output(is_tunnel     ? Output::tunnel
                : has_no_body ? Output::dropping
                              : Output::in_body,

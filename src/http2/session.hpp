@@ -1,24 +1,35 @@
 #pragma once
 
-#include <nghttp2/nghttp2.h>
-
-#include <array>
 #include <cstdint>
-#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "field_decoder.hpp"
+#include "field_encoder.hpp"
 #include "field_list.hpp"
 #include "field_reader.hpp"
+#include "frame.hpp"
 #include "peer_guard.hpp"
+#include "stream_table.hpp"
 #include "wire_stream.hpp"
 
 namespace seine::http2::detail {
 
-/// nghttp2's state for one connection. Bytes go in and come out, and what they mean is queued as
-/// events. So no handler ever runs inside nghttp2, which must not be entered twice.
+/// What the peer's SETTINGS have said.
+struct PeerSettings {
+  std::uint32_t max_streams = UINT32_MAX;
+  std::uint32_t max_header_bytes = UINT32_MAX;
+  std::int64_t stream_window = first_window;
+};
+
+/// The frames of one connection, by RFC 9113. Bytes go in and come out, and what they mean is
+/// queued as events. So no handler ever runs in the middle of a frame.
 ///
-/// Once it has a `fault`, only `announce` and the calls that take its output do anything.
+/// - All frames but DATA and trailers are queued as they are asked for, which keeps HPACK in order.
+///   They take effect in `frame_output`: only there does this side end or close a stream. So a peer
+///   that does not read gets only as far as its limit on streams and `PeerGuard` allow.
+/// - Once it has a `fault`, only `announce` and the calls that take its output do anything.
 class Session {
  public:
   /// Queues its SETTINGS. A server's session calls `make_stream` for each request.
@@ -34,13 +45,13 @@ class Session {
   void receive(Bytes input);
 
   /// Lets the peer send `count` more bytes on the stream. The connection's window never waits.
-  void give_window(const WireStream& stream, std::size_t count);
+  void give_window(WireStream& stream, std::size_t count);
 
   [[nodiscard]] bool has_settings() const noexcept { return has_settings_; }
-  [[nodiscard]] std::uint32_t peer_setting(nghttp2_settings_id id) const noexcept;
+  [[nodiscard]] const PeerSettings& peer() const noexcept { return peer_; }
 
   /// Whether a block of fields has begun and not ended, and how many have begun.
-  [[nodiscard]] bool is_in_fields() const noexcept;
+  [[nodiscard]] bool is_in_fields() const noexcept { return block_.id != 0; }
   [[nodiscard]] std::uint64_t field_blocks() const noexcept { return field_blocks_; }
 
   // A stream's output.
@@ -48,9 +59,9 @@ class Session {
   [[nodiscard]] FieldList& fields() noexcept { return fields_.begin(); }
 
   /// Each sends what `fields` holds. A request fails if the connection takes no more.
-  void send_interim(WireStream& stream);
-  void send_response(WireStream& stream, bool ends);
-  [[nodiscard]] bool send_request(WireStream& stream, bool ends);
+  void send_interim(WireStream& stream) { send_head(stream, false); }
+  void send_head(WireStream& stream, bool ends);
+  [[nodiscard]] bool send_request(WireStream& stream, std::string_view method, bool ends);
 
   void send_piece(WireStream& stream, Bytes piece);
   void send_end(WireStream& stream, http::Headers trailers = {});
@@ -68,8 +79,10 @@ class Session {
   void count_reset();
 
   /// How much the peer would take now. Either may be less than zero.
-  [[nodiscard]] std::int64_t window_of(const WireStream& stream) const noexcept;
-  [[nodiscard]] std::int64_t connection_window() const noexcept;
+  [[nodiscard]] std::int64_t window_of(const WireStream& stream) const noexcept {
+    return peer_.stream_window + stream.framing.window_gain;
+  }
+  [[nodiscard]] std::int64_t connection_window() const noexcept { return window_; }
 
   // The connection's output.
 
@@ -81,96 +94,141 @@ class Session {
   /// Gives the id of the last stream that the GOAWAY admits.
   std::int32_t send_goaway();
 
-  /// The last frame: a GOAWAY behind the output so far, unless one has said as much.
+  /// The last frame: a GOAWAY behind what has been framed, unless one has said as much.
   void announce(ErrorCode code, std::string_view why);
 
   [[nodiscard]] bool takes_requests() const noexcept;
 
-  /// Frames some of what waits. Says whether there may be more.
+  /// Frames some of what waits. Says whether there may be more. After a throw, the output is not
+  /// to be used.
   bool frame_output();
 
   /// The next piece of that, or nothing. Then the completions that go with it.
-  Bytes take_output();
+  Bytes take_output() { return pieces_.empty() ? tail_.freeze() : pieces_.pop(); }
   std::vector<Completion> take_completions() noexcept { return std::exchange(completions_, {}); }
 
   [[nodiscard]] std::uint64_t data_framed() const noexcept { return data_framed_; }
 
  private:
-  struct Callbacks;
+  /// A stream that has DATA to send, in the order of its turn.
+  struct Ready {
+    std::uint8_t urgency;
+    std::uint64_t arrival;
+    std::int32_t id;
 
-  struct FrameHeader {
-    std::uint32_t length = 0;
-    std::uint8_t type = NGHTTP2_DATA;
-    std::uint8_t flags = 0;
+    auto operator<=>(const Ready&) const = default;
+  };
+
+  /// The block of fields that is arriving.
+  struct Block {
     std::int32_t id = 0;
+    /// Empty if it is decoded only to keep the table in step.
+    std::optional<FieldReader::Kind> kind = {};
+    bool ends_stream = false;
+    std::size_t continuations = 0;
   };
 
-  struct Delete {
-    void operator()(nghttp2_session* session) const noexcept { nghttp2_session_del(session); }
-  };
+  static constexpr std::string_view shutdown_ping = "shutdown";
 
-  static constexpr std::size_t frame_header_size = 9;
-  static constexpr std::array<std::uint8_t, 8> shutdown_ping{'s', 'h', 'u', 't',
-                                                             'd', 'o', 'w', 'n'};
+  // What both directions use.
 
+  /// Null also for one whose reset is queued.
   [[nodiscard]] WireStream* find(std::int32_t id) const noexcept;
-  [[nodiscard]] nghttp2_data_provider provider_for(WireStream& stream) const noexcept;
-  void submit_settings();
+  [[nodiscard]] bool is_idle(std::int32_t id) const noexcept;
+  void touch(WireStream& stream);
+  void close(WireStream& stream, ErrorCode code);
+  void queue_settings();
 
-  /// Turns a failure of nghttp2 into the `fault`.
-  void check(std::int64_t result);
+  // Frames that come.
 
-  std::size_t scan(std::span<const std::byte> input);
-  void inspect_frame();
-  void inspect_headers();
-  void inspect_continuation();
-  void inspect_priority(std::span<const std::byte> part);
-  void inspect_data();
-  void on_begin_fields();
-  bool on_field(std::int32_t id, std::string_view name, std::string_view value);
-  [[gnu::cold]] void refuse_malformed(std::int32_t id);
-  [[gnu::cold]] void refuse_oversized(std::int32_t id);
-  void on_fields(const nghttp2_headers& frame);
-  void on_data(std::int32_t id, const std::uint8_t* data, std::size_t size);
-  void on_frame(const nghttp2_frame& frame);
-  void note_bad_field(std::string_view text);
-  void on_bad_frame(const nghttp2_frame& frame, int error);
-  [[gnu::cold]] void complain(std::int32_t id, std::string why);
-  void on_closed(std::int32_t id, std::uint32_t code);
+  void read_preface(Bytes& input);
+  void read_frame(Bytes& input);
+  bool gather(Bytes& input, std::size_t size, Bytes& whole);
+  void begin_frame();
+  void require_stream() const;
+  void require_no_stream() const;
+  void require_length(std::size_t length) const;
+  void take_payload(Bytes& payload);
+  void take_priority(Bytes& payload) const;
+  void take_reset(Bytes& payload);
+  void take_settings(Bytes& payload);
+  void apply_setting(SettingName name, std::uint32_t value);
+  void take_settings_ack();
+  void take_ping(const Bytes& payload);
+  void take_goaway(Bytes& payload);
+  void take_window_update(Bytes& payload);
 
-  void resume(WireStream& stream);
-  std::int64_t measure_data(WireStream& stream, std::size_t room, std::uint32_t& flags);
-  bool frame_data(WireStream& stream, const std::uint8_t* header, std::size_t size);
-  void on_framed(const nghttp2_frame& frame);
-  void note_goaway(const nghttp2_goaway& frame);
-  void note_framed(WireStream& stream, const nghttp2_frame_hd& frame);
+  // Messages that come.
+
+  void begin_fields();
+  void take_fields(Bytes& payload);
+  void choose_kind();
+  void end_fields();
+  void begin_data();
+  void admit_data(std::size_t padding);
+  void read_data(Bytes& input);
+  void end_peer_message(WireStream& stream);
+  [[gnu::cold]] void refuse_malformed(std::int32_t id, std::string_view why);
+  [[gnu::cold]] void refuse_stream(std::int32_t id, ErrorCode code);
+
+  // Frames that go.
+
+  void queue_reset(std::int32_t id, ErrorCode code);
+  void queue_ping(std::string_view payload, std::uint8_t flags);
+  void write_fields(Buffer& out, std::int32_t id, bool ends);
+  void frame_queued();
+  void settle(WireStream& stream);
+  void make_ready(WireStream& stream);
+  void frame_data(WireStream& stream);
+  void note_framed(WireStream& stream, bool is_end);
+  [[nodiscard]] bool owes_window(const WireStream& stream) const noexcept;
 
   const Settings& settings_;
   Callback<WireStream&()> make_stream_;
-  std::unique_ptr<nghttp2_session, Delete> session_;
   PeerGuard guard_;
   StreamHistory history_;
-  FieldReader reader_;
-  FieldList fields_;
+  StreamTable streams_;
+  PeerSettings peer_;
   std::optional<Fault> fault_;
+  /// It becomes the fault once the events before it have been handed on.
+  std::optional<Violation> violation_;
   std::vector<Event> events_;
-  /// Neighbouring frames are mostly of one stream. It has not closed.
-  mutable WireStream* last_found_ = nullptr;
+  /// The highest id that the client has used, and the highest that a server has acted on.
+  std::int32_t last_id_ = -1;
+  std::int32_t last_taken_ = 0;
 
-  /// What `receive` has yet to hand on, from the start of the current part.
-  Bytes input_;
+  FieldDecoder decoder_;
+  FieldReader reader_;
+  std::size_t preface_left_;
   FrameHeader frame_;
-  std::array<std::uint8_t, frame_header_size> header_bytes_{};
-  std::size_t header_filled_ = 0;
-  /// Of the current frame, or of a client's preface.
-  std::size_t payload_left_;
+  /// The start of a frame's header, or of a payload that is not DATA.
+  Buffer partial_;
+  /// Of the current DATA.
+  std::size_t data_left_ = 0;
+  std::size_t padding_left_ = 0;
+  Block block_;
   std::uint64_t field_blocks_ = 0;
-  std::size_t continuations_ = 0;
-  /// The last bytes of a PRIORITY's payload.
-  std::uint64_t priority_ = 0;
-  /// The name of the field that nghttp2 has refused last, quoted.
-  std::string bad_field_;
+  /// This side's windows: a new stream's as far as the peer has acknowledged it, the connection's,
+  /// and the part of that which is used.
+  std::int64_t acknowledged_window_ = first_window;
+  std::int64_t own_window_;
+  std::int64_t unreturned_ = 0;
+  /// The last id in the peer's GOAWAY.
+  std::optional<std::int32_t> peer_admits_;
+  bool is_in_frame_ = false;
+  bool awaits_pad_length_ = false;
   bool has_settings_ = false;
+  bool awaits_settings_ack_ = true;
+
+  FieldEncoder encoder_;
+  FieldList fields_;
+  Buffer queued_;
+  /// The streams that `frame_output` has to look at, whatever the windows.
+  std::vector<std::int32_t> touched_;
+  /// A heap, with the first in turn at its front.
+  std::vector<Ready> ready_;
+  std::uint64_t arrivals_ = 0;
+  std::int64_t window_ = first_window;
 
   /// The output is `pieces_`, and then `tail_`.
   ByteQueue pieces_;
@@ -178,6 +236,7 @@ class Session {
   std::vector<Completion> completions_;
   std::uint64_t data_framed_ = 0;
   std::optional<std::int32_t> last_admitted_;
+  bool has_queued_reset_ = false;
   bool has_said_goodbye_ = false;
 };
 

@@ -1,6 +1,7 @@
 // From what streams give to frames.
 
 #include <algorithm>
+#include <functional>
 
 #include "session.hpp"
 
@@ -14,9 +15,8 @@ constexpr std::size_t batch_size = std::size_t{16} << 10;
 /// write.
 constexpr std::size_t max_joined = 1024;
 
-std::span<const std::byte> span_of(const std::uint8_t* data, std::size_t size) noexcept {
-  return std::as_bytes(std::span(data, size));
-}
+/// For a head and a short body, so that the buffer seldom has to grow.
+constexpr std::size_t usual_response_size = 256;
 
 /// A channel copies a slice that would pin a far larger block. Only a few frames of a body wait
 /// there at a time, so that would spare nothing.
@@ -26,56 +26,82 @@ Bytes without_footprint(Bytes slice) {
   return Bytes::adopt(memory, [owner = std::move(slice)] {});
 }
 
+void write_window_update(Buffer& out, std::int32_t id, std::int64_t increment) {
+  FrameHeader{.length = 4, .type = FrameType::window_update, .id = id}
+      .write(out)
+      .write<std::uint32_t>(static_cast<std::uint32_t>(increment));
+}
+
+void write_goaway(Buffer& out, std::int32_t last_id, ErrorCode code, std::string_view why = {}) {
+  FrameHeader{.length = 8 + why.size(), .type = FrameType::goaway}.write(out);
+  out.write<std::int32_t>(last_id).write<std::uint32_t>(std::to_underlying(code)).write(why);
+}
+
 }  // namespace
 
-void Session::send_interim(WireStream& stream) {
-  ++stream.taken;
-  if (fault_) return;
-  check(nghttp2_submit_headers(session_.get(), NGHTTP2_FLAG_NONE, stream.id, nullptr,
-                               fields_.span().data(), fields_.span().size(), nullptr));
-}
-
-void Session::send_response(WireStream& stream, bool ends) {
+void Session::send_head(WireStream& stream, bool ends) {
   ++stream.taken;
   stream.ends = ends;
-  if (fault_) return;
-  const nghttp2_data_provider body = provider_for(stream);
-  check(nghttp2_submit_response(session_.get(), stream.id, fields_.span().data(),
-                                fields_.span().size(), ends ? nullptr : &body));
+  if (fault_ || stream.is_closed || stream.framing.reset) return;
+  try {
+    touch(stream);
+    write_fields(queued_, stream.id, ends);
+  } catch (...) {
+    // The encoder's table is no longer the peer's.
+    fault_ = {ErrorCode::internal_error, Error::from_current_exception()};
+  }
+  ++stream.framing.queued_heads;
+  stream.framing.is_end_queued = ends;
 }
 
-bool Session::send_request(WireStream& stream, bool ends) {
+bool Session::send_request(WireStream& stream, std::string_view method, bool ends) {
   if (!takes_requests()) return false;
-  const nghttp2_data_provider body = provider_for(stream);
-  const std::int32_t id =
-      nghttp2_submit_request(session_.get(), nullptr, fields_.span().data(), fields_.span().size(),
-                             ends ? nullptr : &body, &stream);
-  check(id);
-  if (id < 0) return false;
-  stream.id = id;
-  ++stream.taken;
-  stream.ends = ends;
+  streams_.add(last_id_ + 2, stream);
+  stream.id = last_id_ += 2;
+  stream.framing.is_head = method == "HEAD";
+  stream.framing.is_connect = method == "CONNECT";
+  send_head(stream, ends);
   return true;
 }
 
+void Session::write_fields(Buffer& out, std::int32_t id, bool ends) {
+  const std::size_t start = out.size();
+  FrameHeader header{
+      .type = FrameType::headers, .flags = ends ? flag::end_stream : flag::none, .id = id};
+  header.write(out, usual_response_size - frame_header_size);
+  encoder_.encode(fields_.span(), out);
+  header.length = out.size() - start - frame_header_size;
+  if (header.length <= max_frame_size) [[likely]] {
+    header.flags |= flag::end_headers;
+    return header.set(out, start);
+  }
+
+  // What comes before stays in place, since it may be long.
+  Bytes block = Bytes::copy_of(out.view().substr(start + frame_header_size));
+  Bytes before = out.freeze();
+  before.truncate(start);
+  out = Buffer(std::move(before));
+  for (; !block.empty(); header = {.type = FrameType::continuation, .id = id}) {
+    header.length = std::min(block.size(), max_frame_size);
+    if (header.length == block.size()) header.flags |= flag::end_headers;
+    header.write(out).write(block.take(header.length));
+  }
+}
+
 void Session::send_piece(WireStream& stream, Bytes piece) {
-  stream.taken += piece.size();
+  const std::size_t size = piece.size();
+  touch(stream);
   stream.body.push(std::move(piece));
-  resume(stream);
+  stream.taken += size;
+  stream.given_in_turn += size;
 }
 
 void Session::send_end(WireStream& stream, http::Headers trailers) {
-  if (std::exchange(stream.ends, true)) return;
+  if (stream.ends) return;
+  touch(stream);
+  stream.ends = true;
   ++stream.taken;
   stream.trailers = std::move(trailers);
-  resume(stream);
-}
-
-void Session::resume(WireStream& stream) {
-  if (!std::exchange(stream.is_deferred, false) || fault_) return;
-  // It fails for a stream that has been reset meanwhile, which is no fault.
-  const int result = nghttp2_session_resume_data(session_.get(), stream.id);
-  if (nghttp2_is_fatal(result) != 0) check(result);
 }
 
 void Session::complete_when_framed(WireStream& stream, Completion done) {
@@ -84,111 +110,166 @@ void Session::complete_when_framed(WireStream& stream, Completion done) {
 }
 
 void Session::reset(WireStream& stream, ErrorCode code) {
-  if (stream.is_closed || std::exchange(stream.was_reset, true)) return;
-  turn_away(stream.id, code);
+  if (stream.is_closed || stream.was_reset) return;
+  if (!fault_ && !stream.framing.reset) queue_reset(stream.id, code);
+  stream.was_reset = true;
 }
 
-/// nghttp2 would drop the frames that a reset finds waiting.
 void Session::reset_when_framed(WireStream& stream, ErrorCode code) {
   if (!stream.has_unframed()) return reset(stream, code);
   if (!stream.reset_when_framed) stream.reset_when_framed = code;
 }
 
 void Session::turn_away(std::int32_t id, ErrorCode code) {
-  if (fault_) return;
-  check(nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, id, std::to_underlying(code)));
+  WireStream* const stream = streams_.find(id);
+  if (fault_ || (stream && stream->framing.reset)) return;
+  queue_reset(id, code);
+  if (stream) stream->was_at_fault = true;
+  count_reset();
 }
 
-void Session::count_reset() {
-  try {
-    if (!fault_) guard_.count_reset();
-  } catch (const Fault& fault) {
-    fault_ = fault;
-  }
+void Session::queue_reset(std::int32_t id, ErrorCode code) {
+  WireStream* const stream = streams_.find(id);
+  if (stream) touch(*stream);
+  FrameHeader{.length = 4, .type = FrameType::reset, .id = id}.write(queued_).write<std::uint32_t>(
+      std::to_underlying(code));
+  history_.dismiss(id);
+  if (!stream) return;
+  stream->framing.reset = code;
+  has_queued_reset_ = true;
 }
 
-std::int64_t Session::window_of(const WireStream& stream) const noexcept {
-  if (!stream.has_begun) return peer_setting(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
-  return nghttp2_session_get_stream_remote_window_size(session_.get(), stream.id);
+void Session::queue_ping(std::string_view payload, std::uint8_t flags) {
+  FrameHeader{.length = payload.size(), .type = FrameType::ping, .flags = flags}
+      .write(queued_)
+      .write(payload);
 }
 
-std::int64_t Session::connection_window() const noexcept {
-  return nghttp2_session_get_remote_window_size(session_.get());
-}
-
-void Session::send_ping() {
-  if (!fault_) check(nghttp2_submit_ping(session_.get(), NGHTTP2_FLAG_NONE, nullptr));
-}
+void Session::send_ping() { queue_ping(std::string_view("\0\0\0\0\0\0\0\0", 8), flag::none); }
 
 void Session::send_shutdown_notice() {
-  if (!fault_) check(nghttp2_submit_shutdown_notice(session_.get()));
+  if (last_admitted_) return;
+  write_goaway(queued_, INT32_MAX, ErrorCode::no_error);
+  queue_ping(shutdown_ping, flag::none);
 }
 
 std::int32_t Session::send_goaway() {
-  if (last_admitted_) return *last_admitted_;
-  last_admitted_ = nghttp2_session_get_last_proc_stream_id(session_.get());
-  if (!fault_) {
-    check(nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE, *last_admitted_,
-                                NGHTTP2_NO_ERROR, nullptr, 0));
+  if (!last_admitted_) {
+    write_goaway(queued_, last_taken_, ErrorCode::no_error);
+    last_admitted_ = last_taken_;
   }
   return *last_admitted_;
 }
 
-/// By hand, since a session that has failed must not be driven any further.
 void Session::announce(ErrorCode code, std::string_view why) {
   if (std::exchange(has_said_goodbye_, true) && code == ErrorCode::no_error) return;
-  why = why.substr(0, 256);
-  const auto length = static_cast<std::uint32_t>(8 + why.size());
-  tail_.write<std::uint32_t>((length << 8) | NGHTTP2_GOAWAY).write_zeros(5);
-  tail_.write<std::int32_t>(
-      last_admitted_.value_or(nghttp2_session_get_last_proc_stream_id(session_.get())));
-  tail_.write<std::uint32_t>(std::to_underlying(code)).write(why);
-}
-
-bool Session::takes_requests() const noexcept {
-  return !fault_ && nghttp2_session_check_request_allowed(session_.get()) != 0;
+  write_goaway(tail_, last_taken_, code, why.substr(0, 256));
 }
 
 bool Session::frame_output() {
-  while (!fault_) {
-    const std::uint8_t* data = nullptr;
-    const ssize_t size = nghttp2_session_mem_send(session_.get(), &data);
-    check(size);
-    if (size > 0) tail_.write(span_of(data, static_cast<std::size_t>(size)));
-    if (!pieces_.empty() || tail_.size() >= batch_size) return true;
-    if (size <= 0) break;
+  if (violation_ && !fault_) {
+    const auto [code, what] = *violation_;
+    const std::string text = has_settings_ ? "the peer has broken the protocol: "
+                                           : "the peer does not speak this protocol: ";
+    fault_ = {code, {Errc::malformed_input, text + make_error_code(code).message() + ": " + what}};
   }
-  guard_.note_all_sent();
+  while (!fault_) {
+    frame_queued();
+    if (ready_.empty() || window_ <= 0) break;
+    if (!pieces_.empty() || tail_.size() >= batch_size) return true;
+    WireStream* const stream = find(ready_.front().id);
+    if (stream && !stream->body.empty() && window_of(*stream) > 0) {
+      frame_data(*stream);
+      if (!stream->body.empty()) continue;
+    }
+    if (stream) {
+      stream->framing.is_ready = false;
+      stream->given_in_turn = stream->body.size();
+    }
+    std::ranges::pop_heap(ready_, std::greater());
+    ready_.pop_back();
+  }
   return false;
 }
 
-Bytes Session::take_output() { return pieces_.empty() ? tail_.freeze() : pieces_.pop(); }
-
-std::int64_t Session::measure_data(WireStream& stream, std::size_t room, std::uint32_t& flags) {
-  const std::size_t size = std::min(room, stream.body.size());
-  if (size == 0 && !stream.ends) {
-    stream.is_deferred = true;
-    return NGHTTP2_ERR_DEFERRED;
-  }
-  flags |= NGHTTP2_DATA_FLAG_NO_COPY;
-  if (stream.ends && size == stream.body.size()) {
-    flags |= NGHTTP2_DATA_FLAG_EOF;
-    if (const auto fields = fields_.begin().add_all(stream.trailers).span(); !fields.empty()) {
-      flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-      check(nghttp2_submit_trailer(session_.get(), stream.id, fields.data(), fields.size()));
+/// All that no window holds up.
+void Session::frame_queued() {
+  while (!queued_.empty() || !touched_.empty()) {
+    if (tail_.empty()) {
+      tail_ = std::move(queued_);
+    } else {
+      tail_.write(queued_.freeze());
     }
+    guard_.note_all_sent();
+    has_queued_reset_ = false;
+    has_said_goodbye_ = last_admitted_.has_value();
+    // Those that `settle` touches have a reset in the next queue.
+    const std::size_t count = touched_.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      if (WireStream* stream = streams_.find(touched_[i])) settle(*stream);
+    }
+    touched_.erase(touched_.begin(), touched_.begin() + static_cast<std::ptrdiff_t>(count));
   }
-  return static_cast<std::int64_t>(size);
+  // Without waiting for the handlers, or a stream that is not read would hold up its siblings.
+  if (unreturned_ >= own_window_ / 2) write_window_update(tail_, 0, std::exchange(unreturned_, 0));
 }
 
-/// Says whether the batch has room for more.
-bool Session::frame_data(WireStream& stream, const std::uint8_t* header, std::size_t size) {
-  tail_.write(span_of(header, frame_header_size));
-  data_framed_ += size;
-  last_found_ = &stream;
-  while (size > 0) {
-    Bytes piece = stream.body.pop(size);
-    size -= piece.size();
+void Session::settle(WireStream& stream) {
+  WireStream::Framing& framing = stream.framing;
+  framing.is_touched = false;
+  const std::optional<ErrorCode> queued_reset = framing.reset;
+  if (framing.queued_heads > 0) {
+    guard_.note_head();
+    stream.has_begun = true;
+    stream.framed += std::exchange(framing.queued_heads, 0);
+    if (!queued_reset) note_framed(stream, framing.is_end_queued);
+  }
+  if (queued_reset) return close(stream, *queued_reset);
+  if (stream.is_closed || framing.reset) return;
+
+  if (owes_window(stream)) {
+    write_window_update(tail_, stream.id, framing.returnable);
+    framing.unreturned -= std::exchange(framing.returnable, 0);
+  }
+  if (stream.body.empty()) {
+    if (stream.ends && !stream.has_ended) frame_data(stream);
+  } else if (!framing.is_ready) {
+    make_ready(stream);
+  }
+}
+
+void Session::make_ready(WireStream& stream) {
+  // While the connection's window is shut, nothing else removes those that have closed.
+  if (ready_.size() > 2 * streams_.size() + 64) {
+    std::erase_if(ready_, [this](const Ready& entry) { return !streams_.find(entry.id); });
+    std::ranges::make_heap(ready_, std::greater());
+  }
+  ready_.push_back({.urgency = stream.framing.urgency, .arrival = ++arrivals_, .id = stream.id});
+  std::ranges::push_heap(ready_, std::greater());
+  stream.framing.is_ready = true;
+}
+
+bool Session::owes_window(const WireStream& stream) const noexcept {
+  const WireStream::Framing& framing = stream.framing;
+  return framing.returnable >= std::max<std::int64_t>(acknowledged_window_ / 2, 1) &&
+         !framing.has_peer_end;
+}
+
+/// One frame of the body, and the stream's end if that is due.
+void Session::frame_data(WireStream& stream) {
+  const std::int64_t room = std::max<std::int64_t>(std::min(window_, window_of(stream)), 0);
+  const std::size_t size =
+      std::min({stream.body.size(), max_frame_size, static_cast<std::size_t>(room)});
+  const bool is_end = stream.ends && size == stream.body.size();
+  const bool has_trailers = is_end && !stream.trailers.empty() &&
+                            !fields_.begin().add_all(stream.trailers).span().empty();
+  if (size > 0 || !has_trailers) {
+    const std::uint8_t flags = is_end && !has_trailers ? flag::end_stream : flag::none;
+    FrameHeader{.length = size, .flags = flags, .id = stream.id}.write(tail_, 0);
+  }
+  for (std::size_t left = size; left > 0;) {
+    Bytes piece = stream.body.pop(left);
+    left -= piece.size();
     if (piece.size() <= max_joined) {
       tail_.write(piece);
     } else {
@@ -196,62 +277,18 @@ bool Session::frame_data(WireStream& stream, const std::uint8_t* header, std::si
       pieces_.push(without_footprint(std::move(piece)));
     }
   }
-  return pieces_.empty() && tail_.size() < batch_size;
+  if (has_trailers) write_fields(tail_, stream.id, /*ends=*/true);
+  window_ -= static_cast<std::int64_t>(size);
+  stream.framing.window_gain -= static_cast<std::int64_t>(size);
+  data_framed_ += size;
+  stream.framed += size;
+  guard_.note_data();
+  note_framed(stream, is_end);
 }
 
-void Session::on_framed(const nghttp2_frame& frame) {
-  switch (frame.hd.type) {
-    case NGHTTP2_HEADERS:
-    case NGHTTP2_DATA:
-      if (WireStream* stream = find(frame.hd.stream_id)) note_framed(*stream, frame.hd);
-      return;
-    case NGHTTP2_RST_STREAM: {
-      history_.dismiss(frame.hd.stream_id);
-      WireStream* const stream = find(frame.hd.stream_id);
-      if (stream && stream->was_reset) return;
-      if (stream) stream->was_at_fault = true;
-      guard_.note_reply_sent();
-      // Those are this side's own, for a stream that has closed meanwhile.
-      if (frame.rst_stream.error_code != NGHTTP2_NO_ERROR) guard_.count_reset();
-      return;
-    }
-    case NGHTTP2_PING:
-    case NGHTTP2_SETTINGS:
-      if ((frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) guard_.note_reply_sent();
-      return;
-    case NGHTTP2_GOAWAY:
-      return note_goaway(frame.goaway);
-    default:
-      return;
-  }
-}
-
-void Session::note_goaway(const nghttp2_goaway& frame) {
-  if (frame.error_code != NGHTTP2_NO_ERROR) {
-    const auto code = static_cast<ErrorCode>(frame.error_code);
-    std::string text = has_settings_ ? "the peer has broken the protocol: "
-                                     : "the peer does not speak this protocol: ";
-    text += make_error_code(code).message();
-    if (frame.opaque_data_len > 0) {
-      text.append(": ").append(reinterpret_cast<const char*>(frame.opaque_data),
-                               frame.opaque_data_len);
-    }
-    fault_ = {
-        .code = code, .error = {Errc::malformed_input, std::move(text)}, .is_announced = true};
-  } else if (frame.last_stream_id == INT32_MAX) {
-    // Only now, since a PING would overtake the notice.
-    check(nghttp2_submit_ping(session_.get(), NGHTTP2_FLAG_NONE, shutdown_ping.data()));
-  } else {
-    has_said_goodbye_ = true;
-  }
-}
-
-void Session::note_framed(WireStream& stream, const nghttp2_frame_hd& frame) {
-  const bool is_data = frame.type == NGHTTP2_DATA;
-  is_data ? guard_.note_data() : guard_.note_head();
-  stream.has_begun = true;
-  stream.has_ended = (frame.flags & NGHTTP2_FLAG_END_STREAM) != 0;
-  stream.framed = stream.has_ended ? stream.taken : stream.framed + (is_data ? frame.length : 1);
+void Session::note_framed(WireStream& stream, bool is_end) {
+  stream.has_ended = is_end;
+  if (is_end) stream.framed = stream.taken;
 
   auto waiter = stream.waiters.begin();
   for (; waiter != stream.waiters.end() && waiter->position <= stream.framed; ++waiter) {
@@ -259,11 +296,8 @@ void Session::note_framed(WireStream& stream, const nghttp2_frame_hd& frame) {
   }
   stream.waiters.erase(stream.waiters.begin(), waiter);
 
-  if (!stream.reset_when_framed || stream.has_unframed()) return;
-  if (stream.has_ended && nghttp2_session_get_stream_remote_close(session_.get(), stream.id) == 1) {
-    return;
-  }
-  reset(stream, *stream.reset_when_framed);
+  if (is_end && stream.framing.has_peer_end) return close(stream, ErrorCode::no_error);
+  if (stream.reset_when_framed && !stream.has_unframed()) reset(stream, *stream.reset_when_framed);
 }
 
 }  // namespace seine::http2::detail

@@ -12,10 +12,6 @@ constexpr std::size_t min_waiting_piece = 1024;
 
 std::string explain_fault(const WireStream& stream, ErrorCode code) {
   if (stream.complaint) return *stream.complaint;
-  // The one such fault for which nghttp2 gives no reason.
-  if (code == ErrorCode::protocol_error) {
-    return "the body differs from its content-length, or may not come here";
-  }
   return "the peer has broken the protocol: " + make_error_code(code).message();
 }
 

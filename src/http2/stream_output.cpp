@@ -94,10 +94,11 @@ bool Stream::admit(std::uint64_t size) {
 /// How much more the session may hold. What the window has no room for stays in the channel, and so
 /// makes that unwritable.
 std::size_t Stream::room() {
-  const std::int64_t allowed =
-      std::min(session().window_of(*this), static_cast<std::int64_t>(connection_->quota()));
-  return static_cast<std::size_t>(
-      std::max<std::int64_t>(allowed - static_cast<std::int64_t>(body.size()), 0));
+  const std::int64_t in_window =
+      session().window_of(*this) - static_cast<std::int64_t>(body.size());
+  const std::int64_t in_turn =
+      static_cast<std::int64_t>(connection_->quota()) - static_cast<std::int64_t>(given_in_turn);
+  return static_cast<std::size_t>(std::max<std::int64_t>(std::min(in_window, in_turn), 0));
 }
 
 void Stream::give(Bytes piece) {

@@ -14,25 +14,8 @@
 
 namespace seine::http2::detail {
 
-/// A `ByteQueue` that needs no memory for a body of one piece.
-class BodyQueue {
- public:
-  [[nodiscard]] std::size_t size() const noexcept { return first_.size() + rest_.size(); }
-
-  void push(Bytes piece) {
-    if (size() > 0) return rest_.push(std::move(piece));
-    first_ = std::move(piece);
-  }
-
-  Bytes pop(std::size_t limit) {
-    if (first_.empty()) return rest_.pop(limit);
-    return first_.size() <= limit ? std::move(first_) : first_.take(limit);
-  }
-
- private:
-  Bytes first_;
-  ByteQueue rest_;
-};
+/// RFC 9218's, from 0, which goes first, to 7.
+constexpr std::uint8_t default_urgency = 3;
 
 /// The half of a stream that faces the wire.
 struct WireStream {
@@ -43,13 +26,15 @@ struct WireStream {
 
   [[nodiscard]] bool has_unframed() const noexcept { return framed < taken; }
 
-  /// Zero until a client has submitted its request.
+  /// Zero until a client has sent its request.
   std::int32_t id = 0;
 
   /// Positions in its output, where a byte of the body, a head and the end each count one.
   std::uint64_t taken = 0;
   std::uint64_t framed = 0;
-  BodyQueue body;
+  ByteQueue body;
+  /// What `body` has got since the stream last gave way to the others.
+  std::size_t given_in_turn = 0;
   http::Headers trailers;
   std::vector<Waiter> waiters;
   std::optional<ErrorCode> reset_when_framed;
@@ -59,16 +44,38 @@ struct WireStream {
   /// Its end has been taken, and framed.
   bool ends = false;
   bool has_ended = false;
-  /// nghttp2 has it, or has let go of it.
+  /// The peer may know of it.
   bool has_begun = false;
   bool is_closed = false;
-  /// nghttp2 waits to be told of more output.
-  bool is_deferred = false;
   /// It wants a `WindowGrew`.
   bool awaits_window = false;
   /// This side has reset it: by its own choice, or for the peer's fault.
   bool was_reset = false;
   bool was_at_fault = false;
+
+  /// What only the session uses.
+  struct Framing {
+    /// What the peer's window is above that of a new stream.
+    std::int64_t window_gain = 0;
+    /// The input that no WINDOW_UPDATE has made up for, and the part of it that one may.
+    std::int64_t unreturned = 0;
+    std::int64_t returnable = 0;
+    /// Of the peer's body, if its head has declared that.
+    std::optional<std::uint64_t> length_left;
+    /// Its RST_STREAM is queued. It takes no more frames, and closes when that has been framed.
+    std::optional<ErrorCode> reset;
+    std::uint32_t queued_heads = 0;
+    bool is_end_queued = false;
+    std::uint8_t urgency = default_urgency;
+    bool is_touched = false;
+    bool is_ready = false;
+    /// The peer has sent a head that is not an interim one, and its end.
+    bool has_peer_head = false;
+    bool has_peer_end = false;
+    /// Of a client's request.
+    bool is_head = false;
+    bool is_connect = false;
+  } framing;
 };
 
 // What happens to a stream, besides the parts of its message and a `Refusal`.

@@ -124,6 +124,18 @@ struct Asking : FramePeer {
   EmbeddedChannel wire;
 };
 
+TEST(Http2Asking, SendsNoRequestThatWasGivenUpWhileTheConnectionTookNothing) {
+  Asking asking(settings({{Setting::initial_window_size, 1 << 20}}) + window_update(0, 1 << 20));
+  asking.wire.block_outbound(true);
+  asking.ask(head_of("POST", "/long"), pattern(200 << 10));
+  const Heard& given_up = asking.ask(head_of("DELETE", "/given-up"));
+  asking.ask(head_of("GET", "/kept"));
+  given_up.channel->abort();
+  asking.wire.run_pending_tasks();
+  asking.wire.block_outbound(false);
+  EXPECT_EQ(asking.paths(), "/long/kept");
+}
+
 TEST(Http2Asking, TurnsEachKindOfHeadIntoFields) {
   const std::string root = " :scheme=http :path=/ :authority=h";
   const std::vector<std::pair<http::RequestHead, std::string>> cases{

@@ -174,6 +174,48 @@ TEST(Http2Output, LongBodiesTakeTurns) {
   EXPECT_EQ(sizes[1] + sizes[3] + sizes[5], 3 << 20);
 }
 
+// RFC 9218
+TEST(Http2Output, TheMostUrgentBodyGoesFirst) {
+  Server server({.greeting = with_windows(1 << 20, 0)});
+  server.get(1);
+  server.write(response_of(pattern(65535)));
+  std::uint32_t id = 1;
+  for (const std::string priority : {"u=5", "i", "i, u=1;x", "u=9"}) {
+    server.get(id += 2, "/", {{"priority", priority}});
+    server.write(response_of("hi"));
+  }
+  server.feed(window_update(0, 8));
+  std::vector<std::uint32_t> order;
+  for (const Frame& frame : server.frames) {
+    if (frame.type == Type::data) order.push_back(frame.id);
+  }
+  EXPECT_THAT(order, ElementsAre(7, 5, 9, 3));
+}
+
+TEST(Http2Output, BodyThatIsAlwaysToppedUpGivesWayAfterItsTurn) {
+  Server server({.greeting = with_windows(1 << 30, 0)});
+  server.get(1);
+  server.write(ResponseHead{});
+  const Channel endless = server.last().channel;
+  std::function<void()> top_up = [&] {
+    endless.write(bytes_of(pattern(max_payload)), [&](const Result<void>& outcome) {
+      if (outcome) top_up();
+    });
+  };
+  for (int i = 0; i < 3; ++i) top_up();
+  server.sent();
+  server.get(3);
+  server.write(response_of("hi"));
+  std::string other;
+  for (int i = 0; i < 4; ++i) {
+    server.feed(window_update(0, 2 * max_payload));
+    other += body_of(server.frames, 3);
+  }
+  EXPECT_EQ(other, "hi");
+  endless.abort();
+  server.sent();
+}
+
 TEST(Http2Output, LargeBodyReachesTheHeadWithoutACopy) {
   Server server({.greeting = with_windows(1 << 30)});
   const Bytes body = bytes_of(pattern(1 << 20));

@@ -125,6 +125,13 @@ TEST(Http2Floods, OfEmptyFramesEarnOneBackForEachDataFrameHoweverItArrives) {
   }
 }
 
+TEST(Http2Floods, OfEmptyFramesEarnNothingBackForDataThatIsIgnored) {
+  Server server;
+  server.post(1, {{"Malformed", "1"}});
+  server.feed(repeat(data(1, "x") + priority(1), 1001));
+  expect_sent_away(server, "max_empty_frames");
+}
+
 // CVE-2019-9512, CVE-2019-9514 and CVE-2019-9515.
 TEST(Http2Floods, OfRepliesThatThePeerDoesNotReadEndTheConnection) {
   for (const Type type : {Type::ping, Type::settings, Type::headers}) {
@@ -424,6 +431,24 @@ TEST(Http2ConnectionError, SendsItsCodeAndFailsEveryStream) {
            {frame(Type::priority, 0, 5, "\x80\0\0\5\1"s), "PROTOCOL_ERROR"},
            {frame(Type::priority, 0, 5, "long.."), "FRAME_SIZE_ERROR"},
            {ping("short"), "FRAME_SIZE_ERROR"},
+           {frame(Type::ping, 0, 5, "12345678"), "PROTOCOL_ERROR"},
+           {frame(Type::settings, 0, 0, "short"), "FRAME_SIZE_ERROR"},
+           {frame(Type::settings, ack, 0, "\0\1\0\0\0\0"s), "FRAME_SIZE_ERROR"},
+           {frame(Type::settings, 0, 0, repeat("\0\1\0\0\0\0"s, 33)), "ENHANCE_YOUR_CALM"},
+           {settings_ack(), "PROTOCOL_ERROR"},
+           {settings({{Setting::enable_push, 2}}), "PROTOCOL_ERROR"},
+           {settings({{Setting::max_frame_size, max_payload - 1}}), "PROTOCOL_ERROR"},
+           {settings({{Setting::max_frame_size, 1 << 24}}), "PROTOCOL_ERROR"},
+           {frame(Type::rst_stream, 0, 5, "odd"), "FRAME_SIZE_ERROR"},
+           {frame(Type::goaway, 0, 0, "short"), "FRAME_SIZE_ERROR"},
+           {frame(Type::window_update, 0, 5, "odd"), "FRAME_SIZE_ERROR"},
+           {window_update(9, 1), "PROTOCOL_ERROR"},
+           {frame(Type::data, padded, 5), "PROTOCOL_ERROR"},
+           {frame(Type::data, padded, 5, "\2x"), "PROTOCOL_ERROR"},
+           {frame(Type::headers, padded, 7), "FRAME_SIZE_ERROR"},
+           {frame(Type::headers, padded, 7, "\2x"), "PROTOCOL_ERROR"},
+           {frame(Type::headers, 0, 7) + ping(), "PROTOCOL_ERROR"},
+           {frame(Type::headers, 0, 7) + frame(Type::continuation, 0, 5), "PROTOCOL_ERROR"},
            {window_update(0, 0), "PROTOCOL_ERROR"},
            {window_update(0, max_window), "FLOW_CONTROL_ERROR"},
            {settings({{Setting::initial_window_size, max_window + 1}}), "FLOW_CONTROL_ERROR"}}) {
