@@ -18,11 +18,11 @@ endforeach()
 target_compile_definitions(bench_http2 PRIVATE
   SEINE_BENCH_DATA_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-if(TARGET tcp_proxy)
-  add_dependencies(bench_proxy tcp_proxy)
-endif()
 if(TARGET http_server)
+  add_dependencies(bench_flood echo_server frame_server)
+  add_dependencies(bench_growth echo_server frame_server http_server)
   add_dependencies(bench_http2 http_server)
+  add_dependencies(bench_proxy tcp_proxy)
 endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -41,7 +41,7 @@ function(seine_add_library name)
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${name}
     VERIFY_INTERFACE_HEADER_SETS ${SEINE_TEST_PACKAGE})
-  # Without this, -fPIC stops GCC from inlining any function with external linkage.
+  # Under CMAKE_POSITION_INDEPENDENT_CODE, GCC would inline no function with external linkage.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   if(SEINE_COVERAGE)
     # Only here, so that the tests' objects are those of a release, which ccache may have.

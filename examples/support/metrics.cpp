@@ -33,6 +33,7 @@ std::string metrics_of(const seine::EventLoopGroup& loops) {
   add("queued_tasks", &LoopStats::queued_tasks, "Tasks that have not started.");
   add("armed_timers", &LoopStats::armed_timers, "Timers that are waiting.");
   add("pool_bytes", &LoopStats::pool_bytes, "Free memory that the buffer pool keeps.");
+  add("ring_bytes", &LoopStats::ring_bytes, "Memory that io_uring holds to receive into.");
   add("lag_seconds", &LoopStats::lag, "How long the current turn has kept new I/O waiting.");
   add("peak_lag_seconds", &LoopStats::peak_lag, "The highest lag of the last one to two minutes.");
   add("connections_total", &LoopStats::total_connections, "Connections that have been opened.");

@@ -14,8 +14,8 @@ ChannelCore* make_child(const EventLoop& loop, const std::shared_ptr<const Chann
                         const Channel& listener, IncomingConnection& connection) {
   if (!connection.driver) return new StreamChannel(loop, options, listener.core(), connection);
   const Address local = listener.local_address();
-  auto* channel = new DrivenChannel(loop, options, listener,
-                                    DrivenChannel::Relation::accepted_by_parent);
+  auto* channel =
+      new DrivenChannel(loop, options, listener, DrivenChannel::Relation::accepted_by_parent);
   channel->attach(std::move(connection.driver), local, connection.remote_address);
   return channel;
 }
@@ -56,8 +56,7 @@ void Acceptor::adopt_here(const Child& child, IncomingConnection& connection) {
 void Acceptor::adopt(const Child& child, const EventLoop& loop, IncomingConnection& connection) {
   if (loop.is_shutting_down()) return;
   Attachments attached = std::move(connection.attachments);
-  ChannelCore* channel =
-      make_child(loop, child.options, child.listener, connection);
+  ChannelCore* channel = make_child(loop, child.options, child.listener, connection);
   if (!attached.empty())
     channel->survive([&] { Channel(*channel).set_attribute(attachments, std::move(attached)); });
   if (detail::initialize(*channel, child.setup)) channel->pipeline().fire_channel_active();

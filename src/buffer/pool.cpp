@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <string>
 
-#include "base/os.hpp"
 #include "seine/base/error.hpp"
 #include "seine/buffer/block.hpp"
 
@@ -25,8 +24,6 @@ constexpr unsigned largest_shift = 21;
 constexpr std::size_t smallest_class = std::size_t{1} << smallest_shift;
 constexpr std::size_t largest_class = std::size_t{1} << largest_shift;
 constexpr std::size_t max_cached_bytes = std::size_t{32} << 20;
-/// Less is not worth a walk through the heap.
-constexpr std::size_t least_released_bytes = std::size_t{4} << 20;
 constexpr std::size_t max_block_size = PTRDIFF_MAX - sizeof(Block);
 
 struct SizeClass {
@@ -108,14 +105,12 @@ void close() noexcept {
 }
 
 void trim() noexcept {
-  const std::size_t before = this_pool.cached_bytes;
   for (SizeClass& size_class : this_pool.classes) {
     for (std::uint32_t unused = size_class.fewest_since_trim; unused > 0; --unused) {
       ::operator delete(this_pool.pop(size_class));
     }
     size_class.fewest_since_trim = size_class.count;
   }
-  if (before - this_pool.cached_bytes >= least_released_bytes) release_free_pages();
 }
 
 std::size_t cached_bytes() noexcept { return this_pool.cached_bytes; }

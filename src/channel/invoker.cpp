@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/report.hpp"
 #include "channel/channel_core.hpp"
 #include "channel/context_extras.hpp"
 #include "seine/channel/events.hpp"
@@ -93,8 +94,8 @@ void Invoker::read_at_tail(void* value, const detail::MessageType* type) noexcep
   core().survive([this] { core().fail(Error::from_current_exception()); });
 }
 
-void Invoker::write_at_head(void* value, const detail::MessageType* type,
-                            Completion& done) noexcept try {
+void Invoker::write_at_head(void* value, const detail::MessageType* type, Completion& done) noexcept
+    try {
   core().survive([&] { core().write({value, type}, done); }, &done);
 } catch (...) {
   // From the move constructor of a message that the channel keeps.
@@ -106,8 +107,18 @@ void Invoker::write_in_parts(std::span<const std::byte> prefix, Bytes body, Comp
     return write(Buffer(prefix.size() + body.size()).write(prefix).write(body).freeze(),
                  std::move(done));
   }
-  write(Bytes::copy_of(prefix));
-  write(std::move(body), std::move(done));
+  Bytes first = Bytes::copy_of(prefix);
+  if (done) pin(done);
+  Completion none;
+  // As within a handler's `write`, so that nothing comes between the two.
+  ++state_->write_depth;
+  pass_write({&first, detail::message_type<Bytes>}, none);
+  pass_write({&body, detail::message_type<Bytes>}, done);
+  if (--state_->write_depth == 0 && state_->writes_need_finishing) state_->finish_writes();
+}
+
+void Invoker::stop_for_fill() noexcept {
+  detail::stop_program("the function that write_in_place calls has used the channel");
 }
 
 void Invoker::fire_channel_registered() {

@@ -12,6 +12,8 @@ constexpr std::size_t max_tail = std::size_t{64} << 10;
 }  // namespace
 
 void OutboundQueue::add(Bytes&& bytes, Completion& done) {
+  // The release of adopted memory may use the channel, so it must wait until `done` is in place.
+  const Bytes kept = done ? bytes : Bytes();
   if (!backlog_) backlog_ = std::make_unique<Backlog>(sent_);
   Backlog& backlog = *backlog_;
   if (bytes.size() <= max_copied_write || (bytes.is_sparse() && bytes.size() <= max_tail)) {

@@ -136,7 +136,7 @@ void Pipeline::show_to_removed(Context& added, Place place) noexcept {
 
 /// Sends the messages that `changed` takes to `reader` and `writer` from now on.
 void Pipeline::reroute(const Context& changed, detail::Hop* reader, detail::Hop* writer) noexcept {
-  const auto redirect = [&](Event event, Context* Invoker::*away, detail::Hop* Invoker::*link,
+  const auto redirect = [&](Event event, Context* Invoker::* away, detail::Hop* Invoker::* link,
                             detail::Hop* target) {
     if ((changed.events_ & bit(event)) == 0) return;
     for (Context* ctx = changed.*away; ctx; ctx = ctx->*away) {

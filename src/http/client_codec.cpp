@@ -4,9 +4,9 @@
 
 #include "bad_message.hpp"
 #include "fields.hpp"
-#include "write_head.hpp"
 #include "seine/channel/pipeline.hpp"
 #include "seine/http/rules.hpp"
+#include "write_head.hpp"
 
 namespace seine::http {
 namespace {

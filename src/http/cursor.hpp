@@ -11,8 +11,8 @@
 
 namespace seine::http::detail {
 
-/// Fills memory whose size has been worked out. As a local variable it stays in two registers, which
-/// a `Buffer` cannot.
+/// Fills memory whose size has been worked out. As a local variable it stays in two registers,
+/// which a `Buffer` cannot.
 class Cursor {
  public:
   explicit Cursor(std::span<std::byte> room) noexcept

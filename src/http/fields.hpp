@@ -42,8 +42,11 @@ inline bool is_named(std::string_view name, std::string_view lower) noexcept {
 inline Known classify(std::string_view name) noexcept {
   // Their sizes and initials spare nearly every other name the comparison.
   constexpr std::string_view initial_by_size = "______eu__c___c__t";
-  if (name.size() == 4) return is_named(name, "host") ? host : is_named(name, "date") ? date : other;
-  if (name.empty() || name.size() >= initial_by_size.size() || (name.front() | 0x20) != initial_by_size[name.size()]) return other;
+  if (name.size() == 4)
+    return is_named(name, "host") ? host : is_named(name, "date") ? date : other;
+  if (name.empty() || name.size() >= initial_by_size.size() ||
+      (name.front() | 0x20) != initial_by_size[name.size()])
+    return other;
   if (name.size() == 10) return is_named(name, "connection") ? connection : other;
   if (name.size() == 14) return is_named(name, "content-length") ? content_length : other;
   if (name.size() == 17) return is_named(name, "transfer-encoding") ? transfer_encoding : other;

@@ -168,10 +168,14 @@ bool Headers::has_token(std::string_view name, std::string_view token) const noe
   return found;
 }
 
-Headers& Headers::add(std::string_view name, std::string_view value) {
+[[gnu::flatten]] Headers& Headers::add(std::string_view name, std::string_view value) {
   const Field field{.name = name, .value = value};
-  check(field);
-  known_ |= detail::classify(name);
+  if (name.empty() || detail::flags_any(name, detail::unusual_in) ||
+      detail::flags_any(value, detail::unprintable_in)) {
+    check(field);
+  }
+  // One that has been moved from still has its bits.
+  known_ = (empty() ? 0 : known_) | detail::classify(name);
   const std::size_t size = line_size(field);
   // A field that is a view of the old lines keeps them until the end.
   const Bytes viewed = lies_in(name, lines_) || lies_in(value, lines_) ? lines_ : Bytes();

@@ -52,7 +52,8 @@ inline bool is_any(LaneFlags flags) noexcept {
 inline std::size_t first_flagged(LaneFlags flags) noexcept {
   const auto before = [](std::uint64_t half) {
     constexpr bool is_little = std::endian::native == std::endian::little;
-    return static_cast<std::size_t>(is_little ? std::countr_zero(half) : std::countl_zero(half)) / 8;
+    return static_cast<std::size_t>(is_little ? std::countr_zero(half) : std::countl_zero(half)) /
+           8;
   };
   const auto [first, second] = std::bit_cast<std::array<std::uint64_t, 2>>(flags);
   return first != 0 ? before(first) : 8 + before(second);
@@ -92,8 +93,10 @@ template <class Flag>
 /// One addition moves the range to the top of the signed values, which is how SSE2 compares.
 template <char lowest, char highest>
 LaneFlags outside(Lanes lanes) noexcept {
+  // Not `LaneFlags`, which Clang makes of `char`. That is unsigned on Arm.
+  using Signed [[gnu::vector_size(lane_count)]] = std::int8_t;
   const Lanes moved = lanes + static_cast<std::uint8_t>(INT8_MAX - highest);
-  return std::bit_cast<LaneFlags>(moved) < static_cast<std::int8_t>(INT8_MAX - (highest - lowest));
+  return std::bit_cast<Signed>(moved) < static_cast<std::int8_t>(INT8_MAX - (highest - lowest));
 }
 
 /// The tab is no control character here.
@@ -115,7 +118,8 @@ template <class Flag>
 [[gnu::always_inline]] inline std::size_t find_flagged(std::string_view text, std::size_t from,
                                                        Flag flag) noexcept {
   // The last look overlaps what has been seen, so nothing past the end is read.
-  for (const std::size_t last = text.size() - lane_count;; from = std::min(from + lane_count, last)) {
+  for (const std::size_t last = text.size() - lane_count;;
+       from = std::min(from + lane_count, last)) {
     const LaneFlags flags = flag(load<Lanes>(text.data() + from));
     if (is_any(flags)) return from + first_flagged(flags);
     if (from == last) return text.size();

@@ -3,11 +3,11 @@
 #include <string>
 
 #include "fields.hpp"
-#include "write_head.hpp"
 #include "scan.hpp"
 #include "seine/http/date.hpp"
 #include "seine/http/rules.hpp"
 #include "seine/http/server_codec.hpp"
+#include "write_head.hpp"
 
 namespace seine::http {
 namespace {
@@ -130,6 +130,8 @@ void ServerCodec::send_continue(Context& ctx) {
   const bool adds_date = options_.add_date && (known & detail::date) == 0;
   const std::string_view date = adds_date ? current_date() : "";
   const auto put = [&](detail::Cursor& out) __attribute__((always_inline)) {
+    // Only now that there is memory for the head. Otherwise a 500 can still take its place.
+    reply_ = whole ? Reply::sending : Reply::in_body;
     start(out);
     if (adds_date) out.put("Date: ").put(date).put("\r\n");
     if (adds_framing) detail::declare(out, plan);
@@ -137,7 +139,6 @@ void ServerCodec::send_continue(Context& ctx) {
       out.put(exchange_.closes ? "Connection: close\r\n" : "Connection: keep-alive\r\n");
     }
   };
-  reply_ = whole ? Reply::sending : Reply::in_body;
   const BodyPlan sent{.framing = has_no_body ? Framing::dropped : plan.framing,
                       .length = plan.length};
   writer_.begin(ctx, start.size(), put, sent, whole, done);

@@ -68,6 +68,9 @@ class Backend {
   /// Replaces a readiness poller with a new one that has the same registrations.
   virtual Result<void> rebuild() { return {}; }
 
+  /// The memory that the kernel holds to receive into.
+  [[nodiscard]] virtual std::size_t ring_bytes() const noexcept { return 0; }
+
   /// A new socket.
   virtual Result<SocketPtr> open(Address::Family family, SocketType type, SocketEvents& events);
 

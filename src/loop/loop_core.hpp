@@ -206,7 +206,12 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   };
 
   class PoolTrimmer final : public TimerNode {
+   public:
+    explicit PoolTrimmer(LoopCore& loop) noexcept : loop_(loop) {}
+
+   private:
     void expire() noexcept override;
+    LoopCore& loop_;
   };
 
   static constexpr TimePoint awake = TimePoint::min();
@@ -284,7 +289,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
   std::vector<Runnable> shutdown_hooks_;
   std::vector<std::pair<const std::type_info*, std::shared_ptr<void>>> locals_;
   std::optional<Shutdown> shutdown_;
-  PoolTrimmer pool_trimmer_;
+  PoolTrimmer pool_trimmer_{*this};
   /// Set during `run`, where each turn follows the last at once.
   Watchdog* watchdog_ = nullptr;
   unsigned spins_ = 0;

@@ -27,6 +27,7 @@ struct LoopCounters {
   Counter turns;
   TurnMeter meter;
   Counter pool_bytes;
+  Counter ring_bytes;
   Counter timers_fired;
   /// The task queue counts the other tasks itself.
   Counter queued_tail_tasks;

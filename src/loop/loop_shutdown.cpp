@@ -136,6 +136,7 @@ void LoopCore::terminate(Result<void> outcome) {
   backend_->stop();
   pool::close();
   counters_.pool_bytes.set(0);
+  counters_.ring_bytes.set(0);
   counters_.meter.end_turn(now());
   thread_.store(nullptr, std::memory_order_relaxed);
   termination_->try_set(std::move(outcome));

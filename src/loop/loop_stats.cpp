@@ -11,6 +11,7 @@ LoopStats& LoopStats::operator+=(const LoopStats& other) noexcept {
   queued_tasks += other.queued_tasks;
   armed_timers += other.armed_timers;
   pool_bytes += other.pool_bytes;
+  ring_bytes += other.ring_bytes;
   lag = std::max(lag, other.lag);
   peak_lag = std::max(peak_lag, other.peak_lag);
   total_connections += other.total_connections;
@@ -29,6 +30,7 @@ LoopStats detail::LoopCore::stats() const noexcept {
                   .queued_tasks = queue_.size() + counters_.queued_tail_tasks.get(),
                   .armed_timers = timers_.size(),
                   .pool_bytes = counters_.pool_bytes.get(),
+                  .ring_bytes = counters_.ring_bytes.get(),
                   .total_connections = counters_.total_connections.get(),
                   .bytes_received = counters_.bytes_received.get(),
                   .bytes_sent = counters_.bytes_sent.get(),

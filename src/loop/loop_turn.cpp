@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/os.hpp"
 #include "base/report.hpp"
 #include "base/simulator.hpp"
 #include "buffer/pool.hpp"
 #include "loop/loop_core.hpp"
+#include "loop/offload_core.hpp"
 #include "loop/watchdog.hpp"
 
 namespace seine::detail {
@@ -55,6 +57,7 @@ bool LoopCore::take_turn(TimePoint limit) {
 
   const std::size_t pool_bytes = pool::cached_bytes();
   counters_.pool_bytes.set(pool_bytes);
+  counters_.ring_bytes.set(backend_->ring_bytes());
   // A simulation must not depend on what else its thread has freed.
   if (pool_bytes > pool_trim_threshold && !pool_trimmer_.is_armed() && !Simulator::current) {
     try {
@@ -249,6 +252,15 @@ void LoopCore::tear_down_member(LoopMember& member) noexcept {
   member.tear_down();
 }
 
-void LoopCore::PoolTrimmer::expire() noexcept { pool::trim(); }
+void LoopCore::PoolTrimmer::expire() noexcept try {
+  constexpr std::size_t worth_releasing = std::size_t{4} << 20;
+  const std::size_t before = pool::cached_bytes();
+  pool::trim();
+  if (before - pool::cached_bytes() < worth_releasing) return;
+  // Off the loop, since it takes time by the size of the program's whole heap.
+  Runnable job = [] { release_free_pages(); };
+  (void)loop_.offload().try_execute(job);
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the heap can still use the pages
+}
 
 }  // namespace seine::detail

@@ -13,8 +13,9 @@ namespace seine::detail {
 /// Armed timers, by deadline and then by arrival. A 4-ary heap that holds the keys itself, so that
 /// sifting stays within its own cache lines.
 ///
-/// Behind the heap lie the undated timers, which have a delay and no deadline yet. Most of those are
-/// cancelled or armed again before they get one, and so cost no reading of the clock and no sifting.
+/// Behind the heap lie the undated timers, which have a delay and no deadline yet. Most of those
+/// are cancelled or armed again before they get one, and so cost no reading of the clock and no
+/// sifting.
 class TimerHeap {
  public:
   struct Entry {

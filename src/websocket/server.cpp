@@ -126,7 +126,8 @@ bool ServerHandler::is_for_me(const http::RequestHead& head) const noexcept {
   const std::string_view path = options_.path;
   const std::string_view target = head.target;
   // Most requests differ early on, which spares them the search for a query.
-  if (target.starts_with('/') && std::ranges::mismatch(path, target).in1 != path.end()) return false;
+  if (target.starts_with('/') && std::ranges::mismatch(path, target).in1 != path.end())
+    return false;
   return (path.empty() || head.path() == path) && head.headers.has_token("Upgrade", "websocket");
 }
 

@@ -1,3 +1,4 @@
+#include <optional>
 #include <set>
 
 #include "support/backend_test.hpp"
@@ -24,6 +25,22 @@ TEST(Error, ComparesByCodeWithinItsCategory) {
             std::errc::no_such_file_or_directory);
   EXPECT_NE(Error(Errc::exception), std::errc::operation_not_permitted);
   EXPECT_STREQ(Error(Errc::rejected).code().category().name(), "seine");
+}
+
+TEST(Error, StaysWholeInEveryCopyAndAfterAMove) {
+  for (const Error& model :
+       {Error(Errc::rejected), Error(std::errc::timed_out), Error(Errc::rejected, "text"),
+        Error(std::make_error_code(std::errc::io_error), "text")}) {
+    std::optional<Error> original = model.with_context("at");
+    Error assigned(Errc::cancelled, "other");
+    assigned = std::move(*original);
+    EXPECT_EQ(original->message(), assigned.message());
+    original.reset();
+    EXPECT_EQ(assigned.message(), "at: " + model.message());
+    EXPECT_EQ(assigned.code(), model.code());
+    assigned = model;
+    EXPECT_EQ(assigned.message(), model.message());
+  }
 }
 
 TEST(Error, HasATextOfItsOwnForEachCode) {

@@ -49,6 +49,21 @@ TEST_P(Options, OfAListenerDoNotOverruleThoseOfItsChildren) {
   EXPECT_EQ(get_option(socket, SOL_SOCKET, SO_LINGER), 0);
 }
 
+TEST_P(Options, GiveAChildItsOwnNoDelayWhateverItInherits) {
+  for (const bool of_listener : {false, true}) {
+    for (const bool of_child : {false, true}) {
+      const Channel listener = listen(spying_server()
+                                          .options({.socket = {.no_delay = of_listener}})
+                                          .child_options({.socket = {.no_delay = of_child}}));
+      const Peer first = join(listener);
+      EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_NODELAY), of_child);
+      await(listener.configure([=](ChannelOptions& now) { now.socket.no_delay = !of_listener; }));
+      const Peer second = join(listener);
+      EXPECT_EQ(get_option(socket, IPPROTO_TCP, TCP_NODELAY), of_child);
+    }
+  }
+}
+
 TEST_P(Options, LetListenersShareAPort) {
   if (on_windows) GTEST_SKIP() << "Windows has no SO_REUSEPORT";
   const ServerBootstrap sharing = server().options({.socket = {.reuse_port = true}});

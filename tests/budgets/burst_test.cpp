@@ -11,11 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::ptrdiff_t heap_in_use() {
-  const auto heap = ::mallinfo2();
-  return static_cast<std::ptrdiff_t>(heap.uordblks + heap.hblkhd);
-}
-
 class AfterABurst : public Metered {
  protected:
   static constexpr std::size_t connections = 64;
@@ -49,7 +44,7 @@ class AfterABurst : public Metered {
     serve([&] { return growth() > std::ptrdiff_t{connections * bytes_each / 4}; });
   }
 
-  [[nodiscard]] std::ptrdiff_t growth() const { return heap_in_use() - at_start_; }
+  [[nodiscard]] std::ptrdiff_t growth() { return heap_in_use() - at_start_; }
 
   void expect_memory_back() {
     pass(5s, 5);
@@ -58,6 +53,12 @@ class AfterABurst : public Metered {
   }
 
  private:
+  /// Without io_uring's receive ring, which has a size limit and does not shrink.
+  [[nodiscard]] std::ptrdiff_t heap_in_use() {
+    const auto heap = ::mallinfo2();
+    return static_cast<std::ptrdiff_t>(heap.uordblks + heap.hblkhd - loop().stats().ring_bytes);
+  }
+
   std::ptrdiff_t at_start_ = 0;
 };
 SEINE_ON_EPOLL_AND_IO_URING(AfterABurst);
@@ -78,6 +79,23 @@ TEST_P(AfterABurst, ConnectionsThatAreResetGiveTheirMemoryBack) {
   for (Peer& peer : peers) peer.reset();
   serve([&] { return loop().stats().open_connections == 0; });
   expect_memory_back();
+}
+
+TEST_P(AfterABurst, TheReceiveRingHasGrownOnlyAsFarAsItsLimit) {
+  const Channel listener = listen(add_echo);
+  std::vector<Peer> peers = join_many(listener, 1);
+  peers[0].send("x");
+  receive(peers[0], 1);
+  const std::uint64_t least = GetParam() == Transport::io_uring ? 256 << 10 : 0;
+  EXPECT_EQ(loop().stats().ring_bytes, least);
+
+  peers = join_many(listener, 400);
+  for (int round = 0; round < 4; ++round) {
+    for (Peer& peer : peers) peer.send("x");
+    for (Peer& peer : peers) ASSERT_EQ(receive(peer, 1), "x");
+  }
+  EXPECT_GE(loop().stats().ring_bytes, 2 * least);
+  EXPECT_LE(loop().stats().ring_bytes, 32 * least);
 }
 
 TEST_P(AfterABurst, TheQueueOfTasksGivesItsMemoryBack) {

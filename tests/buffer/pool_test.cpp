@@ -124,6 +124,8 @@ TEST(Pool, GetsTheSlotsOfAByteQueueThatEmpties) {
   const VirtualLoop loop;
   ByteQueue queue;
   queue.push(Bytes::from_static("abc"));
+  queue.push(Bytes::from_static("xyz"));
+  queue.pop();
   EXPECT_EQ(cached_bytes(), 0U);
   queue.pop();
   EXPECT_EQ(cached_bytes(), 64U);

@@ -37,6 +37,30 @@ TYPED_TEST(MessageOf, MovesItsValueAndDestroysItOnce) {
   EXPECT_EQ(this->token.use_count(), 1);
 }
 
+TYPED_TEST(MessageOf, ReachesHandlersThatTakeItByReferenceWithoutAMove) {
+  struct Passer : DuplexHandler<TypeParam&&, TypeParam&&> {
+    void channel_read(Context& ctx, TypeParam&& value) override {
+      places.push_back(&value);
+      ctx.fire_channel_read(std::move(value));
+    }
+    void write(Context& ctx, TypeParam&& value, Completion&& done) override {
+      places.push_back(&value);
+      ctx.write(std::move(value), std::move(done));
+    }
+    std::vector<const void*> places;
+  };
+  EmbeddedChannel channel;
+  const auto& first = channel.pipeline().add_last<Passer>();
+  const auto& second = channel.pipeline().add_last<Passer>();
+  channel.write_inbound(TypeParam{this->token});
+  channel.write_outbound(TypeParam{this->token});
+  EXPECT_EQ(first.places.size(), 2U);
+  EXPECT_EQ(first.places, second.places);
+  EXPECT_EQ(channel.read_inbound<TypeParam>().value().token, this->token);
+  EXPECT_EQ(channel.read_outbound<TypeParam>().value().token, this->token);
+  EXPECT_EQ(this->token.use_count(), 1);
+}
+
 TYPED_TEST(MessageOf, CopiesAnLvalue) {
   TypeParam value{this->token};
   const Message message = value;

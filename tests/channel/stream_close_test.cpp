@@ -354,5 +354,12 @@ TEST_P(StreamClose, ATypedWriteAfterTheEncoderHasGoneFailsAsClosed) {
   EXPECT_THAT(logged.lines(), IsEmpty());
 }
 
+TEST_P(StreamClose, AtTheEndOfInputReachesThePeerWithoutAnotherTurn) {
+  auto [channel, peer] = accept();
+  peer.shutdown_output();
+  loop().run_until([&channel = channel] { return channel.close_future().is_done(); });
+  EXPECT_TRUE(is_ready(peer.descriptor(), {.read = true}, patience));
+}
+
 }  // namespace
 }  // namespace seine::test::stream

@@ -14,6 +14,7 @@ struct Pairs : Decoder {
   using Decoder::decode_again;
   using Decoder::Decoder;
   using Decoder::emit;
+  using Decoder::may_go_on;
 
   void decode(Context& ctx, Bytes& input) override {
     if (script) return script(ctx, input);
@@ -104,6 +105,25 @@ TEST_F(Decoding, SingleDecodeGivesOneMessageARead) {
   EXPECT_EQ(feed("dd"), "A read bb, A complete");
   channel.end_inbound();
   EXPECT_EQ(journal.take(), "A complete, A read cc, A read dd, A complete, A inactive");
+}
+
+TEST_F(Decoding, MayGoOnWithinOneCallUntilSomethingCallsForAStop) {
+  decoder.script = [&](Context& ctx, Bytes& input) {
+    journal.note("decode");
+    do {
+      decoder.emit(ctx, input.take(1));
+    } while (!input.empty() && decoder.may_go_on(ctx));
+  };
+  EXPECT_EQ(feed("ab"), "decode, A read a, A read b, A complete");
+  decoder.set_single_decode(true);
+  EXPECT_EQ(feed("cd"), "decode, A read c, A complete");
+  decoder.set_single_decode(false);
+  pause_on_each_message();
+  EXPECT_EQ(feed("efg"), "decode, A read d, A complete");
+  probe.on("read", [this](Context&) {
+    if (pipeline.find<Pairs>()) pipeline.remove<Pairs>();
+  });
+  EXPECT_THAT(resume(), StartsWith("decode, A read e, A read fg"));
 }
 
 // D3; Pitfall: decoder emits without consuming

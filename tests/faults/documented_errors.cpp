@@ -155,6 +155,7 @@ std::vector<DocumentedErrors> make_table() {
       {.call = "request:cancel",
        .passing = {EALREADY, ENOENT},
        .outlasted = of_request + Errors{EBADF, EFAULT, EINVAL}},
+      {.call = "request:close", .passing = {EBADF, EDQUOT, EINTR, EIO, ENOSPC}},
       {.call = "request:poll",
        .passing = {ECANCELED, EINTR},
        .shortages = {ENOMEM},

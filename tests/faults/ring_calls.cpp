@@ -34,21 +34,24 @@ std::string_view name_of(const io_uring_sqe& request) {
       return "request:poll";
     case IORING_OP_ASYNC_CANCEL:
       return "request:cancel";
+    case IORING_OP_CLOSE:
+      return "request:close";
     default:
       return "request:unknown";
   }
 }
 
 void doom(io_uring_sqe& request, Doomed& record) {
-  // These two say that the target ends by itself.
-  const bool takes_effect = request.opcode == IORING_OP_ASYNC_CANCEL &&
-                            (record.error == ENOENT || record.error == EALREADY);
+  // A close that fails has closed. Those two errors say that a cancel's target ends by itself.
+  const bool takes_effect =
+      request.opcode == IORING_OP_CLOSE || (request.opcode == IORING_OP_ASYNC_CANCEL &&
+                                            (record.error == ENOENT || record.error == EALREADY));
   if (!takes_effect) io_uring_prep_nop(&request);
   request.flags = 0;
   request.user_data = reinterpret_cast<std::uintptr_t>(&record);
 }
 
-/// Both a no-op and a cancel complete within the call that submits them.
+/// A no-op, a cancel and the close of a socket complete within the call that submits them.
 template <class Submit>
 int submit_with_faults(io_uring& ring, Submit submit) {
   std::array<Doomed, 32> doomed{};

@@ -11,6 +11,7 @@ namespace {
 using namespace std::string_literals;
 using http::Headers;
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
 TEST(HttpHeaders, NamesMatchInAnyCaseAndOrderIsKept) {
   Headers headers{{"Accept", "a"}, {"X", " y:z\t"}, {"ACCEPT", "b"}};
@@ -55,6 +56,36 @@ TEST(HttpHeaders, BadCharacterIsFoundAtEveryPlaceOfEveryLength) {
       EXPECT_EQ(Headers({{with('-'), with('\t')}}).to_wire().size(), (2 * size) + 4);
     }
   }
+}
+
+TEST(HttpHeaders, EveryByteIsJudgedByTheGrammarAtEveryLength) {
+  const auto takes = [](const std::string& name, const std::string& value) {
+    try {
+      Headers().add(name, value);
+      return true;
+    } catch (const Exception&) {
+      return false;
+    }
+  };
+  for (const std::size_t size : {3U, 7U, 15U, 40U}) {
+    for (int byte = 0; byte < 256; ++byte) {
+      const std::string text =
+          std::string(size, 'a').replace(size / 2, 1, 1, static_cast<char>(byte));
+      const bool is_visible = byte > ' ' && byte < 127;
+      const bool is_delimiter = std::string_view("\"(),/:;<=>?@[\\]{}").contains(text[size / 2]);
+      ASSERT_EQ(takes(text, "v"), is_visible && !is_delimiter) << byte;
+      ASSERT_EQ(takes("n", text), byte == '\t' || (byte >= ' ' && byte != 127)) << byte;
+    }
+  }
+}
+
+TEST(HttpHeaders, ThatWereMovedFromRememberNoField) {
+  ServerExchange server({.add_date = true});
+  server.feed(get("/"));
+  Headers reused{{"Date", "then"}};
+  const Headers taken = std::move(reused);
+  reused.add("A", "b");
+  EXPECT_THAT(server.send(http::Response{.head = {.headers = reused}}), HasSubstr("Date: "));
 }
 
 TEST(HttpHeaders, CopyIsUnaffectedAndAFieldMayComeFromTheSameHeaders) {

@@ -243,6 +243,27 @@ TEST(RequestSyntax, DamagedInputGivesTheSameResultAtAnySplit) {
   EXPECT_GT(refused, 10);
 }
 
+// A whole head takes the quick way through the parser, and one that drips takes the careful one.
+TEST(RequestSyntax, NoByteAnywhereInAHeadIsJudgedOtherwiseWhenItDrips) {
+  const std::string sound = "PUT /a HTTP/1.1\r\nHost: h\r\nX-A:  b \r\nContent-Length: 0\r\n\r\n";
+  const auto outcome = [](std::string_view input, std::size_t piece) {
+    ServerExchange server;
+    std::string text;
+    for (; !input.empty() && server.is_open(); input.remove_prefix(piece)) {
+      text += server.feed(input.substr(0, piece));
+    }
+    if (!server.is_open()) return server.sent().substr(0, 12);
+    return text + fields_text(server.app.request.headers);
+  };
+  for (std::size_t at = 0; at < sound.size(); ++at) {
+    for (const char byte : "\t\n\r !,-./09:@AZ[`az{~\x7f\x80\xff") {
+      std::string input = sound;
+      input[at] = byte;
+      ASSERT_EQ(outcome(input, input.size()), outcome(input, 1)) << ::testing::PrintToString(input);
+    }
+  }
+}
+
 TEST(RequestSyntax, EveryScannerFindsEachControlCharacterAtEachPlace) {
   for (const auto find :
        {http::detail::fastest_find_control(), &http::detail::find_control_portably}) {

@@ -251,6 +251,49 @@ TEST(Timer, OutlivesAThrowFromItsCallback) {
 }
 
 // L3, L10
+TEST(Timer, ArmedWithinATurnFireInOrderWithShortDelaysAndLong) {
+  for_each_case([](Dice& dice) {
+    std::vector<std::pair<Duration, std::size_t>> fired;
+    const VirtualLoop loop;
+    const TimePoint start = loop.now();
+    std::array<Timer, 32> timers;
+    for (std::size_t i = 0; i < timers.size(); ++i) {
+      timers[i] = Timer(loop, [&, i] { fired.emplace_back(loop.now() - start, i); });
+    }
+    std::multimap<Duration, std::size_t> model;
+    loop.execute([&] {
+      for (const unsigned step : dice.numbers(200)) {
+        const std::size_t index = step % timers.size();
+        const Duration delay = 500ms * (step / 32 % 8);
+        std::erase_if(model, [&](const auto& entry) { return entry.second == index; });
+        if (dice.one_in(4)) {
+          timers[index].cancel();
+          continue;
+        }
+        dice.one_in(6) ? timers[index].arm_at(start + delay) : timers[index].arm(delay);
+        model.emplace(delay, index);
+      }
+    });
+    loop.run_for(1min);
+    ASSERT_EQ(fired, decltype(fired)(model.begin(), model.end()));
+  });
+}
+
+// L10
+TEST(Timer, ArmedLateInALongTurnIsNeverEarly) {
+  const VirtualLoop loop;
+  const TimePoint start = loop.now();
+  Times fired;
+  Timer timer(loop, [&] { fired.push_back(loop.now() - start); });
+  loop.execute([&] {
+    loop.backend().time += 3s;
+    timer.arm(2s);
+  });
+  loop.run_for(1min);
+  EXPECT_THAT(fired, ElementsAre(5s));
+}
+
+// L3, L10
 TEST(Timer, ManyFireInOrderWhateverWasArmedAndCancelled) {
   for_each_case([](Dice& dice) {
     std::vector<std::size_t> fired;

@@ -152,9 +152,9 @@ TEST(Stats, ShowWhatThePoolKeepsUntilItIsTrimmed) {
 }
 
 TEST(Stats, AddUpButForTheLags) {
-  const LoopStats one{1, 2, 3, 4, 5ms, 60ms, 7, 8, 9, 10, 11, 12, 13, 14ms};
-  const LoopStats other{1, 2, 3, 4, 50ms, 6ms, 7, 8, 9, 10, 11, 12, 13, 14ms};
-  EXPECT_EQ(one + other, (LoopStats{2, 4, 6, 8, 50ms, 60ms, 14, 16, 18, 20, 22, 24, 26, 28ms}));
+  const LoopStats one{1, 2, 3, 4, 5, 5ms, 60ms, 7, 8, 9, 10, 11, 12, 13, 14ms};
+  const LoopStats other{1, 2, 3, 4, 5, 50ms, 6ms, 7, 8, 9, 10, 11, 12, 13, 14ms};
+  EXPECT_EQ(one + other, (LoopStats{2, 4, 6, 8, 10, 50ms, 60ms, 14, 16, 18, 20, 22, 24, 26, 28ms}));
 }
 
 using GroupStats = BackendTest;

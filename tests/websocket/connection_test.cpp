@@ -289,16 +289,18 @@ TEST(Closing, FromInsideAWriteDoesNotCutAFrameInTwo) {
 TEST(Closing, ForWantOfMemoryAddsNothingToHalfAFrame) {
   struct Starved : OutboundHandler<Bytes> {
     void write(Context& ctx, Bytes data, Completion&& done) override {
-      if (data == "hi") throw std::bad_alloc();
+      if (data.view().starts_with("hi")) throw std::bad_alloc();
       ctx.write(std::move(data), std::move(done));
     }
   };
   const LogCapture log;
   Rig rig(Side::server);
   rig.channel.pipeline().add_first<Starved>();
-  EXPECT_THROW(rig.write(ws::Binary{bytes("hi")}).get(), std::bad_alloc);
+  // So long that it is not joined to its header.
+  const std::string payload = "hi" + std::string(2000, '!');
+  EXPECT_THROW(rig.write(ws::Binary{bytes(payload)}).get(), std::bad_alloc);
   EXPECT_FALSE(rig.is_open());
-  EXPECT_LE(rig.sent().size(), 2U);
+  EXPECT_LE(rig.sent().size(), 4U);
 }
 
 TEST(Closing, DrainSaysGoingAway) {

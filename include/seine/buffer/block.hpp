@@ -90,7 +90,8 @@ struct PoolAllocator {
 };
 
 template <std::size_t Width>
-[[gnu::always_inline]] inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+[[gnu::always_inline]] inline void copy_both_ends(std::byte* to, const std::byte* from,
+                                                  std::size_t size) noexcept {
   std::memcpy(to, from, Width);
   std::memcpy(to + size - Width, from + size - Width, Width);
 }

@@ -78,9 +78,9 @@ namespace detail {
 template <class T>
 constexpr bool check_message_type() {
   using Value = std::decay_t<T>;
-  static_assert((std::is_same_v<T, Value> || std::is_same_v<T, Value&&>) &&
-                    !std::is_same_v<Value, Buffer>,
-                "name a message type as T or T&&, and Bytes in place of Buffer");
+  static_assert(
+      (std::is_same_v<T, Value> || std::is_same_v<T, Value&&>) && !std::is_same_v<Value, Buffer>,
+      "name a message type as T or T&&, and Bytes in place of Buffer");
   return true;
 }
 
@@ -131,8 +131,8 @@ struct AsTypes<Types<T...>> : std::type_identity<Types<T...>> {};
 ///       void channel_read(Context& ctx, Bytes data) override { ctx.write(std::move(data)); }
 ///     };
 ///
-/// A `T` such as `http::Request&&` spares a large message a move. That works in all the lists of
-/// message types that handlers have.
+/// A `T` such as `http::Request&&` spares a large message a move. The object then stays the
+/// sender's, and is valid only during the call. That works in all the lists of message types.
 template <class... In>
 class InboundHandler : public detail::TypedHandler<Types<In...>, Types<>> {};
 

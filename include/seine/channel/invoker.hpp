@@ -130,7 +130,8 @@ class Invoker {
                              [&](detail::MessageRef ref) { pass_write(ref, done); });
   }
 
-  /// Writes a copy of `prefix`, and then `body`. The quickest way to write a frame.
+  /// Writes a copy of `prefix`, and then `body`, which share one fate. The quickest way to write a
+  /// frame. Handlers may see one `Bytes` or two.
   [[gnu::always_inline]] void write_prefixed(std::span<const std::byte> prefix, Bytes body,
                                              Completion&& done = {}) {
     check_thread("write_prefixed");
@@ -152,6 +153,7 @@ class Invoker {
     const std::size_t size = fill(std::span(room, most));
     detail::check_bounds(0, size, most);
     if (is_direct) [[likely]] {
+      if (state.window_begin != room) stop_for_fill();
       state.window_begin = room + size;
     } else {
       own.commit(size);
@@ -210,6 +212,7 @@ class Invoker {
   friend class Pipeline;
 
   [[noreturn, gnu::cold]] void stop_off_loop(const char* call) const noexcept;
+  [[noreturn, gnu::cold]] static void stop_for_fill() noexcept;
   void pin(Completion& done);
   void read_at_tail(void* value, const detail::MessageType* type) noexcept;
   void write_at_head(void* value, const detail::MessageType* type, Completion& done) noexcept;

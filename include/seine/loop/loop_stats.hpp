@@ -23,6 +23,8 @@ struct LoopStats {
   std::uint64_t armed_timers = 0;
   /// Free memory that the buffer pool of the loop's thread kept at the end of the last turn.
   std::uint64_t pool_bytes = 0;
+  /// What io_uring held then to receive into. It grows with the largest turn, up to 8 MiB.
+  std::uint64_t ring_bytes = 0;
   /// How long the current turn has kept new I/O waiting. Zero between turns.
   Duration lag = {};
   /// The highest `lag` of the last one to two minutes.

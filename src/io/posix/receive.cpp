@@ -25,7 +25,8 @@ constexpr bool opens_every_descriptor = false;
 
 /// As `recv`, and adds up to `limit` descriptors to `passed`. More give `EMSGSIZE`,
 /// but for a limit of zero, which drops them.
-[[gnu::noinline]] ssize_t receive_with(int socket, iovec room, std::size_t limit, std::vector<Descriptor>& passed) {
+[[gnu::noinline]] ssize_t receive_with(int socket, iovec room, std::size_t limit,
+                                       std::vector<Descriptor>& passed) {
   DescriptorControl control;
   msghdr message{};
   message.msg_iov = &room;

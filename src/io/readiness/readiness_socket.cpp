@@ -3,7 +3,8 @@
 namespace seine::io {
 
 // Both are flat, since each frame above a system call costs a stall on the way back.
-[[gnu::flatten]] Sent ReadinessSocket::send(const ByteQueue& queue, std::size_t limit, SendTiming /*timing*/) {
+[[gnu::flatten]] Sent ReadinessSocket::send(const ByteQueue& queue, std::size_t limit,
+                                            SendTiming /*timing*/) {
   return send_now(queue, limit);
 }
 

@@ -24,9 +24,13 @@ class BufferRing {
   /// never pays for them. Says whether it has any.
   bool fill() noexcept { return missing_count_ == 0 || fill_missing(); }
 
-  /// Adds slots for the next `fill`, up to `most_slots`. The kernel takes them in turn, so the fewer
-  /// there are, the more of them are in the cache.
+  /// Adds slots for the next `fill`, up to `most_slots`. The kernel takes them in turn, so the
+  /// fewer there are, the more of them are in the cache.
   void grow() noexcept;
+
+  [[nodiscard]] std::size_t provided_bytes() const noexcept {
+    return static_cast<std::size_t>(slot_count_ - missing_count_) * slot_size;
+  }
 
   /// The `count` bytes in the block that `completion` names.
   Bytes take(const io_uring_cqe& completion, std::size_t count);

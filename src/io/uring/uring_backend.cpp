@@ -48,6 +48,7 @@ Result<std::unique_ptr<Backend>> make<Transport::io_uring>() {
 Result<void> UringBackend::start() { return ring_->enable(); }
 
 void UringBackend::stop() noexcept {
+  is_stopping_ = true;
   // The kernel may write to the receive blocks until each request's last completion.
   unsigned failures = 0;
   for (apply_changes(); entry_count_ > 0 && failures < most_failures_in_stop; apply_changes()) {
@@ -141,6 +142,16 @@ bool UringBackend::more_input_follows(const UringEntry& entry) const noexcept {
          ring_->peek().res > 0;
 }
 
+void UringBackend::submit_now() {
+  for (UringEntry* entry : changed_) let_go_if_due(*entry);
+  (void)ring_->enter(Duration::zero());
+}
+
+/// At the end, nothing may be left to a request that might never be submitted.
+void UringBackend::let_go_if_due(UringEntry& entry) const {
+  if (entry.retired_ && entry.pending_ == 0 && !is_stopping_) entry.let_go();
+}
+
 void UringBackend::wake() noexcept { waker_.raise(); }
 
 void UringBackend::arm_own_polls() {
@@ -218,7 +229,7 @@ void UringBackend::apply_changes() {
       entry->reconcile();
       continue;
     }
-    if (entry->pending_ == 0) entry->let_go();
+    let_go_if_due(*entry);
     if (entry->pending_ != 0) {
       changed_[kept++] = entry;
     } else {

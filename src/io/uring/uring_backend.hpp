@@ -60,8 +60,11 @@ class UringBackend final : public Backend {
   void stop() noexcept override;
   Result<bool> wait(Duration timeout) override;
   bool dispatch() override;
-  void submit_now() override { (void)ring_->enter(Duration::zero()); }
+  void submit_now() override;
   void wake() noexcept override;
+  [[nodiscard]] std::size_t ring_bytes() const noexcept override {
+    return buffers_ ? buffers_->provided_bytes() : 0;
+  }
   Result<void> rebuild() override { return watches_->open(); }
   SocketPtr adopt(Descriptor socket, SocketEvents& events) override;
   Result<WatcherPtr> watch(NativeHandle descriptor, Readiness interest,
@@ -116,6 +119,7 @@ class UringBackend final : public Backend {
   void arm_own_polls();
   void submit_cancel(std::uint64_t key);
   void apply_changes();
+  void let_go_if_due(UringEntry& entry) const;
   [[nodiscard]] bool has_work() const noexcept {
     return !resumed_.empty() || watches_->has_broken();
   }
@@ -133,6 +137,7 @@ class UringBackend final : public Backend {
   std::size_t entry_count_ = 0;
   unsigned undispatched_ = 0;
   bool polls_waker_ = false;
+  bool is_stopping_ = false;
   /// The generation of `watches_` that is being polled, or zero.
   unsigned polled_watches_ = 0;
   /// From one of the back end's own requests. The next `wait` gives it, so that the loop rests.

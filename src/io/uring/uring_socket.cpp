@@ -46,6 +46,9 @@ void UringSocket::close(ByteQueue unsent) noexcept {
     // A pending poll would keep the port open after the descriptor is closed.
     backend_.finish_cancel(*this, Request::input);
     descriptor_ = {};
+  } else if (!input_ended_ && !is_pending(Request::input) && !is_pending(Request::send)) {
+    // A connect ends here, and a peer that still waits need not wait for the turn's end.
+    descriptor_ = {};
   }
 }
 

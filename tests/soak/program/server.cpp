@@ -6,7 +6,6 @@
 
 #include <csignal>
 #include <cstdio>
-#include <thread>
 
 #include <seine/http/server_codec.hpp>
 #include <seine/http2/server.hpp>
@@ -16,7 +15,6 @@
 
 #include "buffer/pool.hpp"
 #include "soak/program/protocol.hpp"
-#include "support/socket_test.hpp"
 
 namespace soak {
 namespace {
@@ -67,21 +65,7 @@ void add_handlers(Pipeline& p, Protocol protocol, Temper temper,
   }
 }
 
-/// A loop on io_uring allocates its receive ring when it first reads, which must not pass for a
-/// leak.
-void read_once_on_each(const EventLoopGroup& loops, const Address& listener) {
-  const std::size_t descriptors = test::count_descriptors();
-  for (const EventLoop& loop : loops) {
-    const Channel client =
-        Bootstrap{}.group(loop).handler([](Pipeline&) {}).connect(listener).get();
-    client.shutdown_output().get();
-    client.close_future().get();
-  }
-  // The soak counts them next, and a descriptor may outlast its channel for a moment.
-  while (test::count_descriptors() > descriptors) std::this_thread::yield();
-}
-
-/// The KiB that are allocated, besides what the loops' pools keep for reuse.
+/// The KiB that are allocated, besides the loops' pools and receive rings.
 long heap_in_use(const EventLoopGroup& loops) {
   const auto empty_pool = [] {
     // The first call marks what is unused, and the second frees it.
@@ -90,7 +74,7 @@ long heap_in_use(const EventLoopGroup& loops) {
   };
   for (const EventLoop& loop : loops) loop.submit(empty_pool).get();
   const struct mallinfo2 heap = ::mallinfo2();
-  return static_cast<long>((heap.uordblks + heap.hblkhd) >> 10);
+  return static_cast<long>((heap.uordblks + heap.hblkhd - loops.stats().ring_bytes) >> 10);
 }
 
 void run(Transport transport, const char* certificate, const char* key) {
@@ -111,7 +95,6 @@ void run(Transport transport, const char* certificate, const char* key) {
             .child_handler([=](Pipeline& p) { add_handlers(p, protocol, temper, context); })
             .bind("127.0.0.1", 0)
             .get();
-    if (i == 0) read_once_on_each(loops, listener.local_address());
     ports += std::to_string(listener.local_address().port()) + ' ';
   }
   // glibc keeps free pages, which would make the RSS the highest of all bursts so far. That creeps
