@@ -9,7 +9,7 @@ void TimerHeap::arm(TimerNode& node, TimePoint deadline) {
       .deadline = std::max(deadline, floor_), .arrival = next_arrival_++, .node = &node};
   if (node.index_ < dated_) return place(node.index_, entry);
   disarm(node);
-  entries_.push_back(entry);
+  entries_.emplace_back();
   size_.add();
   if (dated_ + 1 < entries_.size()) put(entries_.size() - 1, entries_[dated_]);
   place(dated_++, entry);
@@ -17,7 +17,9 @@ void TimerHeap::arm(TimerNode& node, TimePoint deadline) {
 
 void TimerHeap::arm_undated(TimerNode& node, Duration delay) {
   disarm(node);
-  entries_.push_back({.deadline = TimePoint(delay), .arrival = next_arrival_++, .node = &node});
+  // Built in place. GCC would copy a finished one through the stack, and stall there.
+  entries_.emplace_back() = {.deadline = TimePoint(delay), .arrival = next_arrival_, .node = &node};
+  ++next_arrival_;
   node.index_ = static_cast<std::uint32_t>(entries_.size() - 1);
   size_.add();
 }

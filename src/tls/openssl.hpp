@@ -12,6 +12,7 @@ namespace seine::tls::detail {
 
 struct Free {
   void operator()(BIO* bio) const noexcept { BIO_free(bio); }
+  void operator()(EVP_CIPHER* cipher) const noexcept { EVP_CIPHER_free(cipher); }
   void operator()(EVP_PKEY* key) const noexcept { EVP_PKEY_free(key); }
   void operator()(GENERAL_NAMES* names) const noexcept { GENERAL_NAMES_free(names); }
   void operator()(SSL* ssl) const noexcept { SSL_free(ssl); }

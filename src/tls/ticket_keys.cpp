@@ -30,6 +30,8 @@ void TicketKeys::serve(SSL_CTX* context) {
     SSL_CTX_set_num_tickets(context, 0);
     return;
   }
+  if (!cipher_) cipher_.reset(EVP_CIPHER_fetch(nullptr, "AES-256-CBC", nullptr));
+  require(cipher_ != nullptr);
   SSL_CTX_set_timeout(context, static_cast<long>(lifetime_.count()));
   require(SSL_CTX_set_ex_data(context, 0, this) == 1);
   require(SSL_CTX_set_tlsext_ticket_key_evp_cb(context, &on_ticket) == 1);
@@ -58,7 +60,7 @@ int TicketKeys::on_ticket(SSL* ssl, unsigned char* name, unsigned char* iv, EVP_
                                         key->mac_key.size()),
       OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest.data(), 0),
       OSSL_PARAM_construct_end()};
-  if (EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), nullptr, key->cipher_key.data(), iv, sealing) !=
+  if (EVP_CipherInit_ex(cipher, self.cipher_.get(), nullptr, key->cipher_key.data(), iv, sealing) !=
           1 ||
       EVP_MAC_CTX_set_params(mac, parameters.data()) != 1) {
     return failed;

@@ -39,6 +39,8 @@ class TicketKeys {
   std::optional<Key> key_to_open(std::span<const unsigned char, 16> name);
 
   const std::chrono::seconds lifetime_;
+  /// Fetched once, or OpenSSL would look it up by name for each ticket.
+  Owned<EVP_CIPHER> cipher_;
   std::mutex mutex_;
   /// The newest first.
   std::array<std::optional<Key>, 2> keys_;

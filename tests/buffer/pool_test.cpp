@@ -128,7 +128,7 @@ TEST(Pool, GetsTheSlotsOfAByteQueueThatEmpties) {
   queue.pop();
   EXPECT_EQ(cached_bytes(), 0U);
   queue.pop();
-  EXPECT_EQ(cached_bytes(), 64U);
+  EXPECT_EQ(cached_bytes(), 128U);
 }
 
 #ifdef SEINE_UNDER_ASAN

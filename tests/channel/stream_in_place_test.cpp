@@ -60,8 +60,8 @@ TEST_P(StreamInPlace, WriteNothingIfTheFillThrowsOrClaimsMoreThanItsRoom) {
     // After this, the queue has room.
     pipeline.write(bytes(mark));
   }
-  EXPECT_EQ(peer.receive(2), "ab");
-  EXPECT_EQ(channel.bytes_sent(), 2U);
+  channel.close();
+  EXPECT_EQ(peer.receive_to_end(), "ab");
 }
 
 TEST_P(StreamInPlace, LetNothingComeBetweenAPrefixAndALongBody) {

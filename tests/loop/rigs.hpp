@@ -74,10 +74,7 @@ template <class Backend>
 class RiggedLoop : public EventLoop {
  public:
   explicit RiggedLoop(const LoopOptions& options = {})
-      : EventLoop(std::make_shared<detail::LoopCore>(
-            options, nullptr, std::make_unique<Backend>(options.transport))) {
-    core()->attach().value();
-  }
+      : RiggedLoop(options, std::make_unique<OffloadPool>()) {}
   RiggedLoop(const RiggedLoop&) = delete;
   RiggedLoop& operator=(const RiggedLoop&) = delete;
   ~RiggedLoop() {
@@ -100,6 +97,16 @@ class RiggedLoop : public EventLoop {
     while (core()->take_turn()) {
     }
   }
+
+ private:
+  RiggedLoop(const LoopOptions& options, std::unique_ptr<OffloadPool> offload)
+      : EventLoop(std::make_shared<detail::LoopCore>(options, offload->core(),
+                                                     std::make_unique<Backend>(options.transport))),
+        offload_(std::move(offload)) {
+    core()->attach().value();
+  }
+
+  std::unique_ptr<OffloadPool> offload_;
 };
 
 /// A back end whose clock starts at zero and jumps over each sleep.
