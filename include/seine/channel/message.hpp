@@ -58,8 +58,9 @@ struct MessageModel {
 template <class T>
 constexpr const MessageType* message_type = &MessageModel<T>::type;
 
-/// A message in flight. It stays in its sender's frame, and the handler that wants it moves it out.
-/// So a hop passes two registers, and a message of any size travels without an allocation.
+/// A message in flight. It stays in its sender's frame, and the handler that wants it uses it there
+/// or moves it out. So a hop passes two registers, and a message of any size travels without an
+/// allocation.
 struct MessageRef {
   void* value;
   const MessageType* type;

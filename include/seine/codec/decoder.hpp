@@ -46,7 +46,7 @@ class Decoder : public InboundHandler<Bytes> {
 
  protected:
   /// Consumes one message from the front of `input` and emits it, or consumes nothing to wait for
-  /// more. `input` is empty only after `decode_again`.
+  /// more. See `may_go_on` for several. `input` is empty only after `decode_again`.
   virtual void decode(Context& ctx, Bytes& input) = 0;
 
   /// Called once at the end of the input, with what `decode` left, even if that is nothing. By

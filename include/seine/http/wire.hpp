@@ -42,7 +42,7 @@ struct Facts {
 };
 
 /// Parses messages as their bytes arrive. It consumes a head or a line only once that is whole, and
-/// remembers how far it has looked, so no byte is scanned twice.
+/// remembers how far it has looked, so its time is linear however the bytes come.
 class Reader {
  public:
   /// Throws `Errc::invalid_option`.

@@ -1,9 +1,9 @@
 // A connection of HTTP/2 on either side.
 //
-// nghttp2 gives the search no hints, so the payload is a script whose frames stay whole when it is
-// changed. Each line is a type, flags and a stream, one character each and counted from `0`, and
-// then the frame's payload. The types `h` and `c` are HEADERS and CONTINUATION with `name=value;`
-// for each field, and after an `x`, the rest of the line is sent as it is.
+// The payload is a script whose frames stay whole when it is changed. Each line is a type, flags
+// and a stream, one character each and counted from `0`, and then the frame's payload. The types
+// `h` and `c` are HEADERS and CONTINUATION with `name=value;` for each field, and after an `x`, the
+// rest of the line is sent as it is.
 
 #include <algorithm>
 #include <deque>
