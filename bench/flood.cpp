@@ -4,11 +4,12 @@
 //
 // A connection gets at most 16 reads of 64 KiB in a turn: its share, of 1 MiB. A request that has
 // just missed the loop's wait is read in the next turn, and answered at the end of that, so it
-// waits for two shares at most. The last column is what the flood added to the p99, in the mean
-// time of a share. That can be above two, since the p99 meets the slowest shares.
+// waits for two shares, or on io_uring for more if very many ask at once. The last column is what
+// the flood added to the p99, in the mean time of a share. That can be above two, since the p99
+// meets the slowest shares.
 //
-// The server has one CPU, and this program another. Requests leave by the clock, whether or not the
-// last has been answered, and the kernel notes when a reply arrives. So the time that this program
+// The server has one CPU, and this program another. Requests leave by the clock, as long as a
+// neighbour is free, and the kernel notes when a reply arrives. So the time that this program
 // spends on the flood is not counted.
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// The cost of three basic operations, in nanoseconds each. The last line is what the yardstick
-// reads; NettyMicro.java does the same work.
+// The cost of basic operations, in nanoseconds each, as the yardstick reads it. NettyMicro.java
+// does the same work, but has only one kind of timer.
 
 #include <algorithm>
 #include <array>
@@ -53,7 +53,8 @@ double cross_thread_task(const seine::EventLoop& loop) {
   });
 }
 
-/// A new timer is armed and cancelled, among the pending ones.
+/// A new timer is armed and cancelled. Within one turn, that reads no clock and does not touch the
+/// pending ones.
 double timer(const seine::EventLoop& loop) {
   return median_ns_on(loop, [&] {
     seine::Timer timer(loop, [] {});
@@ -62,7 +63,7 @@ double timer(const seine::EventLoop& loop) {
   });
 }
 
-/// The same with a future, which any thread may cancel or wait for.
+/// The same with a future, which any thread may cancel or wait for. It enters the heap at once.
 double timer_with_future(const seine::EventLoop& loop) {
   return median_ns_on(loop, [&] { loop.schedule(650s, [] {}).cancel(); });
 }
@@ -110,9 +111,9 @@ int main() try {
   const double task_ns = cross_thread_task(loop);
   for (int i = 0; i < pending_timers; ++i) loop.schedule(600s + i * 10ms, [] {});
   const double timer_ns = timer(loop);
-  std::printf("{\"timer_with_future_ns\":%.2f}\n", timer_with_future(loop));
-  std::printf("{\"execute_ns\":%.2f,\"timer_ns\":%.2f,\"pipeline_ns\":%.2f}\n", task_ns, timer_ns,
-              ten_handlers(loop));
+  const double schedule_ns = timer_with_future(loop);
+  std::printf("{\"execute_ns\":%.2f,\"timer_ns\":%.2f,\"pipeline_ns\":%.2f,\"schedule_ns\":%.2f}\n",
+              task_ns, timer_ns, ten_handlers(loop), schedule_ns);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "micro: %s\n", error.what());

@@ -10,6 +10,7 @@ COLUMNS = {
     "execute_ns": ("execute ns", ".1f"),
     "spread": ("spread", ".0%"),
     "timer_ns": ("timer ns", ".1f"),
+    "schedule_ns": ("with a future ns", ".1f"),
     "pipeline_ns": ("pipeline ns", ".1f"),
     "user_us": ("user us", ".4f"),
     "sys_us": ("sys us", ".4f"),

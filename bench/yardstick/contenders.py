@@ -17,11 +17,12 @@ NATIVE_PEERS = {
 }
 
 NETTY = ["netty", "netty-uring"]
+TUNED_NETTY = ["netty+coalesce", "netty-uring+coalesce"]
 FLOORS = ["floor-epoll", "floor-uring"]
 # The first for each protocol is the usual baseline.
 USUAL_PEERS = {
     "echo": [*NETTY, "asio", "libuv", *FLOORS],
-    "frames": [*NETTY, "netty+coalesce", "asio", "libuv", *FLOORS],
+    "frames": [*NETTY, *TUNED_NETTY, "asio", "libuv", *FLOORS],
     "http": [*NETTY, "nginx", "h2o", "libh2o", *FLOORS],
     "https": ["nginx", "h2o"],
     "websocket": NETTY,

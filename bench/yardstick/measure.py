@@ -47,6 +47,9 @@ def parse_sample(output: str, workload: Workload) -> Sample:
     except (ValueError, IndexError, AttributeError):
         raise Failure(f"printed no JSON object: {output[-200:]!r}") from None
     sample: Sample = {key: value for key, value in fields if isinstance(value, (int, float))}
+    # Most have only one kind of timer.
+    if "timer_ns" in sample:
+        sample.setdefault("schedule_ns", sample["timer_ns"])
     if missing := [key for key in workload.figures if key not in sample]:
         raise Failure(f"printed no {', '.join(missing)}")
     return sample

@@ -5,7 +5,9 @@ from decimal import Decimal
 
 from .commands import Failure
 from .console import format_ratio
+from .contenders import TUNED_NETTY
 from .results import Result
+from .workloads import WORKLOADS
 
 HEADINGS = ["Workload", "Seine, io_uring", "Seine, epoll", "Floor", "Netty", "Netty, tuned",
             "Best other peer", "1.00 is"]
@@ -19,8 +21,11 @@ FIGURES = {
     "rss_kib": (", RSS", " KiB"),
     "execute_ns": (", task from another thread", " ns"),
     "timer_ns": (", timer", " ns"),
+    "schedule_ns": (", timer with a future", " ns"),
     "pipeline_ns": (", ten handlers", " ns"),
 }
+# These get a row of their own, with this after the workload's title.
+VARIANTS = {"seine-coro": ", coroutines", "seine+busy-wait": ", busy-waiting"}
 SATURATED = 0.9
 
 
@@ -34,7 +39,7 @@ def is_limited_by_load(result: Result) -> bool:
         return True
     return any(
         result.median(name, "server_busy") < min(SATURATED, result.median(name, "load_busy"))
-        for name in result.samples if not is_floor(name))
+        for name in result.samples)
 
 
 def figures_that_count(result: Result) -> tuple[str, ...]:
@@ -42,10 +47,11 @@ def figures_that_count(result: Result) -> tuple[str, ...]:
         return result.workload.figures
     if result.workload.connections == 1:
         return ("ops_per_s", "p99_us")
-    return ("cpu_us",) if is_limited_by_load(result) else ("ops_per_s",)
+    main = "cpu_us" if is_limited_by_load(result) else "ops_per_s"
+    return (main, "p99_us") if result.workload == WORKLOADS["echo"] else (main,)
 
 
-def row(result: Result, key: str) -> list[str]:
+def row(result: Result, key: str, variant: str = "") -> list[str]:
     ratios = {name: ratio for name in result.samples
               if (ratio := result.ratio(name, key)) is not None}
 
@@ -54,8 +60,10 @@ def row(result: Result, key: str) -> list[str]:
 
     floor = best(filter(is_floor, ratios))
     other = best(name for name in ratios if not is_floor(name) and not name.startswith("seine")
-                 and name not in ("netty", "netty+coalesce"))
-    shown = ["seine", "seine-epoll", floor, "netty", "netty+coalesce", other]
+                 and name not in ("netty", *TUNED_NETTY))
+    tuned = best(name for name in TUNED_NETTY if name in ratios)
+    own = [variant, ""] if variant else ["seine", "seine-epoll"]
+    shown = [*own, floor, "netty", tuned, other]
     winner = best(name for name in shown if name in ratios and name != floor)
 
     def cell(name: str) -> str:
@@ -68,7 +76,7 @@ def row(result: Result, key: str) -> list[str]:
 
     ending, unit = FIGURES[key]
     absolute = Decimal(f"{result.median(result.baseline, key):.3g}")
-    return [result.workload.title + ending, *map(cell, shown),
+    return [result.workload.title + VARIANTS.get(variant, "") + ending, *map(cell, shown),
             f"{result.baseline}, {absolute:,f}{unit}"]
 
 
@@ -78,7 +86,8 @@ def markdown(results: Iterable[Result]) -> str:
         # Without it, the table could pass over the peer that would have won.
         if result.errors:
             raise Failure(f"{', '.join(result.errors)} failed in '{result.workload.title}'")
-        rows += [row(result, key) for key in figures_that_count(result)]
+        for variant in ["", *(name for name in VARIANTS if name in result.samples)]:
+            rows += [row(result, key, variant) for key in figures_that_count(result)]
     lines = [f"| {' | '.join(cells)} |" for cells in (HEADINGS, *rows)]
     lines.insert(1, "|---" * len(HEADINGS) + "|")
     return "\n".join(lines) + "\n"

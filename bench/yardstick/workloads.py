@@ -34,7 +34,7 @@ class Workload:
         return {
             "idle": ("bytes_per_connection",),
             "startup": ("startup_ms", "rss_kib"),
-            "micro": ("execute_ns", "timer_ns", "pipeline_ns"),
+            "micro": ("execute_ns", "timer_ns", "schedule_ns", "pipeline_ns"),
         }.get(self.kind, ("ops_per_s", "cpu_us", "p99_us"))
 
 

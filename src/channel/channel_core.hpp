@@ -203,7 +203,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   [[nodiscard]] std::size_t stop_reading_mark() const noexcept;
 
   [[nodiscard]] const ChannelOptions& options() const noexcept { return *options_; }
-  [[nodiscard]] const auto& shared_options() const noexcept { return options_; }
+  const std::shared_ptr<const ChannelOptions>& options_for_children();
   Result<void> configure(const ChannelOptions& changed);
 
   [[nodiscard]] void* find_attribute(const void* key) const noexcept;
@@ -402,6 +402,7 @@ class ChannelCore : public ChannelState, public LoopMember {
     ReadPause slow_peer_pause;
     std::unique_ptr<Deadlines> deadlines;
     IntrusiveList<ChildLink> children;
+    std::shared_ptr<const ChannelOptions> options_for_children;
     /// The parts of the message being written that have failed.
     std::vector<std::pair<Completion, Error>> failed_parts;
   };

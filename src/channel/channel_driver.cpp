@@ -16,7 +16,7 @@ Result<Channel> open(const EventLoop& loop, const Channel* parent,
 
   std::shared_ptr<const ChannelOptions> options =
       parent && !setup.options
-          ? parent->core().shared_options()
+          ? parent->core().options_for_children()
           : std::make_shared<const ChannelOptions>(setup.options.value_or(ChannelOptions()));
   auto* core = new DrivenChannel(
       loop, std::move(options), parent ? std::optional(*parent) : std::nullopt,

@@ -221,6 +221,13 @@ void ChannelCore::update_writability() {
   pipeline_.fire_channel_writability_changed();
 }
 
+/// With a count of their own, since that of `options_` may be shared with other loops.
+const std::shared_ptr<const ChannelOptions>& ChannelCore::options_for_children() {
+  std::shared_ptr<const ChannelOptions>& own = rare().options_for_children;
+  if (own != options_) own = {std::make_shared<decltype(options_)>(options_), options_.get()};
+  return own;
+}
+
 Result<void> ChannelCore::configure(const ChannelOptions& changed) {
   if (Result<void> valid = validate(changed); !valid) return valid;
   // First, so that running out of memory changes nothing.

@@ -104,8 +104,9 @@ void Invoker::write_at_head(void* value, const detail::MessageType* type, Comple
 
 void Invoker::write_in_parts(std::span<const std::byte> prefix, Bytes body, Completion& done) {
   if (body.size() <= detail::max_copied_write) {
-    return write(Buffer(prefix.size() + body.size()).write(prefix).write(body).freeze(),
-                 std::move(done));
+    Buffer joined;
+    joined.reserve(prefix.size() + body.size());
+    return write(joined.write(prefix).write(body).freeze(), std::move(done));
   }
   Bytes first = Bytes::copy_of(prefix);
   if (done) pin(done);

@@ -49,7 +49,8 @@ Result<Channel> ClientConnection::open_stream(const Initializer& initializer) {
 bool ClientConnection::may_send(ClientStream& stream) {
   // The limit may have fallen since it was admitted. And a head cannot be taken back, so none is
   // made that would have to wait.
-  const bool must_wait = sent_ >= stream_limit().value_or(1) || !ctx().is_writable();
+  const bool is_too_early = !ctx().is_writable() && !stream.has_waited;
+  const bool must_wait = sent_ >= stream_limit().value_or(1) || is_too_early;
   if (must_wait && session().takes_requests()) {
     waiting_.emplace(stream.number, &stream);
   }
@@ -57,14 +58,17 @@ bool ClientConnection::may_send(ClientStream& stream) {
 }
 
 void ClientConnection::on_writable() {
-  Connection::on_writable();
+  // First, or the bodies that are under way would fill the channel again.
   if (state() != State::over) admit_waiting();
+  Connection::on_writable();
 }
 
 void ClientConnection::admit_waiting() {
   if (!ctx().is_writable()) return;
   while (!waiting_.empty() && open_streams() - waiting_.size() < stream_limit().value_or(1)) {
-    waiting_.extract(waiting_.begin()).mapped()->resume_sending();
+    ClientStream& stream = *waiting_.extract(waiting_.begin()).mapped();
+    stream.has_waited = stream.has_unsent();
+    stream.resume_sending();
   }
 }
 

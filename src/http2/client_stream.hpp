@@ -22,6 +22,8 @@ class ClientStream final : public Stream {
 
   /// Streams are counted as they are opened, and wait for the server's limit in that order.
   const std::uint64_t number;
+  /// Its head has had to wait, and now goes even if others have filled the channel again.
+  bool has_waited = false;
 
  private:
   void take_head(Message& head) override;

@@ -38,6 +38,7 @@ constexpr Budget echo_on_16_connections  {{  33,    0,         0,    0}, {   2, 
 constexpr Budget pipeline_of_64_frames   {{   3,    0, elsewhere,    0}, {   2,    1, elsewhere,    0}};
 constexpr Budget pipeline_of_16_requests {{   3,    0,         0,    0}, {   2,    1,         0,    0}};
 constexpr Budget accept_echo_close       {{  12,    0,         3,    0}, {   8,    4,         3,    0}};
+constexpr Budget batch_of_16_streams     {{   3,    0,         0,    0}, {   2,    1,         0,    0}};
 constexpr Budget tls_request             {{   3,    0,         6,    0}, {   2,    1,         6,    0}};
 constexpr Budget websocket_message       {{   3,    0,         0,    0}, {   2,    1,         0,    0}};
 constexpr Budget broadcast_to_16         {{  18,    0,         0,    1}, {   2,   16,         0,    1}};

@@ -1,8 +1,11 @@
 // What a burst leaves behind, and what a flood costs its neighbours, in bytes.
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
+#include <thread>
 
 #include "budgets/meter.hpp"
 
@@ -96,6 +99,25 @@ TEST_P(AfterABurst, TheReceiveRingHasGrownOnlyAsFarAsItsLimit) {
   }
   EXPECT_GE(loop().stats().ring_bytes, 2 * least);
   EXPECT_LE(loop().stats().ring_bytes, 32 * least);
+}
+
+TEST_P(AfterABurst, PagesBelowOneThatIsInUseGoBackToTheSystem) {
+  const auto resident_bytes = [] {
+    std::ptrdiff_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages;
+    return pages * ::sysconf(_SC_PAGESIZE);
+  };
+  std::vector<Bytes> blocks(512);
+  for (Bytes& block : blocks) block = Buffer().write_zeros(32 << 10).freeze();
+  const std::ptrdiff_t peak = resident_bytes();
+  const Bytes highest = std::ranges::max(blocks, {}, &Bytes::data);
+  blocks.clear();
+  pass(5s, 5);
+  const auto deadline = std::chrono::system_clock::now() + patience;
+  while (peak - resident_bytes() < 12 << 20 && std::chrono::system_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+  EXPECT_GE(peak - resident_bytes(), 12 << 20);
 }
 
 TEST_P(AfterABurst, TheQueueOfTasksGivesItsMemoryBack) {

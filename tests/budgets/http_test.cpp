@@ -1,6 +1,7 @@
-// The budgets of HTTP/1.1, TLS and WebSocket.
+// The budgets of HTTP/1.1, HTTP/2, TLS and WebSocket.
 
 #include <seine/http/server_codec.hpp>
+#include <seine/http2/server.hpp>
 #include <seine/testing/embedded_channel.hpp>
 #include <seine/tls/handler.hpp>
 #include <seine/websocket/server.hpp>
@@ -47,6 +48,31 @@ TEST_P(HttpBudgets, HoldForPipelinedRequests) {
   expect_within(budget::pipeline_of_16_requests, [&] {
     peer.send(batch);
     ASSERT_TRUE(receive(peer, 16 * reply_size).ends_with(greeting));
+  });
+}
+
+TEST_P(HttpBudgets, HoldForStreamsOfHttp2) {
+  using namespace std::string_view_literals;
+  Peer peer = join(listen([](Pipeline& p) {
+    p.add_last<http2::ServerHandler>([](Pipeline& stream) { stream.add_last<Greeter>(); },
+                                     http2::ServerOptions{.http = {.add_date = false}});
+  }));
+  // The preface, an empty SETTINGS, and a WINDOW_UPDATE that is enough for the test.
+  peer.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0\0\0\4\x08\0\0\0\0\0\1\0\0\0"sv);
+  std::int32_t id = -1;
+  expect_within(budget::batch_of_16_streams, [&] {
+    Buffer batch;
+    for (int i = 0; i < 16; ++i) {
+      // A HEADERS that is a whole GET of http://h/.
+      batch.write("\0\0\6\1\5"sv).write<std::int32_t>(id += 2).write("\x82\x86\x84\1\1h"sv);
+    }
+    peer.send(batch.view());
+    for (std::size_t bodies = 0; bodies < 16;) {
+      const std::string replies = receive_up_to(peer, greeting);
+      for (auto at = replies.find(greeting); at != std::string::npos; ++bodies) {
+        at = replies.find(greeting, at + 1);
+      }
+    }
   });
 }
 

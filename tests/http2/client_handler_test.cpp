@@ -136,6 +136,17 @@ TEST(Http2Asking, SendsNoRequestThatWasGivenUpWhileTheConnectionTookNothing) {
   EXPECT_EQ(asking.paths(), "/long/kept");
 }
 
+TEST(Http2Asking, SendsARequestInTheMiddleOfALongUpload) {
+  Asking asking(settings({{Setting::initial_window_size, 1 << 30}}) + window_update(0, 1 << 30));
+  asking.wire.block_outbound(true);
+  asking.ask(head_of("POST"), pattern(2 << 20));
+  asking.ask();
+  asking.wire.block_outbound(false);
+  Frames frames = asking.frames();
+  frames.erase(std::ranges::find(frames, 3U, &Frame::id), frames.end());
+  EXPECT_LT(body_of(frames, 1).size(), 256U << 10);
+}
+
 TEST(Http2Asking, TurnsEachKindOfHeadIntoFields) {
   const std::string root = " :scheme=http :path=/ :authority=h";
   const std::vector<std::pair<http::RequestHead, std::string>> cases{

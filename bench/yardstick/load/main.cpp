@@ -5,7 +5,8 @@
 // generator polls and never sleeps, so the server does not pay for waking it. It has one core and
 // must cost less than the server, so its virtual calls are for a read or a batch, never a message.
 //
-// Prints one JSON line, or exits with status 1 at the first wrong, surplus or missing reply.
+// Prints one JSON line, or exits with status 1 at the first wrong, surplus or missing reply. Of
+// datagrams, a few may be lost.
 
 #include <sys/resource.h>
 #include <unistd.h>

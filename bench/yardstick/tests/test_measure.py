@@ -46,4 +46,5 @@ class Failures(unittest.TestCase):
 
     def test_a_micro_benchmark_must_print_every_figure(self) -> None:
         short = Contender("short", [sys.executable, "-c", """print('{"execute_ns": 1}')"""])
-        self.assertEqual(run("micro", short).errors, {"short": "printed no timer_ns, pipeline_ns"})
+        self.assertEqual(run("micro", short).errors,
+                         {"short": "printed no timer_ns, schedule_ns, pipeline_ns"})

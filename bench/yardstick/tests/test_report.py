@@ -19,6 +19,12 @@ class Table(unittest.TestCase):
             summary.markdown([FRAMES]).splitlines()[2],
             "| Frames | 3.00 | 2.00 | 5.00 | 1.00 | 1.50 | **4.00** libuv | netty, 1,230/s |")
 
+    def test_gives_coroutines_a_row_of_their_own(self) -> None:
+        self.assertEqual(
+            summary.markdown([FRAMES]).splitlines()[3],
+            "| Frames, coroutines | **7.29** |  | 5.00 | 1.00 | 1.50 | 4.00 libuv "
+            "| netty, 1,230/s |")
+
     def test_goes_by_cpu_time_where_the_load_is_the_limit(self) -> None:
         https = result("https", {"nginx": sample(1000),
                                  "seine": sample(1000, cpu_us=500, server_busy=0.5, load_busy=1)})
@@ -37,14 +43,13 @@ class Chart(unittest.TestCase):
     def test_bars_are_as_long_as_the_tables_figures(self) -> None:
         image = ElementTree.fromstring(chart.svg(summary.markdown([FRAMES])))
         widths = [float(bar.attrib["width"]) for bar in image.findall("{*}rect")]
-        self.assertEqual([width / widths[3] for width in widths], [3, 2, 5, 1, 1.5, 4])
+        self.assertEqual([width / widths[3] for width in widths[:6]], [3, 2, 5, 1, 1.5, 4])
         self.assertIn("libuv", [label.text for label in image.findall("{*}text")])
 
     def test_that_of_the_performance_page_shows_its_table(self) -> None:
         page = ROOT / "docs/performance.md"
         table = report.TABLE.search(page.read_text("utf-8"))
-        if not table:
-            self.skipTest("the page has no table of the yardstick")
+        assert table, "the page has no table of the yardstick"
         self.assertEqual(page.with_suffix(".svg").read_text("utf-8"), chart.svg(table[0]))
 
 

@@ -90,7 +90,10 @@ class Error {
   }
 
   /// It copies, so that an error which has been moved from stays what it was.
-  Error(Error&& other) noexcept : Error(std::as_const(other)) {}
+  Error(Error&& other) noexcept
+      : source_(other.source_), value_(other.value_), has_details_(other.has_details_) {
+    if (has_details_) retain();
+  }
 
   Error& operator=(Error other) noexcept {
     std::swap(source_, other.source_);
