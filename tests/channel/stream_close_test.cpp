@@ -357,7 +357,7 @@ TEST_P(StreamClose, ATypedWriteAfterTheEncoderHasGoneFailsAsClosed) {
 TEST_P(StreamClose, AtTheEndOfInputReachesThePeerWithoutAnotherTurn) {
   auto [channel, peer] = accept();
   peer.shutdown_output();
-  loop().run_until([&channel = channel] { return channel.close_future().is_done(); });
+  loop().run_until([&] { return channel.close_future().is_done(); });
   EXPECT_TRUE(is_ready(peer.descriptor(), {.read = true}, patience));
 }
 

@@ -22,7 +22,7 @@ TEST_P(StreamInPlace, KeepTheirOrderAndCompleteWithOrWithoutAHandlerBelow) {
       if (has_handler) p.add_last<HoldUntilFlush>();
     });
     for_each_case(
-        [&, &channel = channel, &peer = peer](Dice& dice) {
+        [&](Dice& dice) {
           events.clear();
           std::string expected;
           std::ptrdiff_t completions = 0;
