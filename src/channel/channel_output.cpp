@@ -198,7 +198,8 @@ void ChannelCore::check_high_mark() {
   if (writable.load(std::memory_order_relaxed)) return;
 
   if (write_depth > 0) {
-    writes_need_finishing = true;
+    // Only if there is something to decide, since `finish_writes` closes the write window.
+    writes_need_finishing |= reported_writable_ || !closes_on_overflow();
     return;
   }
   over_cap_ = !closes_on_overflow() && exceeds_cap(0);

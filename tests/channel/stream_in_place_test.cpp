@@ -109,5 +109,31 @@ TEST_P(StreamInPlace, MakeTheChannelUnwritableAtItsMark) {
   EXPECT_FALSE(channel.is_writable());
 }
 
+/// Counts the writes whose room does not follow that of the one before.
+struct DigitEncoder : OutboundHandler<int> {
+  explicit DigitEncoder(int& count) : detours(count) {}
+  void write(Context& ctx, int digit, Completion&& done) override {
+    const auto fill = [&](std::span<std::byte> room) {
+      if (std::exchange(next, room.data() + 1) != room.data()) ++detours;
+      room[0] = static_cast<std::byte>('0' + digit);
+      return std::size_t{1};
+    };
+    ctx.write_in_place(1, fill, std::move(done));
+  }
+  int& detours;
+  const std::byte* next = nullptr;
+};
+
+TEST_P(StreamInPlace, StayInPlaceForAnEncoderPastTheHighMark) {
+  int detours = 0;
+  auto [channel, peer] = accept({.low_water_mark = 1, .high_water_mark = 2},
+                                [&](Pipeline& p) { p.add_last<DigitEncoder>(detours); });
+  for (int i = 0; i < 1000; ++i) channel.pipeline().write(7);
+  EXPECT_FALSE(channel.is_writable());
+  // Two each time that the queue's memory grows.
+  EXPECT_LT(detours, 40);
+  EXPECT_EQ(peer.receive(1000), std::string(1000, '7'));
+}
+
 }  // namespace
 }  // namespace seine::test::stream
