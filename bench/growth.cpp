@@ -77,6 +77,9 @@ void compare(const Settings& settings, const std::string& name, std::size_t n, c
 
 // In this program.
 
+/// Not io_uring: the end of a ring interrupts a later blocking call of the thread that has used it.
+seine::LoopOptions own_loop() { return {.transport = seine::Transport::epoll}; }
+
 void compare_timers(const Settings& settings) {
   std::minstd_rand random(std::random_device{}());
   const auto far_off = [&] { return 1h + std::chrono::microseconds(random()); };
@@ -87,7 +90,7 @@ void compare_timers(const Settings& settings) {
   };
   // A loop for each size, or they would share one heap.
   compare(settings, "timers: cancel and arm any of N", 1000, "log N", [&](std::size_t count) {
-    const auto own = std::make_shared<seine::ManualLoop>();
+    const auto own = std::make_shared<seine::ManualLoop>(own_loop());
     return Workload{[&, own, timers = armed_timers(count, *own)] {
       for (int i = 0; i < 1000; ++i) {
         seine::Timer& timer = (*timers)[random() % timers->size()];
@@ -98,7 +101,7 @@ void compare_timers(const Settings& settings) {
     }};
   });
   compare(settings, "timers: arm and fire one of N", 1000, "log N", [&](std::size_t count) {
-    const auto own = std::make_shared<seine::ManualLoop>();
+    const auto own = std::make_shared<seine::ManualLoop>(own_loop());
     return Workload{[&, own, timers = armed_timers(count, *own)] {
       const seine::TimePoint now = own->now();
       for (seine::Timer& timer : *timers) timer.arm_at(now - std::chrono::nanoseconds(random()));
@@ -118,7 +121,7 @@ struct Sink : seine::InboundHandler<int> {
 };
 
 void compare_handlers(const Settings& settings) {
-  seine::ManualLoop loop;
+  seine::ManualLoop loop(own_loop());
   const auto open = [&] {
     const auto bootstrap = seine::DatagramBootstrap{}.group(loop).handler([](seine::Pipeline&) {});
     return loop.run_until(bootstrap.bind(Address::parse("127.0.0.1", 0).value()));

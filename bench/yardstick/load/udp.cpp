@@ -145,7 +145,7 @@ Report run_udp(const Options& options) {
   }
   Datagrams datagrams(options);
   Report report = datagrams.run();
-  if (datagrams.lost() > options.connections * options.depth) {
+  if (datagrams.lost() > static_cast<double>(options.connections * options.depth)) {
     fail(std::to_string(static_cast<long>(datagrams.lost())) + " datagrams were lost");
   }
   report.add("lost", datagrams.lost());

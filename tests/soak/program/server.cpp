@@ -74,7 +74,7 @@ long heap_in_use(const EventLoopGroup& loops) {
   };
   for (const EventLoop& loop : loops) loop.submit(empty_pool).get();
   const struct mallinfo2 heap = ::mallinfo2();
-  return static_cast<long>((heap.uordblks + heap.hblkhd - loops.stats().ring_bytes) >> 10);
+  return static_cast<long>(heap.uordblks + heap.hblkhd - loops.stats().ring_bytes) / 1024;
 }
 
 void run(Transport transport, const char* certificate, const char* key) {
