@@ -29,7 +29,7 @@ std::error_code EpollSet::change(int instance, ReadinessEntry& entry, Readiness 
   if (from == Readiness{}) operation = EPOLL_CTL_ADD;
   if (to == Readiness{}) operation = EPOLL_CTL_DEL;
   epoll_event event{.events = (to.read ? EPOLLIN : 0U) | (to.write ? EPOLLOUT : 0U) |
-                              (entry.wants_edges ? EPOLLET : 0U),
+                              (entry.wants_edges() ? EPOLLET : 0U),
                     .data = {.ptr = &entry}};
   return ::epoll_ctl(instance, operation, entry.descriptor(), &event) < 0 ? system_code()
                                                                           : std::error_code();

@@ -10,9 +10,8 @@ namespace {
 class Waker final : public ReadinessEntry {
  public:
   /// Where each raise can be an event of its own, the notifier never has to be cleared.
-  Waker(Notifier notifier, bool by_edges) noexcept : notifier_(std::move(notifier)) {
-    wants_edges = by_edges;
-  }
+  Waker(Notifier notifier, bool by_edges) noexcept
+      : ReadinessEntry(by_edges), notifier_(std::move(notifier)) {}
 
   void wake() const noexcept { notifier_.raise(); }
 
@@ -21,7 +20,7 @@ class Waker final : public ReadinessEntry {
   [[nodiscard]] Readiness wanted() const noexcept override { return {.read = true}; }
 
   bool serve(Readiness /*ready*/, int /*error*/) override {
-    if (!wants_edges) notifier_.clear();
+    if (!wants_edges()) notifier_.clear();
     return false;
   }
 

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <functional>
 #include <new>
 #include <utility>
 
@@ -10,6 +12,9 @@
 
 namespace seine::io {
 namespace {
+
+/// A shorter turn keeps nobody waiting for long.
+constexpr std::size_t fewest_events_to_sort = 16;
 
 /// Pooled, since io_uring makes one each time that a socket is full.
 class ReadinessWatcher final : public Watcher, public ReadinessEntry, public detail::Pooled {
@@ -65,7 +70,17 @@ Result<bool> ReadinessSet::wait(Duration timeout) {
   ready_.clear();
   const std::error_code error = collect(broken_.empty() ? timeout : Duration());
   if (error && broken_.empty()) return failure(error);
+  if (ready_.size() >= fewest_events_to_sort) put_longest_unserved_first();
   return !ready_.empty() || !broken_.empty();
+}
+
+/// A level-triggered event keeps its place in the kernel's queue, so it would overtake older input,
+/// which under load then waits twice as long as the rest.
+void ReadinessSet::put_longest_unserved_first() noexcept {
+  for (Event& event : ready_) {
+    event.age = static_cast<std::uint16_t>(served_ - event.entry->last_served_);
+  }
+  std::ranges::sort(ready_, std::greater(), &Event::age);
 }
 
 bool ReadinessSet::dispatch() {
@@ -78,8 +93,9 @@ bool ReadinessSet::dispatch() {
 
   // By index, since an upcall may make room for another entry.
   for (std::size_t i = 0; i < ready_.size(); ++i) {
-    const auto [entry, ready, error] = ready_[i];
+    const auto [entry, ready, error, age] = ready_[i];
     if (entry->retired_) continue;
+    entry->last_served_ = ++served_;
     if (ready == Readiness{}) {
       served = true;
       entry->report_broken(system_code(error));

@@ -15,9 +15,11 @@ class ReadinessEntry : public detail::ListNode {
   virtual ~ReadinessEntry() = default;
 
   [[nodiscard]] virtual int descriptor() const noexcept = 0;
+  [[nodiscard]] bool wants_edges() const noexcept { return wants_edges_; }
 
-  /// Only in a set that `reports_edges`. Other entries are level-triggered.
-  bool wants_edges = false;
+ protected:
+  /// Edges only in a set that `reports_edges`. Other entries are level-triggered.
+  explicit ReadinessEntry(bool edges = false) noexcept : wants_edges_(edges) {}
 
  private:
   friend class ReadinessSet;
@@ -27,10 +29,13 @@ class ReadinessEntry : public detail::ListNode {
   virtual bool serve(Readiness ready, int error) = 0;
   virtual void report_broken(std::error_code error) = 0;
 
-  bool retired_ = false;
-  Readiness registered_;
   /// Why it could not be registered, until that is reported.
   std::uint16_t error_ = 0;
+  /// The set's count of events when it last served this. A wrap at worst changes an order.
+  std::uint16_t last_served_ = 0;
+  Readiness registered_;
+  bool wants_edges_ : 1;
+  bool retired_ : 1 = false;
 };
 
 /// The descriptors that one loop waits for, with epoll, poll or kqueue.
@@ -94,6 +99,7 @@ class ReadinessSet {
     ReadinessEntry* entry;
     Readiness ready;
     std::uint16_t error = 0;
+    std::uint16_t age = 0;
   };
 
   ReadinessSet() { ready_.reserve(max_events); }
@@ -117,6 +123,7 @@ class ReadinessSet {
 
  private:
   std::error_code set_interest(ReadinessEntry& entry, Readiness interest) noexcept;
+  void put_longest_unserved_first() noexcept;
   void delete_retired() noexcept;
 
   Descriptor instance_;
@@ -125,6 +132,7 @@ class ReadinessSet {
   detail::IntrusiveList<ReadinessEntry> broken_;
   detail::IntrusiveList<ReadinessEntry> retired_;
   unsigned generation_ = 0;
+  std::uint16_t served_ = 0;
 };
 
 }  // namespace seine::io

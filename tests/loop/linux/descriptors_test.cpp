@@ -50,6 +50,27 @@ TEST_P(PosixLoop, AWatchOfAClosedDescriptorEndsWhenThePollerIsRebuilt) {
   EXPECT_EQ(end->error(), std::errc::bad_file_descriptor);
 }
 
+TEST_P(PosixLoop, ALongTurnServesFirstWhatWasServedLongestAgo) {
+  ManualLoop loop(loop_options());
+  const std::array<Flag, 20> flags;
+  std::vector<Watch> watches;
+  std::vector<std::size_t> order;
+  watches.reserve(flags.size());
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    watches.push_back(
+        loop.watch(flags[i].get(), {.read = true}, [&, i](Readiness) { order.push_back(i); }));
+  }
+  // Nothing lowers them, so they stay in the kernel's queue, ahead of the last.
+  for (const Flag& flag : std::span(flags).first(19)) flag.raise();
+  drive_until(loop, [&] { return !order.empty(); });
+  std::vector<std::size_t> expected = std::exchange(order, {});
+  ASSERT_EQ(expected.size(), 19U);
+  flags.back().raise();
+  drive_until(loop, [&] { return !order.empty(); });
+  expected.insert(expected.begin(), 19);
+  EXPECT_EQ(order, expected);
+}
+
 TEST_P(PosixLoop, AWatchOfAPipeReportsAHangUp) {
   std::array<int, 2> pipe{};
   ASSERT_EQ(::pipe2(pipe.data(), O_CLOEXEC), 0);
