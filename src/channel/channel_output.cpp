@@ -199,7 +199,7 @@ void ChannelCore::check_high_mark() {
 
   if (write_depth > 0) {
     // Only if there is something to decide, since `finish_writes` closes the write window.
-    writes_need_finishing |= reported_writable_ || !closes_on_overflow();
+    writes_need_finishing |= reported_writable_ || passes_held_on_ || !closes_on_overflow();
     return;
   }
   over_cap_ = !closes_on_overflow() && exceeds_cap(0);
