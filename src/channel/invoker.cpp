@@ -1,5 +1,6 @@
 #include "seine/channel/invoker.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "base/report.hpp"
@@ -104,9 +105,11 @@ void Invoker::write_at_head(void* value, const detail::MessageType* type, Comple
 
 void Invoker::write_in_parts(std::span<const std::byte> prefix, Bytes body, Completion& done) {
   if (body.size() <= detail::max_copied_write) {
-    Buffer joined;
-    joined.reserve(prefix.size() + body.size());
-    return write(joined.write(prefix).write(body).freeze(), std::move(done));
+    const std::size_t size = prefix.size() + body.size();
+    Buffer joined(size);
+    std::ranges::copy(body.span(), std::ranges::copy(prefix, joined.prepare(size).begin()).out);
+    joined.commit(size);
+    return write(joined.freeze(), std::move(done));
   }
   Bytes first = Bytes::copy_of(prefix);
   if (done) pin(done);

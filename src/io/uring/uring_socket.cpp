@@ -10,6 +10,11 @@
 
 namespace seine::io {
 
+/// Null without a sanitizer. ThreadSanitizer cannot see a close in the ring, and may then take the
+/// number's next use for a race.
+[[gnu::weak]] void tell_sanitizer_of_close(long descriptor) __asm__(
+    "__sanitizer_syscall_pre_impl_close");
+
 Sent UringSocket::send(const ByteQueue& queue, std::size_t limit, SendTiming timing) {
   if (timing == SendTiming::at_once) return send_now(queue, limit);
 
@@ -55,6 +60,7 @@ void UringSocket::close(ByteQueue unsent) noexcept {
 void UringSocket::let_go() {
   if (!descriptor_) return;
   backend_.submit(*this, Request::send, [this](io_uring_sqe* submission) {
+    if (tell_sanitizer_of_close) tell_sanitizer_of_close(descriptor_.get());
     io_uring_prep_close(submission, descriptor_.release());
   });
 }
