@@ -451,6 +451,8 @@ TEST(Http2ConnectionError, SendsItsCodeAndFailsEveryStream) {
            {frame(Type::headers, 0, 7) + frame(Type::continuation, 0, 5), "PROTOCOL_ERROR"},
            {window_update(0, 0), "PROTOCOL_ERROR"},
            {window_update(0, max_window), "FLOW_CONTROL_ERROR"},
+           {window_update(5, 1) + settings({{Setting::initial_window_size, max_window}}),
+            "FLOW_CONTROL_ERROR"},
            {settings({{Setting::initial_window_size, max_window + 1}}), "FLOW_CONTROL_ERROR"}}) {
     SCOPED_TRACE(::testing::PrintToString(input.substr(0, 12)));
     Server server;
