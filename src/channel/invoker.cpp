@@ -107,6 +107,7 @@ void Invoker::write_in_parts(std::span<const std::byte> prefix, Bytes body, Comp
   if (body.size() <= detail::max_copied_write) {
     const std::size_t size = prefix.size() + body.size();
     Buffer joined(size);
+    // Not `Buffer::write`, where the analyser pairs a size of zero with parts that are not empty.
     std::ranges::copy(body.span(), std::ranges::copy(prefix, joined.prepare(size).begin()).out);
     joined.commit(size);
     return write(joined.freeze(), std::move(done));
