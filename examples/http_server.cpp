@@ -78,7 +78,7 @@ void add_websocket(seine::Pipeline& p) {
   p.add_last<websocket::ServerHandler>(
       websocket::ServerOptions{
           .path = "/ws",
-          .connection = {.max_message_size = 16 << 20, .deflate = websocket::Deflate{}}},
+          .connection = {.max_message_size = 16 << 20, .deflate = websocket::DeflateOptions{}}},
       [](seine::Pipeline& upgraded) { upgraded.add_last<Echo>(); });
 }
 

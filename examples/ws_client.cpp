@@ -111,7 +111,7 @@ class Console : public seine::InboundHandler<ws::Text, ws::Binary> {
 int main(int argc, char** argv) try {
   std::string url;
   ws::ConnectOptions options{
-      .websocket = {.connection = {.max_message_size = 16 << 20, .deflate = ws::Deflate{}}}};
+      .websocket = {.connection = {.max_message_size = 16 << 20, .deflate = ws::DeflateOptions{}}}};
   const auto trust = [&](const std::string& file) {
     options.tls = seine::tls::ClientContext({.ca_file = file});
   };

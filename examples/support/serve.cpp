@@ -25,7 +25,7 @@ int serve_with(
   seine::EventLoopGroup workers({.size = flags.threads, .name = "worker", .loop = flags.loop});
   std::optional<seine::EventLoopGroup> boss;
   if (workers.size() > 1) {
-    boss.emplace(seine::GroupOptions{
+    boss.emplace(seine::LoopGroupOptions{
         .size = 1, .name = "boss", .loop = {.transport = flags.loop.transport}});
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+/// \file
 /// All of `seine::core`.
 
 #include "seine/base/address.hpp"

@@ -197,8 +197,6 @@ Error Error::from_current_exception() {
     throw;
   } catch (const Exception& exception) {
     return exception.error();
-  } catch (const std::bad_expected_access<Error>& exception) {
-    return exception.error();
   } catch (const std::bad_alloc&) {
     error = std::errc::not_enough_memory;
     text = "cannot allocate memory";
@@ -240,11 +238,21 @@ std::exception_ptr Error::exception() const noexcept {
   return more ? more->exception : nullptr;
 }
 
+bool Error::operator==(const Error& other) const noexcept {
+  const auto stands_for = [](std::error_code code, std::error_code portable) {
+    return portable.category() == std::generic_category() &&
+           code == static_cast<std::errc>(portable.value());
+  };
+  const std::error_code ours = code();
+  const std::error_code theirs = other.code();
+  return ours == theirs || stands_for(ours, theirs) || stands_for(theirs, ours);
+}
+
 void Error::raise() const {
   if (const std::exception_ptr captured = exception()) std::rethrow_exception(captured);
   throw Exception(*this);
 }
 
-Exception::Exception(Error error) : std::runtime_error(error.message()), error_(std::move(error)) {}
+Exception::Exception(Error error) : text_(error.message()), error_(std::move(error)) {}
 
 }  // namespace seine

@@ -13,7 +13,7 @@
 #include "base/report.hpp"
 #include "base/simulator.hpp"
 #include "base/text.hpp"
-#include "seine/base/thread_token.hpp"
+#include "seine/base/detail/thread_token.hpp"
 
 namespace seine {
 namespace {

@@ -51,7 +51,7 @@ Future<Channel> launch(const detail::ChannelSetup& setup, Result<Endpoint> targe
 }  // namespace
 
 Bootstrap& Bootstrap::group(const Loops& loops) {
-  setup_.loops = loops.set();
+  setup_.loops = detail::core_of(loops);
   return *this;
 }
 

@@ -43,7 +43,7 @@ namespace detail {
 /// What a pool's handles share. The shards outlive it for as long as they have members. Any thread.
 class PoolCore {
  public:
-  PoolCore(const Loops& loops, PoolSettings settings) : loops_(loops.set()) {
+  PoolCore(const Loops& loops, PoolSettings settings) : loops_(core_of(loops)) {
     check_settings(settings);
     const auto shared = std::make_shared<const PoolSettings>(std::move(settings));
     for (const EventLoop& loop : loops_->loops()) {
@@ -101,9 +101,9 @@ class PoolCore {
     return latch->promise.future();
   }
 
-  [[nodiscard]] PoolCounts counts() const noexcept {
-    PoolCounts total;
-    for (const auto& shard : shards_) shard->add_counts_to(total);
+  [[nodiscard]] PoolStats stats() const noexcept {
+    PoolStats total;
+    for (const auto& shard : shards_) shard->add_stats_to(total);
     return total;
   }
 
@@ -150,6 +150,6 @@ Future<void> ConnectionPool::close() const { return core_->close(std::nullopt); 
 
 Future<void> ConnectionPool::drain(Duration timeout) const { return core_->close(timeout); }
 
-PoolCounts ConnectionPool::counts() const noexcept { return core_->counts(); }
+PoolStats ConnectionPool::stats() const noexcept { return core_->stats(); }
 
 }  // namespace seine

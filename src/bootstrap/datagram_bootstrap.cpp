@@ -57,7 +57,7 @@ Future<Channel> launch(Role role, const detail::ChannelSetup& setup, Result<Endp
 }  // namespace
 
 DatagramBootstrap& DatagramBootstrap::group(const Loops& loops) {
-  setup_.loops = loops.set();
+  setup_.loops = detail::core_of(loops);
   return *this;
 }
 

@@ -64,7 +64,7 @@ Launch::Launch(const char* verb, const ChannelSetup& setup, Result<Endpoint> tar
     : setup_(setup),
       loop_(setup.loops->next()),
       state_(std::make_shared<State>(loop_)),
-      promise_(state_),
+      promise_(wrap<Promise<Channel>>(state_)),
       verb_(verb),
       target_(std::move(target)) {}
 
@@ -76,7 +76,8 @@ Future<Channel> Launch::start() {
     give_up(with_target(valid.error()));
   } else if (loop_.in_event_loop()) {
     open_channel();
-  } else if (!loop_.core()->post_or_throw([self = shared_from_this()] { self->open_channel(); })) {
+  } else if (!core_of(loop_)->post_or_throw(
+                 [self = shared_from_this()] { self->open_channel(); })) {
     give_up(with_target(Errc::loop_shut_down));
   }
   return future;
@@ -86,7 +87,7 @@ void Launch::open_channel() try {
   if (promise_.is_done()) return;
   if (loop_.is_shutting_down()) return give_up(with_target(Errc::loop_shut_down));
   ChannelCore& channel = make_channel();
-  channel_.emplace(channel);
+  channel_ = wrap<Channel>(channel);
   state_->launch = weak_from_this();
   if (const Result<void> ready = initialize(channel, setup_); !ready) {
     return give_up(with_target(ready.error()));
@@ -110,7 +111,7 @@ void Launch::resolve() {
     }
   });
   found.add_listener([self = shared_from_this(), found](const Result<std::vector<Address>>&) {
-    self->loop_.core()->post([self, found] { self->take_addresses(found); });
+    core_of(self->loop_)->post([self, found] { self->take_addresses(found); });
   });
 }
 
@@ -127,7 +128,7 @@ void Launch::take_addresses(const Future<std::vector<Address>>& found) try {
 /// As a task, so that handlers have seen `channel_registered` through before the attempt.
 void Launch::try_next_soon() {
   if (std::exchange(next_is_posted_, true)) return;
-  const bool posted = loop_.core()->post([self = shared_from_this()] { self->try_next(); });
+  const bool posted = core_of(loop_)->post([self = shared_from_this()] { self->try_next(); });
   if (!posted) give_up(with_target(Errc::loop_shut_down));
 }
 
@@ -207,7 +208,7 @@ void Launch::give_up(const Error& error) {
   cancel_race_timer();
   promise_.try_set(failure(error));
   if (!channel_ || !channel_->is_open()) return;
-  channel_->core().begin_abort(error);
+  core_of(*channel_).begin_abort(error);
   channel_->pipeline().abort();
 }
 

@@ -54,7 +54,7 @@ bool Lease::is_current() const {
   require_member("Lease::is_current");
   const EventLoop& loop = member_->channel->loop();
   if (loop.is_terminated()) return false;
-  loop.core()->require_in_loop("Lease::is_current");
+  detail::core_of(loop)->require_in_loop("Lease::is_current");
   return member_->bucket && member_->bucket->takes_acquires() && member_->is_sound(loop.now());
 }
 

@@ -23,7 +23,7 @@ void run_on(const EventLoop& loop, Callback<void(bool)> task) {
 
 void run_or_drop(const EventLoop& loop, Runnable task) {
   if (loop.in_event_loop()) return task();
-  loop.core()->post(std::move(task));
+  core_of(loop)->post(std::move(task));
 }
 
 void LoopResident::move_in(const EventLoop& loop, std::shared_ptr<void> self) {

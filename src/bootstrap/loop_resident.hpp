@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "seine/base/intrusive_list.hpp"
+#include "seine/base/detail/intrusive_list.hpp"
 #include "seine/loop/event_loop.hpp"
 
 namespace seine::detail {

@@ -18,7 +18,7 @@ struct PerLoopLaunch : std::enable_shared_from_this<PerLoopLaunch> {
   }
 
   void bind_next(const Endpoint& local) {
-    setup.loops = Loops(loops->loops()[bound.size()]).set();
+    setup.loops = core_of(Loops(loops->loops()[bound.size()]));
     const Future<Channel> binding = bind(setup, local);
     try {
       binding.add_listener(

@@ -50,10 +50,10 @@ Lease PoolBucket::try_lend() {
 void PoolBucket::enqueue(Promise<Lease>& promise) {
   wake();
   const std::size_t unleased = options_.max_connections - count(leased);
-  if (waiters_.size() >= unleased && waiters_.size() - unleased >= options_.max_waiters) {
+  if (waiters_.size() >= unleased && waiters_.size() - unleased >= options_.max_waiting) {
     const Error full = explained(Errc::rejected, [this] {
-      return "too many are waiting for a connection: option max_waiters is " +
-             std::to_string(options_.max_waiters) + ", and max_connections is " +
+      return "too many are waiting for a connection: option max_waiting is " +
+             std::to_string(options_.max_waiting) + ", and max_connections is " +
              std::to_string(options_.max_connections);
     });
     promise.try_set(failure(acquire_error(key_, full)));
@@ -95,7 +95,7 @@ void PoolBucket::retire(PoolMember& member) {
   if (member.stage == closing) return;
   move(member, closing);
   const Channel channel = *member.channel;
-  channel.core().survive([&] { channel.close(); });
+  core_of(channel).survive([&] { channel.close(); });
 }
 
 void PoolBucket::evict(PoolMember& member, std::string_view why, const Error* cause) {
@@ -106,7 +106,7 @@ void PoolBucket::evict(PoolMember& member, std::string_view why, const Error* ca
     return "pool for " + key_.endpoint.to_string() + ": evicted a connection: " + std::string(why) +
            (cause ? ": " + cause->message() : "");
   });
-  channel.core().survive([&] { channel.abort(); });
+  core_of(channel).survive([&] { channel.abort(); });
 }
 
 void PoolBucket::remove(PoolMember& member) {
@@ -123,7 +123,7 @@ void PoolBucket::remove(PoolMember& member) {
 void PoolBucket::wake() noexcept try {
   if (!advance_timer_.is_armed() && !is_advance_posted_) advance_timer_.arm({});
 } catch (const std::bad_alloc&) {
-  is_advance_posted_ = shard_.loop().core()->post([this, shard = shard_.shared_from_this()] {
+  is_advance_posted_ = core_of(shard_.loop())->post([this, shard = shard_.shared_from_this()] {
     if (!shard->holds(this)) return;
     is_advance_posted_ = false;
     advance();
@@ -187,7 +187,7 @@ void PoolBucket::wind_down() {
     for (std::size_t left = members.size(); left > 0 && !members.empty(); --left) {
       members.splice(members.end(), members, members.begin());
       const Channel channel = *members.back()->channel;
-      channel.core().survive([&] { channel.abort(); });
+      core_of(channel).survive([&] { channel.abort(); });
     }
   }
 }
@@ -289,7 +289,7 @@ void PoolBucket::rest(PoolMember& member, PoolStage stage, TimePoint now) {
   move(member, stage);
   const TimePoint end =
       std::min(member.retire_at, limit_after(member.idle_since, options_.idle_timeout));
-  if (end != TimePoint::max()) member.channel->core().survive([&] { member.timer.arm_at(end); });
+  if (end != TimePoint::max()) core_of(*member.channel).survive([&] { member.timer.arm_at(end); });
   if (stage == passed || !waiters_.empty() || !shard_.takes_acquires()) wake();
   member.start_watching();
   // Otherwise `advance` does, after the waiters have taken theirs.
@@ -301,7 +301,7 @@ Lease PoolBucket::lend(PoolMember& member) {
   if (reused) shard_.counters().reused.add(1);
   move(member, leased);
   member.stop_watching();
-  return {*member.place, reused};
+  return wrap<Lease>(*member.place, reused);
 }
 
 void PoolBucket::move(PoolMember& member, PoolStage stage) {

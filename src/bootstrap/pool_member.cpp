@@ -98,12 +98,12 @@ void PoolMember::start_watching() {
   input.store(Input::unsolicited, std::memory_order_relaxed);
   if (channel->auto_read()) return;
   reads_on_request_ = true;
-  channel->core().survive([this] { channel->set_auto_read(true); });
+  core_of(*channel).survive([this] { channel->set_auto_read(true); });
 }
 
 void PoolMember::stop_watching() {
   if (!std::exchange(reads_on_request_, false)) return;
-  channel->core().survive([this] { channel->set_auto_read(false); });
+  core_of(*channel).survive([this] { channel->set_auto_read(false); });
 }
 
 }  // namespace detail

@@ -22,7 +22,7 @@ PoolShard::PoolShard(const EventLoop& loop, std::shared_ptr<const PoolSettings> 
       settings_(std::move(settings)),
       drain_timer_(loop, [this] { enter(Phase::aborting); }) {}
 
-void PoolShard::add_counts_to(PoolCounts& total) const noexcept {
+void PoolShard::add_stats_to(PoolStats& total) const noexcept {
   const auto in = [this](PoolStage stage) {
     return counters_.members[std::to_underlying(stage)].get();
   };

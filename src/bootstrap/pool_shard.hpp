@@ -24,7 +24,7 @@ struct PoolSettings {
 Error acquire_error(const PoolKey& key, const Error& cause) noexcept;
 Error closed_pool_error() noexcept;
 
-/// All that a pool has on one loop. Loop-only, but for `loop` and `add_counts_to`.
+/// All that a pool has on one loop. Loop-only, but for `loop` and `add_stats_to`.
 class PoolShard final : public LoopResident, public std::enable_shared_from_this<PoolShard> {
  public:
   /// Only the loop writes it, so it needs no read-modify-write.
@@ -51,7 +51,7 @@ class PoolShard final : public LoopResident, public std::enable_shared_from_this
   PoolShard(const EventLoop& loop, std::shared_ptr<const PoolSettings> settings);
 
   [[nodiscard]] const EventLoop& loop() const noexcept { return loop_; }
-  void add_counts_to(PoolCounts& total) const noexcept;
+  void add_stats_to(PoolStats& total) const noexcept;
 
   [[nodiscard]] Lease try_acquire(const PoolKey& key);
   void acquire(const PoolKey& key, Promise<Lease> promise);

@@ -47,7 +47,7 @@ class ReconnectorCore final : public LoopResident,
 
   Future<void> stop() {
     if (!stopping_.exchange(true)) {
-      loop_.core()->post([self = shared_from_this()] {
+      core_of(loop_)->post([self = shared_from_this()] {
         if (self->is_resident()) self->survive([&] { self->wind_down(); });
       });
     }
@@ -59,7 +59,7 @@ class ReconnectorCore final : public LoopResident,
     return is_up() ? channel_ : std::nullopt;
   }
 
-  [[nodiscard]] Future<Channel> connected() const {
+  [[nodiscard]] Future<Channel> when_connected() const {
     const std::scoped_lock lock(mutex_);
     if (!is_up()) return next_.future();
     Promise<Channel> ready(loop_);
@@ -67,7 +67,7 @@ class ReconnectorCore final : public LoopResident,
     return ready.future();
   }
 
-  [[nodiscard]] Future<void> stopped_future() const { return stopped_.future(); }
+  [[nodiscard]] Future<void> stop_future() const { return stopped_.future(); }
 
  private:
   [[nodiscard]] bool is_up() const noexcept {
@@ -239,8 +239,8 @@ std::shared_ptr<ReconnectorCore> launch(const Loops& loops, Reconnector::Connect
     if (span >= Duration::zero()) continue;
     Error(Errc::invalid_option, std::string("option ") + name + " must not be negative").raise();
   }
-  const auto core = std::make_shared<ReconnectorCore>(loops.set()->next(), std::move(connector),
-                                                      unwanted, std::move(options));
+  const auto core = std::make_shared<ReconnectorCore>(
+      detail::core_of(loops)->next(), std::move(connector), unwanted, std::move(options));
   core->start();
   return {core.get(), [core](ReconnectorCore*) { core->stop(); }};
 }
@@ -261,10 +261,10 @@ Reconnector::Reconnector(const Loops& loops, const Bootstrap& bootstrap, const E
 
 std::optional<Channel> Reconnector::channel() const { return core_->channel(); }
 
-Future<Channel> Reconnector::connected() const { return core_->connected(); }
+Future<Channel> Reconnector::when_connected() const { return core_->when_connected(); }
 
 Future<void> Reconnector::stop() const { return core_->stop(); }
 
-Future<void> Reconnector::stopped_future() const { return core_->stopped_future(); }
+Future<void> Reconnector::stop_future() const { return core_->stop_future(); }
 
 }  // namespace seine

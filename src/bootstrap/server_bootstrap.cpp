@@ -62,8 +62,8 @@ Future<Channel> launch(const detail::ChannelSetup& listener, const detail::Chann
 }  // namespace
 
 ServerBootstrap& ServerBootstrap::group(const Loops& boss, const Loops& workers) {
-  listener_.loops = boss.set();
-  child_.loops = workers.set();
+  listener_.loops = detail::core_of(boss);
+  child_.loops = detail::core_of(workers);
   return *this;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "seine/base/error.hpp"
-#include "seine/buffer/block.hpp"
+#include "seine/buffer/detail/block.hpp"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>

@@ -58,7 +58,7 @@ const EventLoop& Channel::loop() const noexcept { return core().event_loop(); }
 
 std::optional<Channel> Channel::parent() const {
   ChannelCore* parent = core().parent();
-  return parent ? std::optional(Channel(*parent)) : std::nullopt;
+  return parent ? std::optional(detail::wrap<Channel>(*parent)) : std::nullopt;
 }
 
 Address Channel::local_address() const noexcept { return core().local_address(); }

@@ -37,8 +37,8 @@ ChannelCore::ChannelCore(EventLoop loop, std::shared_ptr<const ChannelOptions> o
       options_(std::move(options)),
       published_room_(options_->high_water_mark),
       published_cap_(options_->max_pending_bytes) {
-  serial = loop_.core()->next_serial();
-  loop_.core()->channels().push_back(*this);
+  serial = core_of(loop_)->next_serial();
+  core_of(loop_)->channels().push_back(*this);
 }
 
 ChannelCore::~ChannelCore() { delete close_promise_.load(); }
@@ -150,8 +150,8 @@ void ChannelCore::complete(Completion& done, const Result<void>& outcome) noexce
   if (done && nested_failures_ >= max_nested_failures && !loop().has_stopped()) {
     const auto postpone = [&] {
       std::size_t& postponed = rare().postponed;
-      loop().post([self = Channel(*this), done = std::move(done), outcome]() mutable {
-        ChannelCore& core = self.core();
+      loop().post([self = wrap<Channel>(*this), done = std::move(done), outcome]() mutable {
+        ChannelCore& core = core_of(self);
         core.complete(done, outcome);
         if (--core.rare().postponed == 0 && core.torn_down_) core.let_go();
       });
@@ -327,19 +327,19 @@ void ChannelCore::note_removal() {
 }
 
 void ChannelCore::destroy_unpinned_handlers() noexcept {
-  const Channel self(*this);
-  if (loop().post([self] { self.core().pipeline_.destroy_removed(); })) return;
+  const Channel self = wrap<Channel>(*this);
+  if (loop().post([self] { core_of(self).pipeline_.destroy_removed(); })) return;
   // Without their loop, whichever threads let go of the last pins take turns.
   loop().termination().add_listener([self](const Result<void>&) {
     static std::recursive_mutex mutex;
     const std::scoped_lock lock(mutex);
-    self.core().pipeline_.destroy_removed();
+    core_of(self).pipeline_.destroy_removed();
   });
 }
 
 void ChannelCore::drain(Duration timeout, Completion done) {
   const Future<void> deadline =
-      loop_.schedule(timeout, [self = Channel(*this)] { self.core().pipeline().abort(); });
+      loop_.schedule(timeout, [self = wrap<Channel>(*this)] { core_of(self).pipeline().abort(); });
   close_future().add_listener([deadline, done = std::move(done)](const Result<void>&) mutable {
     deadline.cancel();
     done.finish();
@@ -380,7 +380,7 @@ void ChannelCore::join_turn_enders() {
     // Not now: the caller may be in the middle of anything, such as an edit of the pipeline.
     // And only once, or each further write would add a task.
     if (std::exchange(failed, true)) return;
-    loop().post([self = Channel(*this)] { self.core().abort_for_memory(nullptr); });
+    loop().post([self = wrap<Channel>(*this)] { core_of(self).abort_for_memory(nullptr); });
   }
 }
 
@@ -419,7 +419,7 @@ void ChannelCore::leave_parent(ChildLink& link) noexcept {
   link.unlink();
   if (ChannelCore& carrier = *parent(); carrier.waits_for_children_ && !carrier.has_children()) {
     // In a task, since the child may still have a last word for it.
-    loop().post([self = Channel(carrier)] { self.core().loop_closing(); });
+    loop().post([self = wrap<Channel>(carrier)] { core_of(self).loop_closing(); });
   }
 }
 

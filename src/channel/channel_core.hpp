@@ -35,7 +35,7 @@ class ChannelCore : public ChannelState, public LoopMember {
   // Any thread.
 
   [[nodiscard]] const EventLoop& event_loop() const noexcept { return loop_; }
-  [[nodiscard]] LoopCore& loop() const noexcept { return *loop_.core(); }
+  [[nodiscard]] LoopCore& loop() const noexcept { return *core_of(loop_); }
   [[nodiscard]] Pipeline& pipeline() noexcept { return pipeline_; }
   [[nodiscard]] virtual ChannelCore* parent() const noexcept { return nullptr; }
   [[nodiscard]] bool is_open() const noexcept { return !closed_.load(); }
@@ -71,8 +71,8 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// The same, but never inline.
   template <class Call>
   void run_as_task(Call call) {
-    Runnable task = [self = Channel(*this), call = std::move(call)]() mutable {
-      ChannelCore& core = self.core();
+    Runnable task = [self = wrap<Channel>(*this), call = std::move(call)]() mutable {
+      ChannelCore& core = core_of(self);
       core.posted_calls_.fetch_sub(1, std::memory_order_relaxed);
       core.survive([&] { call(core, core.loop().in_loop()); });
     };

@@ -16,7 +16,7 @@ Result<Channel> open(const EventLoop& loop, const Channel* parent,
 
   std::shared_ptr<const ChannelOptions> options =
       parent && !setup.options
-          ? parent->core().options_for_children()
+          ? detail::core_of(*parent).options_for_children()
           : std::make_shared<const ChannelOptions>(setup.options.value_or(ChannelOptions()));
   auto* core = new DrivenChannel(
       loop, std::move(options), parent ? std::optional(*parent) : std::nullopt,
@@ -32,21 +32,21 @@ Result<Channel> open(const EventLoop& loop, const Channel* parent,
     return failure(ready.error());
   }
   core->pipeline().fire_channel_active();
-  return Channel(*core);
+  return detail::wrap<Channel>(*core);
 }
 
 }  // namespace
 
 Result<Channel> open_channel(const EventLoop& loop, std::shared_ptr<ChannelDriver> driver,
                              const DriverSetup& setup) {
-  if (!loop.is_terminated()) loop.core()->require_in_loop("open_channel");
+  if (!loop.is_terminated()) detail::core_of(loop)->require_in_loop("open_channel");
   return open(loop, nullptr, std::move(driver), setup);
 }
 
 Result<Channel> open_child(const Channel& parent, std::shared_ptr<ChannelDriver> driver,
                            const DriverSetup& setup) {
   if (!parent.is_open()) return failure({Errc::closed_channel, "the parent channel has closed"});
-  parent.loop().core()->require_in_loop("open_child");
+  detail::core_of(parent.loop())->require_in_loop("open_child");
   return open(parent.loop(), &parent, std::move(driver), setup);
 }
 
@@ -57,7 +57,7 @@ const Channel& ChannelDriver::channel() const {
 
 DrivenChannel* ChannelDriver::open_core(const char* call) const noexcept {
   if (!channel_) return nullptr;
-  auto& core = static_cast<DrivenChannel&>(channel_->core());
+  auto& core = static_cast<DrivenChannel&>(detail::core_of(*channel_));
   if (!core.is_open()) return nullptr;
   core.loop().require_in_loop(call);
   return &core;
@@ -70,8 +70,8 @@ bool ChannelDriver::is_reading() const noexcept {
 
 bool ChannelDriver::is_held_open() const noexcept {
   if (!channel_ || channel_->loop().is_terminated()) return false;
-  channel_->loop().core()->require_in_loop("ChannelDriver::is_held_open");
-  return channel_->core().is_held_open();
+  detail::core_of(channel_->loop())->require_in_loop("ChannelDriver::is_held_open");
+  return detail::core_of(*channel_).is_held_open();
 }
 
 void ChannelDriver::receive(Message message) {

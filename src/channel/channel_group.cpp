@@ -90,7 +90,7 @@ void leave_on_close(const std::shared_ptr<GroupMember>& member, std::weak_ptr<Gr
     }
   };
   // NOLINTNEXTLINE(bugprone-use-after-move): a failed post leaves it alone
-  if (loop.in_event_loop() || !loop.core()->post(std::move(task))) task();
+  if (loop.in_event_loop() || !core_of(loop)->post(std::move(task))) task();
 }
 
 }  // namespace
@@ -151,7 +151,7 @@ bool GroupState::remove(const Channel& channel) {
 /// has closed its channels, and then there is nothing to undo.
 void GroupState::dismiss(Entry entry) {
   const EventLoop loop = entry.shard->loop;
-  loop.core()->post([entry = std::move(entry)] {
+  core_of(loop)->post([entry = std::move(entry)] {
     GroupMember& member = *entry.member;
     if (const auto* memberships = member.channel.attribute(memberships_key)) {
       (*memberships)->erase(member.ordinal);
@@ -206,8 +206,9 @@ Result<void> GroupState::broadcast(Message message, Message (*copy)(const Messag
   const auto is_here = [](const auto& shard) { return shard->loop.in_event_loop(); };
   for (const std::shared_ptr<GroupShard>& shard : *shards) {
     if (is_here(shard)) continue;
-    shard->loop.core()->post(
-        [shard, shared]() mutable { shard->deliver(std::move(shared), Route::pipeline); });
+    core_of(shard->loop)->post([shard, shared]() mutable {
+      shard->deliver(std::move(shared), Route::pipeline);
+    });
   }
   for (const std::shared_ptr<GroupShard>& shard : *shards) {
     if (is_here(shard)) shard->deliver(shared, Route::channel);

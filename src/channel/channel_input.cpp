@@ -11,8 +11,9 @@ namespace {
 void end_token(ChannelState* state, void (ChannelCore::*end)(), bool even_if_closed) noexcept {
   auto& core = static_cast<ChannelCore&>(*state);
   if (even_if_closed || core.is_open()) {
-    core.loop().post(
-        [self = Channel(core), end] { self.core().survive([&] { (self.core().*end)(); }); });
+    core.loop().post([self = wrap<Channel>(core), end] {
+      core_of(self).survive([&] { (core_of(self).*end)(); });
+    });
   }
   core.release();
 }
@@ -59,7 +60,7 @@ ReadPause ChannelCore::pause_reading() {
     if (loop().in_loop()) {
       begin(*this);
     } else {
-      loop().post([self = Channel(*this), begin] { begin(self.core()); });
+      loop().post([self = wrap<Channel>(*this), begin] { begin(core_of(self)); });
     }
   } else if (loop().in_loop()) {
     // The first may have come from another thread, and still be on its way.

@@ -105,7 +105,7 @@ class LinkSink final : public LinkEnd<Handler> {
 
 template <class End>
 void join(const Channel& channel, const Link& link) {
-  channel.core().run_in_order([link](detail::ChannelCore& core, bool on_loop) {
+  detail::core_of(channel).run_in_order([link](detail::ChannelCore& core, bool on_loop) {
     if (!on_loop || !core.is_open()) return link->end();
     // Such a sink stays unwritable, and no event will follow.
     if (std::is_same_v<End, LinkSink> && core.has_output_ended()) return link->end();
@@ -118,7 +118,7 @@ void join(const Channel& channel, const Link& link) {
 template <class End>
 void leave(const Channel& channel, const Link& link) {
   if (!channel.is_open()) return;
-  channel.core().run_in_order([link](detail::ChannelCore& core, bool on_loop) {
+  detail::core_of(channel).run_in_order([link](detail::ChannelCore& core, bool on_loop) {
     End* end = on_loop ? core.pipeline().find<End>() : nullptr;
     if (!end) return;
     end->links.erase(link);

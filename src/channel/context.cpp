@@ -45,13 +45,13 @@ Error thrown_on(const Error& error) noexcept try {
 }  // namespace
 
 detail::HandlerPin::~HandlerPin() {
-  if (channel) channel->core().destroy_unpinned_handlers();
+  if (channel) detail::core_of(*channel).destroy_unpinned_handlers();
 }
 
 void detail::inspect_handler(const Context& ctx, Sighting& sighting) {
   sighting.handler = &ctx.type_->info;
-  sighting.stall.local_address = ctx.core().local_address();
-  sighting.stall.remote_address = ctx.core().remote_address();
+  sighting.stall.local_address = core_of<Invoker>(ctx).local_address();
+  sighting.stall.remote_address = core_of<Invoker>(ctx).remote_address();
 }
 
 Runnable detail::keep_handler(Context& ctx, Runnable on_removal) {
@@ -149,7 +149,7 @@ Future<void> Context::schedule(Duration delay, Runnable task) {
   Future<void> timer = loop().schedule(delay, [trigger] {
     if (*trigger) (*trigger)();
   });
-  const detail::Origin origin = task.origin().as(detail::Role::timer);
+  const detail::Origin origin = detail::Origin::of(task).as(detail::Role::timer);
   *trigger = defer(std::move(task), origin, [timer] { timer.cancel(); });
   return timer;
 }
@@ -165,7 +165,7 @@ Runnable Context::defer(Runnable work, detail::Origin origin, Runnable on_remova
       Deferred{.ctx = *this, .work = std::move(work), .on_removal = std::move(on_removal)});
   entry->position = extras().deferred.insert(extras().deferred.end(), entry);
 
-  return Trigger(loop().core(), [weak = std::weak_ptr(entry), origin](bool called) {
+  return Trigger(detail::core_of(loop()), [weak = std::weak_ptr(entry), origin](bool called) {
     const std::shared_ptr<Deferred> deferred = weak.lock();
     if (!deferred || deferred->ctx.removed_) return;
     deferred->ctx.extras().deferred.erase(deferred->position);
@@ -198,7 +198,8 @@ detail::ContextExtras& Context::extras() {
 
 void Context::drop_extras() noexcept {
   if (!extras_) return;
-  if (extras_->kept_pin.use_count() > 1) extras_->kept_pin->channel.emplace(*state_);
+  if (extras_->kept_pin.use_count() > 1)
+    extras_->kept_pin->channel = detail::wrap<Channel>(*state_);
   extras_->kept_pin.reset();
   for (const auto& deferred : std::exchange(extras_->deferred, {})) {
     if (deferred->on_removal) deferred->on_removal();

@@ -4,7 +4,7 @@
 
 #include "channel/channel_core.hpp"
 #include "io/socket.hpp"
-#include "seine/buffer/pooled_queue.hpp"
+#include "seine/buffer/detail/pooled_queue.hpp"
 #include "seine/channel/channel_factory.hpp"
 #include "seine/channel/datagram.hpp"
 

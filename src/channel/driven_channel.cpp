@@ -21,7 +21,7 @@ Result<void> DrivenChannel::check_unused(const ChannelDriver* driver) {
 void DrivenChannel::attach(std::shared_ptr<ChannelDriver> driver, const Address& local,
                            const Address& remote) {
   driver_ = std::move(driver);
-  driver_->channel_.emplace(*this);
+  driver_->channel_ = wrap<Channel>(*this);
   set_addresses(local, remote);
   // A carried channel's bytes are counted on its parent.
   if (!link_.is_linked()) loop().counters().connection_opened();

@@ -26,7 +26,7 @@ class DrivenChannel : public MessageChannel, public Pooled {
   void attach(std::shared_ptr<ChannelDriver> driver, const Address& local, const Address& remote);
 
   [[nodiscard]] ChannelCore* parent() const noexcept final {
-    return parent_ ? &parent_->core() : nullptr;
+    return parent_ ? &core_of(*parent_) : nullptr;
   }
 
   // See `ChannelDriver`.

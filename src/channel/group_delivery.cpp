@@ -23,8 +23,8 @@ GroupMember::GroupMember(Channel member, std::shared_ptr<GroupFlow> flow,
       flow_(std::move(flow)),
       first_broadcast_(first_broadcast),
       progress_(
-          channel.core(), [this] { give_up(); }, [this] { stop_holding_back(); }),
-      is_listener_(dynamic_cast<Listener*>(&channel.core()) != nullptr) {}
+          core_of(channel), [this] { give_up(); }, [this] { stop_holding_back(); }),
+      is_listener_(dynamic_cast<Listener*>(&core_of(channel)) != nullptr) {}
 
 void GroupMember::deliver(const Broadcast& broadcast, Route route) {
   const auto leave_out = [&](const Error& error) {
@@ -32,7 +32,7 @@ void GroupMember::deliver(const Broadcast& broadcast, Route route) {
   };
   try {
     if (!is_addressed(broadcast)) return;
-    if (channel.core().closing) return leave_out(Errc::closed_channel);
+    if (core_of(channel).closing) return leave_out(Errc::closed_channel);
     if (is_skipped(broadcast)) return leave_out(Errc::slow_member);
     write(broadcast, route);
   } catch (...) {
@@ -59,7 +59,7 @@ bool GroupMember::is_skipped(const Broadcast& broadcast) {
   }
   if (pace_ == Pace::slow) return true;
   // A producer that does not wait would have the channel close for its own cap.
-  ChannelCore& core = channel.core();
+  ChannelCore& core = core_of(channel);
   const std::size_t size = broadcast.message.payload_size();
   // The broadcast's overhead leaves room for what encoders add.
   return flow_->options().on_slow == SlowPolicy::skip &&
@@ -75,12 +75,12 @@ void GroupMember::write(const Broadcast& broadcast, Route route) {
       };
     }
     if (pace_ == Pace::keeping_up && !channel.is_writable()) fall_behind(done);
-    const bool needs_flush = !channel.core().options().auto_flush;
+    const bool needs_flush = !core_of(channel).options().auto_flush;
     const auto write_to = [&](auto& target) {
       target.write(std::move(message), std::move(done));
       if (needs_flush) target.flush();
     };
-    route == Route::channel ? write_to(channel) : write_to(channel.core().pipeline());
+    route == Route::channel ? write_to(channel) : write_to(core_of(channel).pipeline());
   };
   const auto* bytes = broadcast.message.get_if<Bytes>();
   bytes ? write_as(*bytes) : write_as(broadcast.copy(broadcast.message));
@@ -103,7 +103,7 @@ void GroupMember::stop_holding_back() noexcept {
 void GroupMember::give_up() {
   const std::shared_ptr<GroupMember> self = shared_from_this();
   const ChannelGroupOptions& options = flow_->options();
-  ChannelCore& core = channel.core();
+  ChannelCore& core = core_of(channel);
   pace_ = Pace::slow;
   // One that has left, or is closing, is not the group's to close.
   if (options.on_slow == SlowPolicy::close && last_broadcast == still_member && !core.closing) {

@@ -13,7 +13,8 @@ namespace seine::detail {
 template <class T>
 Promise<T> promise_for_caller() {
   const std::optional<EventLoop> loop = EventLoop::current();
-  Promise<T> promise(std::make_shared<FutureState<T>>(loop ? loop->core() : nullptr));
+  auto promise =
+      wrap<Promise<T>>(std::make_shared<FutureState<T>>(loop ? core_of(*loop) : nullptr));
   promise.set_uncancellable();
   return promise;
 }

@@ -1,4 +1,4 @@
-#include "seine/channel/handler_node.hpp"
+#include "seine/channel/detail/handler_node.hpp"
 
 #include <new>
 

@@ -65,7 +65,7 @@ detail::ChannelCore& Invoker::core() const noexcept {
 
 Channel Invoker::channel() const {
   check_thread("channel");
-  return Channel(*state_);
+  return detail::wrap<Channel>(*state_);
 }
 
 const EventLoop& Invoker::loop() const {
@@ -81,7 +81,7 @@ void Invoker::pin(Completion& done) {
   if (!shared) {
     extras.pin = shared = std::make_shared<detail::HandlerPin>();
     if (ctx.removed_) {
-      shared->channel.emplace(*state_);
+      shared->channel = detail::wrap<Channel>(*state_);
     } else {
       extras.kept_pin = shared;
     }

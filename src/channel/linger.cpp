@@ -21,7 +21,7 @@ Duration longest_wait(const io::Socket& socket, const ChannelOptions& options) {
 class Lingering final : public LoopMember, private io::SocketEvents {
  public:
   Lingering(const EventLoop& loop, io::SocketPtr socket, const ChannelOptions& options)
-      : loop_(*loop.core()),
+      : loop_(*core_of(loop)),
         socket_(std::move(socket)),
         timer_(loop, [this] { check(); }),
         interval_(options.linger_timeout),

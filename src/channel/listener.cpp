@@ -14,7 +14,7 @@ void Listener::bind(const Address& local, Completion& done) {
                               local == Address() ? "adopt" : "bind " + local.to_string())));
   }
   set_addresses(*bound, {});
-  loop().post([self = Channel(*this)] { self.core().pipeline().fire_channel_active(); });
+  loop().post([self = wrap<Channel>(*this)] { core_of(self).pipeline().fire_channel_active(); });
   update_reading();
   done.finish();
 }
@@ -27,13 +27,13 @@ void Listener::drain(Duration timeout, Completion done) {
   // Each loop gets its task after the last connection that was handed to it.
   pipeline().abort();
   for (const EventLoop& child_loop : child_loops_->loops()) {
-    LoopCore* core = child_loop.core().get();
-    Runnable drain_children = [core, self = Channel(*this), timeout,
+    LoopCore* core = core_of(child_loop).get();
+    Runnable drain_children = [core, self = wrap<Channel>(*this), timeout,
                                part = done.split()]() mutable {
       if (core->in_loop()) {
         core->channels().for_each([&](LoopMember& member) {
           auto* child = dynamic_cast<ChannelCore*>(&member);
-          if (child && child->parent() == &self.core()) child->drain(timeout, part.split());
+          if (child && child->parent() == &core_of(self)) child->drain(timeout, part.split());
         });
       }
       part.finish();

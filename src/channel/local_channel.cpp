@@ -57,10 +57,10 @@ Result<void> LocalListener::offer(const Address& address, IncomingConnection con
         {std::make_error_code(std::errc::connection_refused), "the listener's backlog is full"});
   }
   listener.backlog_.push_back(std::move(connection));
-  Runnable wake = [self = Channel(listener), &listener] { listener.defer_input(); };
+  Runnable wake = [self = wrap<Channel>(listener), &listener] { listener.defer_input(); };
   const EventLoop loop = listener.event_loop();
   lock.unlock();
-  loop.core()->post(std::move(wake));
+  core_of(loop)->post(std::move(wake));
   return {};
 }
 

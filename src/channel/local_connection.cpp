@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "loop/loop_core.hpp"
-#include "seine/base/activity.hpp"
-#include "seine/buffer/pooled_queue.hpp"
+#include "seine/base/detail/activity.hpp"
+#include "seine/buffer/detail/pooled_queue.hpp"
 #include "seine/channel/pipeline.hpp"
 
 namespace seine::detail {
@@ -136,7 +136,7 @@ class LocalEnd final : public ChannelDriver, public std::enable_shared_from_this
   Lock enter() {
     Lock lock(wire_->mutex);
     if (!own_.loop) {
-      own_.loop = channel().loop().core();
+      own_.loop = core_of(channel().loop());
       own_.owner = weak_from_this();
     }
     return lock;

@@ -27,7 +27,7 @@ void MessageChannel::write(MessageRef message, Completion& done) {
 /// Its driver passes the completion on to the parent. As on a socket, it runs before the close.
 void MessageChannel::count_until_finished(Completion& done) {
   ++unfinished_writes_;
-  done.tap([this, self = Channel(*this)](const Result<void>& /*outcome*/) {
+  done.tap([this, self = wrap<Channel>(*this)](const Result<void>& /*outcome*/) {
     if (is_open() && --unfinished_writes_ == 0 && closing) defer_output(true);
   });
 }

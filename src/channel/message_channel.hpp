@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "channel/channel_core.hpp"
-#include "seine/buffer/pooled_queue.hpp"
+#include "seine/buffer/detail/pooled_queue.hpp"
 
 namespace seine::detail {
 

@@ -13,9 +13,9 @@ Future<void> change_on_loop(const Channel& channel, io::MembershipChange change,
   Promise<void> promise(channel.loop());
   promise.set_uncancellable();
   Future<void> future = promise.future();
-  channel.core().run_in_order([change, membership = std::move(membership),
-                               promise = std::move(promise)](detail::ChannelCore& core,
-                                                             bool on_loop) mutable {
+  detail::core_of(channel).run_in_order([change, membership = std::move(membership),
+                                         promise = std::move(promise)](detail::ChannelCore& core,
+                                                                       bool on_loop) mutable {
     const auto attempt = [&]() -> Result<void> {
       auto* const udp = dynamic_cast<detail::DatagramChannel*>(&core);
       if (!udp) return failure({Errc::illegal_state, "this is not a UDP channel"});

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "seine/channel/channel_state.hpp"
+#include "seine/channel/detail/channel_state.hpp"
 
 namespace seine::detail {
 namespace {

@@ -46,7 +46,7 @@ class Junction : public std::enable_shared_from_this<Junction> {
   /// Runs `call` with a side on its loop, unless it has gone by then.
   template <class Call>
   void tell(std::size_t index, const Channel& channel, Call call) {
-    channel.core().run_in_order(
+    detail::core_of(channel).run_in_order(
         [self = shared_from_this(), index, call = std::move(call)](ChannelCore&, bool on_loop) {
           if (on_loop && self->sides[index]) call(*self->sides[index]);
         });
@@ -71,17 +71,17 @@ class RelaySide final : public InboundHandler<Bytes> {
       : junction_(std::move(junction)),
         channel_(std::move(channel)),
         index_(junction_->claim_side(channel_)),
-        progress_(channel_.core(), [this] { give_up_on_peer(); }) {}
+        progress_(detail::core_of(channel_), [this] { give_up_on_peer(); }) {}
 
   void handler_added(Context& ctx) override {
     ctx_ = &ctx;
     junction_->sides[index_] = this;
     pause_ = ctx.pause_reading();
     hold_ = ctx.hold_open();
-    ChannelOptions options = channel_.core().options();
+    ChannelOptions options = detail::core_of(channel_).options();
     options.auto_read = options.auto_flush = options.socket.reset_on_close = true;
     // Only a socket that is already dying refuses this.
-    (void)channel_.core().configure(options);
+    (void)detail::core_of(channel_).configure(options);
     if (channel_.is_active()) report_active();
   }
 
@@ -157,7 +157,7 @@ class RelaySide final : public InboundHandler<Bytes> {
     // The watch on progress takes the place of the deadline.
     ChannelOptions options = options_as_set();
     options.close_timeout = {};
-    (void)channel_.core().configure(options);
+    (void)detail::core_of(channel_).configure(options);
     watch_progress();
     ctx_->shutdown_output([this](const Result<void>& sent) {
       if (!sent) return ctx_->abort();
@@ -177,16 +177,18 @@ class RelaySide final : public InboundHandler<Bytes> {
   Result<void> stop_resetting_on_close() {
     ChannelOptions options = options_as_set();
     options.socket.reset_on_close = false;
-    return channel_.core().configure(options);
+    return detail::core_of(channel_).configure(options);
   }
 
   [[nodiscard]] ChannelOptions options_as_set() const {
-    ChannelOptions options = channel_.core().options();
+    ChannelOptions options = detail::core_of(channel_).options();
     options.auto_read = channel_.auto_read();
     return options;
   }
 
-  [[nodiscard]] Duration stall_timeout() const { return channel_.core().options().stall_timeout; }
+  [[nodiscard]] Duration stall_timeout() const {
+    return detail::core_of(channel_).options().stall_timeout;
+  }
 
   void watch_progress() {
     if (stall_timeout() > Duration::zero()) progress_.start(stall_timeout(), 1);
@@ -197,8 +199,8 @@ class RelaySide final : public InboundHandler<Bytes> {
   }
 
   void reset_once_delivered() {
-    const std::uint64_t in_flight =
-        channel_.core().bytes_in_flight().value_or(channel_.core().bytes_sent());
+    const std::uint64_t in_flight = detail::core_of(channel_).bytes_in_flight().value_or(
+        detail::core_of(channel_).bytes_sent());
     const bool delivered = channel_.pending_bytes() == 0 && in_flight == 0;
     if (delivered || ctx_->loop().now() >= reset_at_) return ctx_->abort();
     reset_check_.arm(reset_check_interval);

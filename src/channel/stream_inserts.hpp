@@ -6,7 +6,7 @@
 
 #include "channel/outbound_queue.hpp"
 #include "io/socket.hpp"
-#include "seine/buffer/pooled_queue.hpp"
+#include "seine/buffer/detail/pooled_queue.hpp"
 #include "seine/channel/events.hpp"
 #include "seine/channel/file_region.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "loop/loop_core.hpp"
-#include "seine/coro/strand.hpp"
+#include "seine/coro/detail/strand.hpp"
 
 namespace seine::detail {
 

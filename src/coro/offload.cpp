@@ -102,8 +102,8 @@ Task<Result<void>> run_in_pool(const OffloadPool* pool, Runnable work) {
   };
   const EventLoop loop = self.loop().handle();
   const Future<void> future = pool ? pool->submit(loop, job) : loop.offload(job);
-  const JobGuard guard{future.core()};
-  const Result<void> done = co_await wait_until_done(future.core(), OnCancel::cancel_and_wait);
+  const JobGuard guard{core_of(future)};
+  const Result<void> done = co_await wait_until_done(core_of(future), OnCancel::cancel_and_wait);
   if (!done) co_return done;
   if (thrown) std::rethrow_exception(thrown);
   co_return future.result();

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "loop/loop_core.hpp"
-#include "seine/coro/strand.hpp"
+#include "seine/coro/detail/strand.hpp"
 
 namespace seine::detail {
 

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "seine/coro/strand.hpp"
+#include "seine/coro/detail/strand.hpp"
 
 namespace seine::detail {
 

@@ -6,7 +6,7 @@
 namespace seine::detail {
 
 void Served::start(std::unique_ptr<Served> task) {
-  Scheduler& scheduler = Scheduler::of(task->stream_->channel().core().loop());
+  Scheduler& scheduler = Scheduler::of(core_of(task->stream_->channel()).loop());
   Served& self = *task.release();
   self.place(scheduler, scheduler);
   self.stream_->serve_with(self);
@@ -18,7 +18,7 @@ void Served::on_end(const Ending& ending) noexcept {
   if (!ending.has_failed()) return;
   const Error& error = ending.outcome.error();
   if (ending.thrown || !stream_->was_told_of_orderly_end(error)) {
-    stream_->channel().core().fail(error);
+    core_of(stream_->channel()).fail(error);
   }
 }
 

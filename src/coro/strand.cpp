@@ -1,4 +1,4 @@
-#include "seine/coro/strand.hpp"
+#include "seine/coro/detail/strand.hpp"
 
 #include <string>
 #include <utility>

@@ -30,7 +30,7 @@ void refuse_empty_stream() {
 }
 
 StreamCore::StreamCore(Pipeline& pipeline, const StreamOptions& options)
-    : channel_(pipeline.channel()), state_(channel_.core()), options_(options) {
+    : channel_(pipeline.channel()), state_(core_of(channel_)), options_(options) {
   if (options.max_queued_messages == 0) {
     Error(Errc::invalid_option, "option max_queued_messages must be at least 1").raise();
   }
@@ -49,7 +49,7 @@ void StreamCore::on_added(Context& ctx) {
   ctx_ = &ctx;
   hold_ = ctx.hold_open();
   channel_.set_auto_read(true);
-  if (const StreamEnd end = channel_.core().stream_end; end != StreamEnd::none)
+  if (const StreamEnd end = core_of(channel_).stream_end; end != StreamEnd::none)
     end_ = error_for(end);
 }
 
@@ -98,8 +98,8 @@ void StreamCore::let_go() noexcept {
   // What was written so far must not pass for the whole.
   if (std::uncaught_exceptions() > 0) ctx_->break_output();
   // In a task, so that a session that is failing gets to fail the channel first.
-  channel_.core().loop().post([channel = channel_, hold = std::move(hold)] {
-    channel.core().run_in_order([](ChannelCore& core, bool /*on_loop*/) {
+  core_of(channel_).loop().post([channel = channel_, hold = std::move(hold)] {
+    core_of(channel).run_in_order([](ChannelCore& core, bool /*on_loop*/) {
       if (!core.closing) core.pipeline().close();
     });
   });
@@ -178,10 +178,10 @@ void StreamCore::on_event(Context& ctx, Message event) {
   }
   if (!take_event(event)) ctx.fire_user_event_triggered(std::move(event));
   // Unless a handler has kept the event, as for a request that is under way.
-  if (is_drain && channel_.core().closes_when_released()) end = Errc::draining;
+  if (is_drain && core_of(channel_).closes_when_released()) end = Errc::draining;
   if (!end) return;
   end_input(*end);
-  if (StreamEnd& kept = channel_.core().stream_end; kept == StreamEnd::none) kept = kind_of(*end);
+  if (StreamEnd& kept = core_of(channel_).stream_end; kept == StreamEnd::none) kept = kind_of(*end);
 }
 
 void StreamCore::enforce_boundary(Context& ctx) {
@@ -227,7 +227,7 @@ void StreamCore::on_writability(Context& ctx) {
 bool WriteAwaiter::must_wait() const noexcept {
   // The write may have been the last that its channel takes, as for an HTTP/2 response.
   return was_written_ && core_.writer() && !core_.channel_.is_writable() &&
-         !core_.channel_.core().has_output_ended() && !running_strand->is_cancelled();
+         !core_of(core_.channel_).has_output_ended() && !running_strand->is_cancelled();
 }
 
 void WriteAwaiter::await_suspend(std::coroutine_handle<> /*self*/) noexcept {
@@ -236,7 +236,7 @@ void WriteAwaiter::await_suspend(std::coroutine_handle<> /*self*/) noexcept {
   waited_since_ = core_.openings_;
   running_strand->park_in(core_.writers_);
   // Nothing else would ever make it writable again.
-  if (!core_.channel_.core().options().auto_flush) core_.ctx_->flush();
+  if (!core_of(core_.channel_).options().auto_flush) core_.ctx_->flush();
 }
 
 Result<void> WriteAwaiter::outcome() const {

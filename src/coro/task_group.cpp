@@ -26,7 +26,7 @@ TaskGroup::~TaskGroup() {
   if (running_strand && running_strand->is_within(*this)) {
     detail::stop_program("a TaskGroup was destroyed by one of its own tasks");
   }
-  if (!loop_.is_terminated()) loop_.core()->require_in_loop("TaskGroup::~TaskGroup");
+  if (!loop_.is_terminated()) detail::core_of(loop_)->require_in_loop("TaskGroup::~TaskGroup");
   destroy(Errc::cancelled);
   log_unseen(failure_);
 }
@@ -37,10 +37,10 @@ void TaskGroup::destroy(const Error& reason) noexcept {
 }
 
 void TaskGroup::launch(detail::Spawned& task) {
-  loop_.core()->require_in_loop("TaskGroup::spawn");
+  detail::core_of(loop_)->require_in_loop("TaskGroup::spawn");
   task.future().mark_observed();
   ++running_;
-  task.launch_in(detail::Scheduler::of(*loop_.core()), *this,
+  task.launch_in(detail::Scheduler::of(*detail::core_of(loop_)), *this,
                  [this, place = spawned_++](const Ending& ending) { note_end(place, ending); });
 }
 
@@ -58,12 +58,12 @@ void TaskGroup::note_end(std::size_t place, const Ending& ending) {
 }
 
 void TaskGroup::cancel() noexcept {
-  loop_.core()->require_in_loop("TaskGroup::cancel");
+  detail::core_of(loop_)->require_in_loop("TaskGroup::cancel");
   Scope::cancel();
 }
 
 Task<Result<std::optional<std::size_t>>> TaskGroup::wait(bool stops_at_first) {
-  loop_.core()->require_in_loop("TaskGroup::join");
+  detail::core_of(loop_)->require_in_loop("TaskGroup::join");
   detail::Strand& self = *running_strand;
   if (self.is_within(*this)) {
     Error(Errc::would_deadlock, "a task cannot join the group that it is in").raise();

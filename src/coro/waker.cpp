@@ -1,7 +1,7 @@
 #include "coro/waker.hpp"
 
 #include "loop/loop_core.hpp"
-#include "seine/buffer/block.hpp"
+#include "seine/buffer/detail/block.hpp"
 
 namespace seine::detail {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "seine/coro/strand.hpp"
+#include "seine/coro/detail/strand.hpp"
 
 namespace seine::detail {
 

@@ -46,7 +46,7 @@ void IdleStateHandler::report(Context& ctx, OutputPeriod& period, IdleEvent even
     const std::uint64_t sent = std::exchange(period.bytes_sent, channel.bytes_sent());
     const std::size_t pending = std::exchange(period.pending_bytes, channel.pending_bytes());
     // A queue that only grows is no progress.
-    if (!event.first && (period.bytes_sent > sent || period.pending_bytes < pending)) return;
+    if (!event.is_first && (period.bytes_sent > sent || period.pending_bytes < pending)) return;
   }
   ctx.fire_user_event_triggered(event);
 }

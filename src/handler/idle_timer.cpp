@@ -1,4 +1,4 @@
-#include "seine/handler/idle_timer.hpp"
+#include "seine/handler/detail/idle_timer.hpp"
 
 #include <algorithm>
 #include <optional>

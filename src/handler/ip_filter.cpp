@@ -11,7 +11,7 @@
 namespace seine {
 namespace {
 
-IpRule rule_for(Access access, std::string_view text) {
+IpRule rule_for(IpAccess access, std::string_view text) {
   const Result<Subnet> subnet = Subnet::parse(text);
   if (!subnet) subnet.error().raise();
   return {.access = access, .subnet = *subnet};
@@ -27,9 +27,9 @@ bool admit(const IpFilter& filter, const Address& peer) {
 
 }  // namespace
 
-IpRule IpRule::allow(std::string_view subnet) { return rule_for(Access::allow, subnet); }
+IpRule IpRule::allow(std::string_view subnet) { return rule_for(IpAccess::allow, subnet); }
 
-IpRule IpRule::deny(std::string_view subnet) { return rule_for(Access::deny, subnet); }
+IpRule IpRule::deny(std::string_view subnet) { return rule_for(IpAccess::deny, subnet); }
 
 Result<IpRule> IpRule::parse(std::string_view text) {
   const std::string_view line = detail::trim(text);
@@ -40,7 +40,7 @@ Result<IpRule> IpRule::parse(std::string_view text) {
   }
   const Result<Subnet> subnet = Subnet::parse(detail::trim(line.substr(verb.size())));
   if (!subnet) return failure(subnet.error());
-  return IpRule{.access = verb == "allow" ? Access::allow : Access::deny, .subnet = *subnet};
+  return IpRule{.access = verb == "allow" ? IpAccess::allow : IpAccess::deny, .subnet = *subnet};
 }
 
 struct IpFilter::State {
@@ -64,10 +64,10 @@ bool IpFilter::allows(const Address& peer) const {
   const std::shared_ptr<const IpFilterOptions> options = state_->current;
   lock.unlock();
 
-  if (!peer.is_ip()) return options->non_ip == Access::allow;
+  if (!peer.is_ip()) return options->non_ip == IpAccess::allow;
   const auto match = std::ranges::find_if(
       options->rules, [&](const IpRule& rule) { return rule.subnet.contains(peer); });
-  return (match == options->rules.end() ? options->otherwise : match->access) == Access::allow;
+  return (match == options->rules.end() ? options->otherwise : match->access) == IpAccess::allow;
 }
 
 void IpFilterHandler::channel_read(Context& ctx, IncomingConnection connection) {

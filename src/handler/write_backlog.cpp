@@ -1,4 +1,4 @@
-#include "seine/handler/write_backlog.hpp"
+#include "seine/handler/detail/write_backlog.hpp"
 
 #include "base/text.hpp"
 #include "seine/channel/file_region.hpp"

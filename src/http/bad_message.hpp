@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "seine/base/text.hpp"
-#include "seine/http/wire.hpp"
+#include "seine/http/detail/wire.hpp"
 
 namespace seine::http::detail {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "seine/buffer/block.hpp"
+#include "seine/buffer/detail/block.hpp"
 
 namespace seine::http::detail {
 

@@ -9,7 +9,7 @@
 #include "seine/channel/pipeline.hpp"
 #include "seine/handler/chunked_write.hpp"
 #include "seine/http/compression.hpp"
-#include "seine/http/wire.hpp"
+#include "seine/http/detail/wire.hpp"
 
 namespace seine::http {
 namespace {

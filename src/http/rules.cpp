@@ -5,7 +5,7 @@
 #include "fields.hpp"
 #include "scan.hpp"
 #include "seine/base/text.hpp"
-#include "seine/http/wire.hpp"
+#include "seine/http/detail/wire.hpp"
 #include "target.hpp"
 
 namespace seine::http {

@@ -8,7 +8,7 @@
 
 namespace seine::http {
 
-ServerCodec::ServerCodec(const ServerOptions& options)
+ServerCodec::ServerCodec(const ServerCodecOptions& options)
     : options_(options), reader_(options.limits) {}
 
 void ServerCodec::decode(Context& ctx, Bytes& input) try {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cursor.hpp"
-#include "seine/http/wire.hpp"
+#include "seine/http/detail/wire.hpp"
 
 namespace seine::http::detail {
 

@@ -6,8 +6,8 @@
 
 #include "fields.hpp"
 #include "seine/base/text.hpp"
+#include "seine/http/detail/wire.hpp"
 #include "seine/http/rules.hpp"
-#include "seine/http/wire.hpp"
 
 namespace seine::http::detail {
 namespace {

@@ -8,7 +8,7 @@
 namespace seine::http2::detail {
 
 void Connection::start_timer() {
-  const http::ServerOptions& http = settings_.http;
+  const http::ServerCodecOptions& http = settings_.http;
   const ConnectionOptions& own = settings_.connection;
   const bool pings = own.ping_interval > Duration::zero();
   Duration shortest = Duration::max();
@@ -28,7 +28,7 @@ void Connection::check_time() {
   timer_.arm(timer_period_);
   const TimePoint now = ctx_->loop().now();
   const Channel channel = ctx_->channel();
-  const http::ServerOptions& http = settings_.http;
+  const http::ServerCodecOptions& http = settings_.http;
   // The peer is not to blame for what this side does not read.
   const bool is_reading = !ctx_->is_reading_paused();
 

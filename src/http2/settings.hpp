@@ -12,7 +12,7 @@ struct Settings {
   explicit Settings(const ClientOptions& options);
 
   bool is_server;
-  http::ServerOptions http;
+  http::ServerCodecOptions http;
   ConnectionOptions connection;
   std::size_t stream_window;
   std::uint32_t max_streams = 0;

@@ -81,7 +81,7 @@ void Stream::give_window() {
 
 void Stream::check_time(TimePoint now, bool is_connection_reading, bool is_connection_window_shut) {
   if (!connection_) return;
-  const http::ServerOptions& options = connection_->settings().http;
+  const http::ServerCodecOptions& options = connection_->settings().http;
   if (input_watch_.has_lasted(is_connection_reading && awaits_body(), received_, now,
                               options.body_timeout)) {
     return refuse({408,

@@ -175,14 +175,14 @@ void Origin::turn_away_excess() {
   const std::size_t unleased =
       options.max_connections - std::min(carriers_.size(), options.max_connections);
   std::list<Waiter> excess;
-  while (waiting_.size() > unleased && waiting_.size() - unleased > options.max_waiters &&
+  while (waiting_.size() > unleased && waiting_.size() - unleased > options.max_waiting &&
          waiting_.back().number > last_admitted) {
     dequeue_to(excess, *waiting_.back().call);
   }
   for (const Waiter& waiter : excess) {
     waiter.call->fail(explained(Errc::rejected, [&] {
-      return "too many are waiting for a stream: option max_waiters is " +
-             std::to_string(options.max_waiters);
+      return "too many are waiting for a stream: option max_waiting is " +
+             std::to_string(options.max_waiting);
     }));
   }
 }

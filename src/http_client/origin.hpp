@@ -86,7 +86,7 @@ class Origin : public std::enable_shared_from_this<Origin> {
   std::optional<Future<Lease>> acquiring_;
   std::uint64_t acquires_ = 0;
   std::uint64_t last_call_ = 0;
-  /// Those up to this one have been held against `max_waiters`.
+  /// Those up to this one have been held against `max_waiting`.
   std::uint64_t last_admitted_ = 0;
   /// A further connection has failed. No other is tried while these serve and calls wait.
   bool is_at_capacity_ = false;

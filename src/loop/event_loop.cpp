@@ -33,7 +33,7 @@ void require_task(const Runnable& task) {
 
 void execute_in(const EventLoop& loop, LoopCore::Lane lane, Runnable& task) {
   require_task(task);
-  LoopCore& core = *loop.core();
+  LoopCore& core = *detail::core_of(loop);
   const LoopCore::Admission admission = core.admit(task, lane);
   if (admission == LoopCore::Admission::queued) return;
   if (admission == LoopCore::Admission::full && core.options().rejection_handler) {
@@ -50,9 +50,10 @@ RejectionHandler retry_rejected(int retries, Duration pause) {
     LoopCore::Admission admission = LoopCore::Admission::full;
     for (int i = 0; may_sleep && i < retries && admission == LoopCore::Admission::full; ++i) {
       sleep(pause);
-      admission = loop.core()->admit(task, LoopCore::Lane::ordinary);
+      admission = detail::core_of(loop)->admit(task, LoopCore::Lane::ordinary);
     }
-    if (admission != LoopCore::Admission::queued) rejection(*loop.core(), admission).raise();
+    if (admission != LoopCore::Admission::queued)
+      rejection(*detail::core_of(loop), admission).raise();
   };
 }
 

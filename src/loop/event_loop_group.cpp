@@ -112,7 +112,7 @@ struct EventLoopGroup::Threads {
   }
 
   const bool are_simulated = Simulator::current != nullptr;
-  GroupOptions options;
+  LoopGroupOptions options;
   std::shared_ptr<detail::Watchdog> watchdog;
   const std::vector<unsigned> home_cpus = io::allowed_cpus();
   /// Giving a loop a task waits until its entry here is written, so that needs no lock.
@@ -124,16 +124,16 @@ struct EventLoopGroup::Threads {
       std::make_shared<detail::FutureState<void>>(nullptr);
 };
 
-EventLoopGroup::EventLoopGroup(GroupOptions options)
+EventLoopGroup::EventLoopGroup(LoopGroupOptions options)
     : offload_(options.offload), threads_(std::make_shared<Threads>()) {
   check_cpus(options.cpus);
   threads_->watchdog = std::make_shared<detail::Watchdog>(std::move(options.watchdog));
   const std::size_t size = options.size > 0 ? options.size : default_size();
   std::vector<EventLoop> loops;
   while (loops.size() < size) {
-    loops.emplace_back(Simulator::current
-                           ? Simulator::current->make_loop(options.loop, offload_.core())
-                           : std::make_shared<LoopCore>(options.loop, offload_.core()));
+    loops.push_back(detail::wrap<EventLoop>(
+        Simulator::current ? Simulator::current->make_loop(options.loop, detail::core_of(offload_))
+                           : std::make_shared<LoopCore>(options.loop, detail::core_of(offload_))));
   }
   set_ = std::make_shared<detail::LoopSet>(std::move(loops), std::move(options.chooser));
   threads_->options = std::move(options);
@@ -141,7 +141,7 @@ EventLoopGroup::EventLoopGroup(GroupOptions options)
   threads_->running = size;
   threads_->termination->set_uncancellable();
   for (std::size_t index = 0; index < size; ++index) {
-    LoopCore* loop = set_->loops()[index].core().get();
+    LoopCore* loop = detail::core_of(set_->loops()[index]).get();
     if (!threads_->are_simulated) {
       loop->start_lazily(
           [threads = threads_, loop, index] { threads->start(loop->shared_from_this(), index); });
@@ -183,7 +183,7 @@ Future<void> EventLoopGroup::shutdown_gracefully(ShutdownOptions options) {
 }
 
 Future<void> EventLoopGroup::termination_future() const {
-  return Future<void>(threads_->termination);
+  return detail::wrap<Future<void>>(threads_->termination);
 }
 
 }  // namespace seine

@@ -1,4 +1,4 @@
-#include "seine/loop/future_state.hpp"
+#include "seine/loop/detail/future_state.hpp"
 
 #include <algorithm>
 #include <condition_variable>
@@ -6,7 +6,7 @@
 #include "base/report.hpp"
 #include "base/simulator.hpp"
 #include "loop/loop_core.hpp"
-#include "seine/buffer/pooled_queue.hpp"
+#include "seine/buffer/detail/pooled_queue.hpp"
 
 namespace seine::detail {
 namespace {
@@ -29,7 +29,7 @@ void run_without_nesting(Runnable notification) {
 
 }  // namespace
 
-FutureCore::FutureCore(const EventLoop& loop) noexcept : loop_(loop.core()) {}
+FutureCore::FutureCore(const EventLoop& loop) noexcept : loop_(core_of(loop)) {}
 
 bool FutureCore::claim() noexcept {
   Stage stage = stage_.load(std::memory_order_relaxed);

@@ -12,8 +12,8 @@
 #include "loop/loop_counters.hpp"
 #include "loop/task_queue.hpp"
 #include "loop/timer_heap.hpp"
-#include "seine/base/intrusive_list.hpp"
-#include "seine/base/thread_token.hpp"
+#include "seine/base/detail/intrusive_list.hpp"
+#include "seine/base/detail/thread_token.hpp"
 #include "seine/loop/event_loop.hpp"
 
 namespace seine::detail {
@@ -72,7 +72,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
     if (!in_loop()) wrong_thread(call);
   }
 
-  [[nodiscard]] EventLoop handle() { return EventLoop(shared_from_this()); }
+  [[nodiscard]] EventLoop handle() { return wrap<EventLoop>(shared_from_this()); }
 
   /// On the loop it also dates the timers, so that whoever goes by this clock sees them in order.
   [[nodiscard]] TimePoint now() const noexcept {
@@ -107,7 +107,7 @@ class LoopCore : public std::enable_shared_from_this<LoopCore> {
 
   void request_shutdown(ShutdownOptions options);
   [[nodiscard]] bool is_shutting_down() const noexcept { return shutdown_requested_.load(); }
-  [[nodiscard]] Future<void> termination() const { return Future<void>(termination_); }
+  [[nodiscard]] Future<void> termination() const { return wrap<Future<void>>(termination_); }
 
   // For the loop's owner.
 

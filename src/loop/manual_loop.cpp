@@ -11,8 +11,8 @@ using detail::LoopCore;
 /// Says whether the loop can still take turns.
 bool check_driver(const ManualLoop& loop, const char* call, bool blocks) {
   if (loop.is_terminated()) return false;
-  loop.core()->require_in_loop(call);
-  if (loop.core()->is_in_turn()) {
+  detail::core_of(loop)->require_in_loop(call);
+  if (detail::core_of(loop)->is_in_turn()) {
     Error(Errc::illegal_state, std::string(call) + " was called from inside the loop's own turn")
         .raise();
   }
@@ -36,15 +36,17 @@ ManualLoop::ManualLoop(const LoopOptions& options, OffloadOptions offload)
     : ManualLoop(options, std::make_unique<OffloadPool>(offload)) {}
 
 ManualLoop::ManualLoop(const LoopOptions& options, std::unique_ptr<OffloadPool> offload)
-    : EventLoop(make_real_loop(options, offload->core())), offload_(std::move(offload)) {
-  if (const Result<void> attached = core()->attach(); !attached) attached.error().raise();
+    : EventLoop(detail::wrap<EventLoop>(make_real_loop(options, detail::core_of(*offload)))),
+      offload_(std::move(offload)) {
+  if (const Result<void> attached = detail::core_of(*this)->attach(); !attached)
+    attached.error().raise();
 }
 
 ManualLoop::~ManualLoop() {
   if (is_terminated()) return;
-  core()->require_in_loop("ManualLoop::~ManualLoop");
+  detail::core_of(*this)->require_in_loop("ManualLoop::~ManualLoop");
   shutdown_gracefully();
-  while (core()->take_turn()) {
+  while (detail::core_of(*this)->take_turn()) {
   }
 }
 
@@ -54,20 +56,21 @@ void ManualLoop::run() {
 
 void ManualLoop::poll(Duration timeout) {
   if (!check_driver(*this, "ManualLoop::poll", timeout > Duration::zero())) return;
-  if (core()->take_turn(deadline_after(now(), timeout))) core()->backend().submit_now();
+  if (detail::core_of(*this)->take_turn(deadline_after(now(), timeout)))
+    detail::core_of(*this)->backend().submit_now();
 }
 
 bool ManualLoop::run_until(const std::function<bool()>& condition) {
   if (!check_driver(*this, "ManualLoop::run_until", true)) return condition();
   while (!condition()) {
-    if (!core()->take_turn()) return condition();
+    if (!detail::core_of(*this)->take_turn()) return condition();
   }
-  core()->backend().submit_now();
+  detail::core_of(*this)->backend().submit_now();
   return true;
 }
 
 std::function<void()> ManualLoop::waker() const {
-  return [core = core()] { core->post([] {}); };
+  return [core = detail::core_of(*this)] { core->post([] {}); };
 }
 
 }  // namespace seine

@@ -28,7 +28,7 @@ class ScheduledTask final : public detail::FutureState<void>, private detail::Ti
       self->task_ = {};
       self->try_fail({Errc::rejected, "the event loop has shut down"});
     }
-    return Future<void>(std::move(self));
+    return detail::wrap<Future<void>>(std::move(self));
   }
 
  private:

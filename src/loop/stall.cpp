@@ -60,7 +60,8 @@ Stall name_culprit(const Sighting& sighting) {
 }  // namespace detail
 
 std::string Stall::to_string() const {
-  std::string text = "loop " + loop + (recovered ? " runs again after " : " has been stuck for ") +
+  std::string text = "loop " + loop +
+                     (has_recovered ? " runs again after " : " has been stuck for ") +
                      describe(duration) + " in ";
   if (!handler.empty()) {
     const Address& address = remote_address == Address() ? local_address : remote_address;

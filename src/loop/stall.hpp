@@ -3,7 +3,7 @@
 #include <mutex>
 #include <typeinfo>
 
-#include "seine/base/activity.hpp"
+#include "seine/base/detail/activity.hpp"
 #include "seine/loop/watchdog.hpp"
 
 namespace seine::detail {

@@ -6,7 +6,7 @@
 namespace seine {
 
 Timer::Timer(const EventLoop& loop, Runnable on_expiry) noexcept
-    : loop_(loop.core()), on_expiry_(std::move(on_expiry)) {}
+    : loop_(detail::core_of(loop)), on_expiry_(std::move(on_expiry)) {}
 
 Timer& Timer::operator=(Timer&& other) noexcept {
   cancel();

@@ -89,7 +89,7 @@ Watch EventLoop::watch(NativeHandle descriptor, Readiness interest,
   if (const Result<void> started = core->start(descriptor, interest); !started) {
     started.error().with_context("watch descriptor " + std::to_string(descriptor)).raise();
   }
-  return Watch(std::move(core));
+  return detail::wrap<Watch>(std::move(core));
 }
 
 Watch EventLoop::watch_signals(const std::vector<int>& signals,
@@ -120,7 +120,7 @@ Watch EventLoop::watch_signals(const std::vector<int>& signals,
       })) {
     Error(Errc::loop_shut_down).with_context("watch signals").raise();
   }
-  return Watch(std::move(core));
+  return detail::wrap<Watch>(std::move(core));
 }
 
 }  // namespace seine

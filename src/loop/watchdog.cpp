@@ -121,7 +121,7 @@ bool Watchdog::look_at(Subject& subject, std::vector<Sighting>& reports) {
   std::optional<Sighting> ended = std::exchange(subject.stall, {});
   if (!ended) return !in_turn && !moved;
   ended->stall.duration = lasted;
-  ended->stall.recovered = true;
+  ended->stall.has_recovered = true;
   reports.push_back(std::move(*ended));
   return false;
 }

@@ -12,16 +12,17 @@ using detail::EmbeddedCore;
 
 Channel make_channel(const ChannelOptions& options, const OffloadPool& offload) {
   if (const Result<void> valid = detail::validate(options); !valid) valid.error().raise();
-  const EventLoop loop(std::make_shared<detail::LoopCore>(
-      LoopOptions{.io_ratio = 100, .rebuild_after_spins = 0}, offload.core(),
+  const auto loop = detail::wrap<EventLoop>(std::make_shared<detail::LoopCore>(
+      LoopOptions{.io_ratio = 100, .rebuild_after_spins = 0}, detail::core_of(offload),
       std::make_unique<io::VirtualClockBackend>()));
-  if (const Result<void> attached = loop.core()->attach(); !attached) attached.error().raise();
-  return Channel(*new EmbeddedCore(loop, options));
+  if (const Result<void> attached = detail::core_of(loop)->attach(); !attached)
+    attached.error().raise();
+  return detail::wrap<Channel>(*new EmbeddedCore(loop, options));
 }
 
 EmbeddedCore& core_of(const Channel& channel) {
-  channel.loop().core()->require_in_loop("EmbeddedChannel");
-  return static_cast<EmbeddedCore&>(channel.core());
+  detail::core_of(channel.loop())->require_in_loop("EmbeddedChannel");
+  return static_cast<EmbeddedCore&>(detail::core_of(channel));
 }
 
 void set_time(detail::LoopCore& loop, TimePoint time) {
@@ -133,7 +134,7 @@ void EmbeddedChannel::pop(Side side) {
 }
 
 void EmbeddedChannel::run_until_idle() {
-  auto& core = static_cast<EmbeddedCore&>(channel_.core());
+  auto& core = static_cast<EmbeddedCore&>(detail::core_of(channel_));
   detail::LoopCore& loop = core.loop();
   const auto timer_is_due = [&] {
     return !loop.timers().empty() && loop.timers().next_deadline() <= loop.now();

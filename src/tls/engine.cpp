@@ -241,7 +241,7 @@ HandshakeComplete Engine::summary() const {
           .server_name = host_is_ip_ ? "" : host_,
           .version = SSL_version(ssl) == TLS1_2_VERSION ? Version::tls_1_2 : Version::tls_1_3,
           .cipher = SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl)),
-          .resumed = SSL_session_reused(ssl) == 1,
+          .is_resumed = SSL_session_reused(ssl) == 1,
           .peer_subject = peer ? subject_of(peer) : "",
           .peer_names = peer ? names_of(peer) : std::vector<std::string>()};
 }

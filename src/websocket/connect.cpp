@@ -66,8 +66,9 @@ Future<Channel> connect_socket(const EventLoop& loop, const http::Url& url, Init
 
 }  // namespace
 
-Future<Channel> connect(const EventLoop& loop, std::string_view url, Initializer initializer,
+Future<Channel> connect(const Loops& loops, std::string_view url, Initializer initializer,
                         ConnectOptions options) {
+  const EventLoop& loop = loops.pick();
   const auto promise = std::make_shared<Promise<Channel>>(loop);
   Future<Channel> opened = promise->future();
   try {

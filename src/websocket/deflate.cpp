@@ -9,18 +9,18 @@ namespace {
 /// A flush ends with this, and a message leaves it out.
 constexpr std::string_view flush_marker("\0\0\xff\xff", 4);
 
-int window_bits(const Deflate& agreed, Side sender) {
+int window_bits(const DeflateOptions& agreed, Side sender) {
   return sender == Side::server ? agreed.server_max_window_bits : agreed.client_max_window_bits;
 }
 
-bool forgets(const Deflate& agreed, Side sender) {
+bool forgets(const DeflateOptions& agreed, Side sender) {
   return sender == Side::server ? agreed.server_no_context_takeover
                                 : agreed.client_no_context_takeover;
 }
 
 }  // namespace
 
-Deflater::Deflater(const Deflate& agreed, Side sender)
+Deflater::Deflater(const DeflateOptions& agreed, Side sender)
     : options_{.format = compress::Format::raw_deflate,
                .level = agreed.level,
                .window_bits = window_bits(agreed, sender)},
@@ -41,7 +41,7 @@ Bytes Deflater::deflate(Bytes part, bool is_last) {
   return payload;
 }
 
-Inflater::Inflater(const Deflate& agreed, Side sender)
+Inflater::Inflater(const DeflateOptions& agreed, Side sender)
     : options_{.format = compress::Format::raw_deflate,
                .max_output = UINT64_MAX,
                .max_ratio = UINT64_MAX,

@@ -10,7 +10,7 @@ namespace seine::websocket::detail {
 /// Compresses the messages of `sender`.
 class Deflater {
  public:
-  Deflater(const Deflate& agreed, Side sender);
+  Deflater(const DeflateOptions& agreed, Side sender);
 
   [[nodiscard]] std::size_t min_size() const noexcept { return min_size_; }
 
@@ -30,7 +30,7 @@ class Deflater {
 /// Decompresses the messages of `sender`. Its caller limits their size.
 class Inflater {
  public:
-  Inflater(const Deflate& agreed, Side sender);
+  Inflater(const DeflateOptions& agreed, Side sender);
 
   /// Consumes from `payload` and gives the next piece. Call it until that is empty.
   [[nodiscard]] Result<Bytes> inflate(Bytes& payload);

@@ -77,7 +77,7 @@ std::string to_string(const Parameters& all) {
   return text;
 }
 
-Parameters to_parameters(const Deflate& deflate) {
+Parameters to_parameters(const DeflateOptions& deflate) {
   const auto unless_default = [](int bits) {
     return bits < most_bits ? std::optional(bits) : std::nullopt;
   };
@@ -88,7 +88,7 @@ Parameters to_parameters(const Deflate& deflate) {
           .client_forgets = deflate.client_no_context_takeover};
 }
 
-Deflate stricter_of(Deflate ours, const Parameters& theirs) {
+DeflateOptions stricter_of(DeflateOptions ours, const Parameters& theirs) {
   ours.server_max_window_bits =
       std::min(ours.server_max_window_bits, theirs.server_bits.value_or(most_bits));
   ours.client_max_window_bits =
@@ -98,7 +98,7 @@ Deflate stricter_of(Deflate ours, const Parameters& theirs) {
   return ours;
 }
 
-bool grants(const Parameters& answer, const Deflate& wanted) {
+bool grants(const Parameters& answer, const DeflateOptions& wanted) {
   return answer.names_client_bits == answer.client_bits.has_value() &&
          answer.server_bits.value_or(most_bits) <= wanted.server_max_window_bits &&
          (answer.server_forgets || !wanted.server_no_context_takeover);
@@ -106,18 +106,19 @@ bool grants(const Parameters& answer, const Deflate& wanted) {
 
 }  // namespace
 
-void offer_deflate(const Deflate& wanted, http::Headers& request) {
+void offer_deflate(const DeflateOptions& wanted, http::Headers& request) {
   Parameters offer = to_parameters(wanted);
   offer.names_client_bits = true;
   request.set(extensions_header, to_string(offer));
 }
 
-std::optional<Deflate> accept_deflate(const Deflate& wanted, const http::Headers& request,
-                                      http::Headers& response) {
+std::optional<DeflateOptions> accept_deflate(const DeflateOptions& wanted,
+                                             const http::Headers& request,
+                                             http::Headers& response) {
   for (const std::string_view element : request.get_list(extensions_header)) {
     const std::optional<Parameters> offer = parse(element);
     if (!offer) continue;
-    Deflate agreed = stricter_of(wanted, *offer);
+    DeflateOptions agreed = stricter_of(wanted, *offer);
     // This client cannot be told to use a smaller window.
     if (!offer->names_client_bits) agreed.client_max_window_bits = most_bits;
     Parameters answer = to_parameters(agreed);
@@ -128,9 +129,9 @@ std::optional<Deflate> accept_deflate(const Deflate& wanted, const http::Headers
   return std::nullopt;
 }
 
-Result<std::optional<Deflate>> confirm_deflate(const std::optional<Deflate>& wanted,
-                                               const http::Headers& response) {
-  std::optional<Deflate> agreed;
+Result<std::optional<DeflateOptions>> confirm_deflate(const std::optional<DeflateOptions>& wanted,
+                                                      const http::Headers& response) {
+  std::optional<DeflateOptions> agreed;
   for (const std::string_view element : response.get_list(extensions_header)) {
     const std::optional<Parameters> answer = parse(element);
     if (!wanted || agreed || !answer || !grants(*answer, *wanted)) {

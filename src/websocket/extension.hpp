@@ -11,14 +11,14 @@
 namespace seine::websocket::detail {
 
 /// Adds a client's offer to its request.
-void offer_deflate(const Deflate& wanted, http::Headers& request);
+void offer_deflate(const DeflateOptions& wanted, http::Headers& request);
 
 /// Takes the first valid offer, if there is one, and says so in `response`. Gives what is agreed.
-std::optional<Deflate> accept_deflate(const Deflate& wanted, const http::Headers& request,
-                                      http::Headers& response);
+std::optional<DeflateOptions> accept_deflate(const DeflateOptions& wanted,
+                                             const http::Headers& request, http::Headers& response);
 
 /// What a server has agreed to, or an error if that is not what was offered.
-Result<std::optional<Deflate>> confirm_deflate(const std::optional<Deflate>& wanted,
-                                               const http::Headers& response);
+Result<std::optional<DeflateOptions>> confirm_deflate(const std::optional<DeflateOptions>& wanted,
+                                                      const http::Headers& response);
 
 }  // namespace seine::websocket::detail

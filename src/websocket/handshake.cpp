@@ -21,7 +21,7 @@ std::string_view only_value(const http::Headers& headers, std::string_view name)
 
 void check_options(const ConnectionOptions& options, const std::vector<std::string>& subprotocols) {
   if (options.max_message_size == 0) refuse_option("max_message_size must be at least 1");
-  if (const std::optional<Deflate>& deflate = options.deflate) {
+  if (const std::optional<DeflateOptions>& deflate = options.deflate) {
     check_range("level", deflate->level, 0, 9);
     check_range("server_max_window_bits", deflate->server_max_window_bits, 8, 15);
     check_range("client_max_window_bits", deflate->client_max_window_bits, 8, 15);

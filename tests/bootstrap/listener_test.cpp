@@ -19,7 +19,7 @@ TEST_P(PerLoop, SharesOnePortAndKeepsChildrenOnTheirListenersLoop) {
   const auto fill = [&](Pipeline& p) {
     EXPECT_EQ(p.loop(), p.channel().parent()->loop());
     const std::scoped_lock lock(mutex);
-    serving.insert(p.loop().core().get());
+    serving.insert(detail::core_of(p.loop()).get());
     add_echo(p);
   };
   const std::vector<Channel> listeners =

@@ -25,7 +25,7 @@ SEINE_ON_EVERY_BACKEND(Resolve);
 
 // X9
 TEST_P(Resolve, UsesTheOffloadPoolAndNotTheLoop) {
-  GroupOptions options = group_options();
+  LoopGroupOptions options = group_options();
   options.offload.max_threads = 1;
   const EventLoopGroup loops(options);
   std::promise<void> gate;

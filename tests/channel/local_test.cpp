@@ -118,7 +118,7 @@ TEST_P(Local, ServesTheLastRequestsOfAPeerThatHasClosed) {
   enum class Then { nothing, flush, pause };
   for (const Then then : {Then::nothing, Then::flush, Then::pause}) {
     const Channel listener = listen_local(server([this, then](Pipeline& p) {
-      p.add_last<FixedLengthDecoder>(FixedLengthDecoder::Options{.length = 1});
+      p.add_last<FixedLengthDecoder>(FixedLengthDecoderOptions{.length = 1});
       p.add_last<OnBytes>([this, then](Context& ctx, Bytes data) {
         received += data.view();
         ctx.write(std::move(data));

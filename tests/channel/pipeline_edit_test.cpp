@@ -313,7 +313,7 @@ TEST_F(RemovedHandler, OutlivesAChainOfWritesToItsClosedChannel) {
 
 TEST_F(RemovedHandler, LeavesNoListenerOnAFutureThatStaysPending) {
   const Promise<void> promise(channel.loop());
-  const long references = channel.loop().core().use_count();
+  const long references = detail::core_of(channel.loop()).use_count();
   for (int i = 0; i < 1000; ++i) {
     pipeline.add_last<Probe>(journal, "L", [&](Context& added) {
       added.listen(promise.future(), [](Result<void>) {});
@@ -322,7 +322,7 @@ TEST_F(RemovedHandler, LeavesNoListenerOnAFutureThatStaysPending) {
     settle();
   }
   // Each listener that is left refers to the loop.
-  EXPECT_LT(channel.loop().core().use_count(), references + 10);
+  EXPECT_LT(detail::core_of(channel.loop()).use_count(), references + 10);
 }
 
 TEST(PipelineLife, TeardownBreaksACycleThroughTheChannelHandle) {

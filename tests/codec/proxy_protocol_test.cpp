@@ -314,7 +314,7 @@ TEST_F(ProxyDecoding, PauseRestartsTheDeadline) {
 TEST_F(ProxyDecoding, ZeroMeansNoDeadlineAndCloseInsideTheHeaderIsQuiet) {
   Pipeline& pipeline = channel.pipeline();
   pipeline.replace<ProxyProtocolDecoder>(pipeline.context<ProxyProtocolDecoder>(),
-                                         ProxyProtocolDecoder::Options{.timeout = {}});
+                                         ProxyProtocolDecoderOptions{.timeout = {}});
   feed("PROXY");
   channel.advance(1h);
   channel.close();
@@ -364,7 +364,7 @@ TEST_P(ProxyOnSocket, HeaderGoesFirstWhateverTheClientDoesAndWhen) {
 TEST_P(ProxyOnSocket, BadHeaderFailsItsChannelAlone) {
   const LogCapture quiet;
   const Channel listener = listen(server([](Pipeline& p) {
-    p.add_last<ProxyProtocolDecoder>(ProxyProtocolDecoder::Options{.timeout = patience});
+    p.add_last<ProxyProtocolDecoder>(ProxyProtocolDecoderOptions{.timeout = patience});
     add_echo(p);
   }));
   Peer good = join(listener);

@@ -179,7 +179,7 @@ TEST_P(FramesOnSocket, DecoderThatMakesNoProgressFailsItsChannel) {
 
 TEST_P(FramesOnSocket, AResetDoesNotCompleteAnUnterminatedLine) {
   const auto lines = [this](Pipeline& p) {
-    p.add_last<LineDecoder>(LineDecoder::Options{.allow_unterminated = true});
+    p.add_last<LineDecoder>(LineDecoderOptions{.allow_unterminated = true});
     add_probe(p, journal, "A").keep("read").keep("error");
   };
   ProbedServer server(loop_options(), lines, {.allow_half_closure = true});

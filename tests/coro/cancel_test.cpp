@@ -19,7 +19,7 @@ Task<Result<void>> without_value(Task<Result<T>> task) {
 /// A loop, and things that never become ready.
 struct World {
   explicit World(const LoopOptions& options)
-      : other(GroupOptions{.size = 1, .loop = options}), loop(options) {
+      : other(LoopGroupOptions{.size = 1, .loop = options}), loop(options) {
     busy_pool.submit(loop, [released = release.get_future()] { released.wait(); });
     (void)full.try_push(0);
     const auto tail = [this](Pipeline& pipeline) { stream.emplace(pipeline); };

@@ -59,7 +59,7 @@ TEST_P(Serving, LetsATaskChangeThePipelineBetweenTwoMessagesOfOneRead) {
   const auto session = [](Stream<Bytes> peer) -> Task<> {
     const Result<Bytes> length = co_await peer.read();
     Pipeline& pipeline = peer.channel().pipeline();
-    const FixedLengthDecoder::Options options{.length = std::stoul(std::string(length->view()))};
+    const FixedLengthDecoderOptions options{.length = std::stoul(std::string(length->view()))};
     pipeline.replace<FixedLengthDecoder>(pipeline.context<LineDecoder>(), options);
     co_await peer.write((co_await peer.read()).value());
   };

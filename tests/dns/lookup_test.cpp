@@ -284,7 +284,7 @@ TEST_P(Lookup, LetsAListenerCancelResolveAndDropTheResolver) {
 TEST_P(Lookup, OutlivesItsHandleWhoseCacheThenGoes) {
   hold_all();
   // A loop's part of a resolver refers to the loop, so the loop's count shows when that is freed.
-  const long before = loop().core().use_count();
+  const long before = detail::core_of(loop()).use_count();
   std::optional<dns::Resolver> names = resolver({.max_in_flight = 1});
   {
     const Found first = names->resolve(loop(), "a.test");
@@ -295,13 +295,13 @@ TEST_P(Lookup, OutlivesItsHandleWhoseCacheThenGoes) {
     EXPECT_THAT(hosts(first), ElementsAre("127.0.0.1"));
     EXPECT_THAT(hosts(second), ElementsAre("127.0.0.2"));
   }
-  EXPECT_EQ(loop().core().use_count(), before);
+  EXPECT_EQ(detail::core_of(loop()).use_count(), before);
 
   names = resolver();
   ASSERT_TRUE(outcome(names->resolve(loop(), "a.test")));
-  EXPECT_GT(loop().core().use_count(), before);
+  EXPECT_GT(detail::core_of(loop()).use_count(), before);
   on_new_thread([&] { names.reset(); });
-  until([&] { return loop().core().use_count() == before; });
+  until([&] { return detail::core_of(loop()).use_count() == before; });
 }
 
 TEST_P(Lookup, FailsAtOnceWhenItsLoopShutsDown) {

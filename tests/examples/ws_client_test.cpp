@@ -37,7 +37,7 @@ TEST_P(WsClient, PrintsTheReplyToEveryLineOfAFile) {
 
 TEST_P(WsClient, AnswersAPipeAsItIsWrittenOverTls) {
   const Certificates files;
-  const WebSocketEcho server({.connection = {.deflate = websocket::Deflate{}}}, &files);
+  const WebSocketEcho server({.connection = {.deflate = websocket::DeflateOptions{}}}, &files);
   Pipe input;
   Program client = start({server.url(), "--ca", files.ca}, input.read_end.get());
   type(input, "one\ntwo\r");

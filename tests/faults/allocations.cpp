@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <new>
 
-#include <seine/buffer/block.hpp>
+#include <seine/buffer/detail/block.hpp>
 
 #include "faults/injector.hpp"
 

@@ -21,10 +21,10 @@ void reconnects(Trial& trial) {
   const Reconnector reconnector(trial.loop(),
                                 Bootstrap().options(Trial::options()).handler([](Pipeline&) {}),
                                 listener.local_address(), {.max_attempts = 20});
-  const Channel first = trial.await(reconnector.connected());
+  const Channel first = trial.await(reconnector.when_connected());
   trial.fill_timer_heap();
   if (first.is_open()) first.pipeline().abort();
-  const Channel second = trial.await(reconnector.connected());
+  const Channel second = trial.await(reconnector.when_connected());
   trial.fill_timer_heap();
   trial.await(reconnector.stop());
   trial.until([&] { return !second.is_open(); });

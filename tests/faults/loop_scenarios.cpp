@@ -73,7 +73,7 @@ void threads(Trial& trial) {
     const Spared set_up;
     trial.start_bare_loop();
   }
-  GroupOptions options{.size = 1, .loop = trial.loop_options()};
+  LoopGroupOptions options{.size = 1, .loop = trial.loop_options()};
   {
     const Spared set_up;
     options.cpus = {io::allowed_cpus().front()};

@@ -47,8 +47,8 @@ void expect_recovery(Trial& trial, const ConnectionPool& pool, const PoolKey& ke
           "the pool lends no more");
     }
     trial.await(pool.close());
-    const PoolCounts left = pool.counts();
-    trial.require(left == PoolCounts{.opened = left.opened, .reused = left.reused},
+    const PoolStats left = pool.stats();
+    trial.require(left == PoolStats{.opened = left.opened, .reused = left.reused},
                   "the closed pool is not empty");
   });
 }
@@ -113,7 +113,7 @@ void refusals(Trial& trial) {
         "an acquire did not fail as it should");
   };
   PoolOptions options = one_connection();
-  options.max_waiters = 1;
+  options.max_waiting = 1;
   options.acquire_timeout = 10s;
   const ConnectionPool pool = make_pool(trial, options);
   expect_recovery(trial, pool, key);

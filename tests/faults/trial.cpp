@@ -97,7 +97,7 @@ void Trial::shut_down_loop() {
 
 void Trial::fill_timer_heap() {
   const Spared set_up;
-  const detail::TimerHeap& heap = loop_->core()->timers();
+  const detail::TimerHeap& heap = detail::core_of(*loop_)->timers();
   const auto grows = [&] {
     const void* const before = heap.entries().data();
     filler_timers_.emplace_back(loop(), [] {}).arm_at(TimePoint::max());
@@ -300,7 +300,7 @@ void Trial::check_end() {
   if (bystander_) bystander_->channel->abort();
   for (const Channel& channel : tracked_) channel.abort();
   // Each child must notice by itself that its client has gone.
-  until([&] { return loop_->core()->channels().empty(); });
+  until([&] { return detail::core_of(*loop_)->channels().empty(); });
   shut_down_loop();
 }
 

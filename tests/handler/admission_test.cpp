@@ -108,8 +108,8 @@ TEST(Subnets, ContainTheirOwnFamilyUpToTheirEdges) {
 }
 
 TEST(IpRules, ParseOrSayWhyNot) {
-  EXPECT_EQ(IpRule::parse(" Allow\t10.0.0.0/8\r\n").value().access, Access::allow);
-  EXPECT_EQ(IpRule::parse("DENY  ::1").value().access, Access::deny);
+  EXPECT_EQ(IpRule::parse(" Allow\t10.0.0.0/8\r\n").value().access, IpAccess::allow);
+  EXPECT_EQ(IpRule::parse("DENY  ::1").value().access, IpAccess::deny);
   EXPECT_EQ(IpRule::parse("deny ::1").value().subnet.to_string(), "::1/128");
   EXPECT_THAT(IpRule::parse("permit ::1").error().message(), HasSubstr("allow or deny"));
   EXPECT_EQ(IpRule::parse("deny").error(), Errc::invalid_address);
@@ -129,9 +129,9 @@ TEST(IpFiltering, TheFirstRuleDecidesAndAllCanBeReplaced) {
     return text;
   };
   EXPECT_EQ(verdicts(), "+--+--");
-  filter.replace({.rules = {IpRule::deny("10.1.0.0/16")}, .otherwise = Access::allow});
+  filter.replace({.rules = {IpRule::deny("10.1.0.0/16")}, .otherwise = IpAccess::allow});
   EXPECT_EQ(verdicts(), "+++-+-");
-  filter.replace({.non_ip = Access::allow});
+  filter.replace({.non_ip = IpAccess::allow});
   EXPECT_EQ(verdicts(), "-----+");
 }
 
@@ -160,7 +160,7 @@ TEST_F(ProxiedFilter, JudgesTheSourceOfTheHeaderOrElseThePeer) {
   EXPECT_EQ(seen_after("TCP4 192.0.2.1 198.51.100.1 1 2"), allowed);
   EXPECT_EQ(seen_after("TCP4 198.51.100.1 192.0.2.1 1 2"), "B inactive");
   EXPECT_EQ(seen_after("UNKNOWN"), "B inactive");
-  filter.replace({.non_ip = Access::allow});
+  filter.replace({.non_ip = IpAccess::allow});
   EXPECT_EQ(seen_after("UNKNOWN"), allowed);
 }
 

@@ -42,7 +42,7 @@ class HttpTask : public SocketTest {
  protected:
   Channel start(const Initializer& after_codec) {
     return listen(server([after_codec](Pipeline& p) {
-      p.add_last<http::ServerCodec>(http::ServerOptions{.add_date = false});
+      p.add_last<http::ServerCodec>(http::ServerCodecOptions{.add_date = false});
       after_codec(p);
     }));
   }

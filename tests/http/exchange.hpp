@@ -109,8 +109,8 @@ class Exchange {
   Probe& probe;
 };
 
-struct ServerExchange : Exchange<http::ServerCodec, http::ServerOptions> {
-  explicit ServerExchange(const http::ServerOptions& options = {.add_date = false},
+struct ServerExchange : Exchange<http::ServerCodec, http::ServerCodecOptions> {
+  explicit ServerExchange(const http::ServerCodecOptions& options = {.add_date = false},
                           const ChannelOptions& channel_options = {})
       : Exchange(options, channel_options) {}
 };

@@ -18,7 +18,7 @@ void answer(Context& ctx) { ctx.write(response_of("")); }
 
 Decoded decoded(std::string_view input, const http::Limits& limits = {}) {
   const auto server = [&](Pipeline& p) {
-    p.add_last<http::ServerCodec>(http::ServerOptions{.limits = limits});
+    p.add_last<http::ServerCodec>(http::ServerCodecOptions{.limits = limits});
     p.add_last<Transcriber>().on_end = answer;
   };
   Result<Decoded> result =

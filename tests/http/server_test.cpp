@@ -33,7 +33,7 @@ TEST_F(HttpServer, AddsTheLengthOfAWholeResponseAndKeepsTheConnection) {
 }
 
 TEST(HttpServerDate, IsAddedUnlessGiven) {
-  ServerExchange server(http::ServerOptions{});
+  ServerExchange server(http::ServerCodecOptions{});
   server.feed(get("/") + get("/"));
   const auto before = std::chrono::system_clock::now() - 2s;
   const std::string reply = server.send(response_of(""));

@@ -77,7 +77,7 @@ TEST_P(Http2Retry, GivesUpOnAServerThatAlwaysGoesAway) {
   const Script second(accept(), settings() + goaway(0));
   const Script third(accept(), settings() + goaway(0));
   EXPECT_EQ(failure_of(reply).code(), ErrorCode::refused_stream);
-  EXPECT_EQ(client.pool().counts().opened, 3U);
+  EXPECT_EQ(client.pool().stats().opened, 3U);
 }
 
 TEST_P(Http2Retry, AfterALostConnectionSendsOnlyWhatIsIdempotentAgain) {
@@ -109,7 +109,7 @@ TEST_P(Http2Retry, WaitsOnItsConnectionWhileTheServerAllowsNoStream) {
   server.peer.send(settings({{Setting::max_concurrent_streams, 1}}));
   server.answer(server.next().id);
   EXPECT_EQ(await(reply).head.status, 200);
-  EXPECT_EQ(client.pool().counts().opened, 1U);
+  EXPECT_EQ(client.pool().stats().opened, 1U);
 }
 
 TEST_P(Http2Retry, AStallResetsTheStreamAndIsNotTriedAgain) {
@@ -118,7 +118,7 @@ TEST_P(Http2Retry, AStallResetsTheStreamAndIsNotTriedAgain) {
   Script server(accept());
   EXPECT_THAT(failure_of(reply).message(), ::testing::HasSubstr("stall_timeout is 250 ms"));
   EXPECT_EQ(server.next(Type::rst_stream).code(), ErrorCode::cancel);
-  until([&] { return client.pool().counts().idle == 1; });
+  until([&] { return client.pool().stats().idle == 1; });
 }
 
 }  // namespace

@@ -189,7 +189,7 @@ TEST_P(HttpClient, NeverAsksAgainIfThatMightRepeatAnEffect) {
   const Future<http::Response> on_a_new_connection = client.get(url());
   asked().close();
   EXPECT_EQ(failure_of(on_a_new_connection), Errc::end_of_stream);
-  EXPECT_EQ(client.pool().counts().opened, 4U);
+  EXPECT_EQ(client.pool().stats().opened, 4U);
 }
 
 TEST_P(HttpClient, NeverTakesStrayBytesForTheNextResponse) {
@@ -203,7 +203,7 @@ TEST_P(HttpClient, NeverTakesStrayBytesForTheNextResponse) {
   late.send("HTTP/1.1 408 Request Timeout\r\n\r\n");
   EXPECT_EQ(late.receive_to_end(), "");
   pooled(client);
-  EXPECT_EQ(client.pool().counts().reused, 0U);
+  EXPECT_EQ(client.pool().stats().reused, 0U);
 }
 
 TEST_P(HttpClient, TakesAnEarlyResponseAndStopsSending) {
@@ -215,7 +215,7 @@ TEST_P(HttpClient, TakesAnEarlyResponseAndStopsSending) {
   Peer peer = asked();
   peer.send("HTTP/1.1 413 Content Too Large\r\nContent-Length: 0\r\n\r\n");
   EXPECT_EQ(await(response).head.status, 413);
-  until([&] { return client.pool().counts().keys == 0; });
+  until([&] { return client.pool().stats().keys == 0; });
 }
 
 TEST_P(HttpClient, FailsWithTheErrorOfItsSourceOrItsCallback) {
@@ -232,7 +232,7 @@ TEST_P(HttpClient, FailsWithTheErrorOfItsSourceOrItsCallback) {
   Peer peer = asked();
   peer.send(hello);
   EXPECT_THAT(failure_of(download).message(), HasSubstr("disk full"));
-  until([&] { return client.pool().counts().keys == 0; });
+  until([&] { return client.pool().stats().keys == 0; });
 }
 
 TEST_P(HttpClient, StreamsABodyAtTheCallersPace) {
@@ -260,7 +260,7 @@ TEST_P(HttpClient, RefusesABodyPastItsLimitAtOnce) {
   const http::Client client(loop(), {.max_body_size = 5});
   pooled(client).close();
   for (const std::string_view rest : {"Content-Length: 6\r\n\r\n1", "\r\n123456"}) {
-    until([&] { return client.pool().counts().keys == 0; });
+    until([&] { return client.pool().stats().keys == 0; });
     const Future<http::Response> response = client.get(url());
     Peer peer = asked();
     peer.send("HTTP/1.1 200 OK\r\n" + std::string(rest));

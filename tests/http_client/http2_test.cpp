@@ -148,10 +148,10 @@ TEST_P(Http2Client, AColdBurstSharesOneConnectionWhichThenTurnsIdle) {
     serve(setup);
     const http::Client client = make_client();
     expect_echoes(burst(client, 50));
-    until([&] { return client.pool().counts().idle == 1; });
+    until([&] { return client.pool().stats().idle == 1; });
     EXPECT_EQ(await(client.get(base)).head.version, http::Version::http_2);
-    until([&] { return client.pool().counts().idle == 1; });
-    EXPECT_EQ(client.pool().counts(), (PoolCounts{.keys = 1, .idle = 1, .opened = 1, .reused = 1}));
+    until([&] { return client.pool().stats().idle == 1; });
+    EXPECT_EQ(client.pool().stats(), (PoolStats{.keys = 1, .idle = 1, .opened = 1, .reused = 1}));
   }
 }
 
@@ -186,10 +186,10 @@ TEST_P(Http2Client, AlwaysFailsAtAServerWithoutIt) {
 
 TEST_P(Http2Client, PastTheStreamLimitItConnectsAgainAndThenQueues) {
   serve({.max_streams = 2});
-  const http::Client client = make_client({.pool = {.max_connections = 2, .max_waiters = 2}});
+  const http::Client client = make_client({.pool = {.max_connections = 2, .max_waiting = 2}});
   for (int i = 0; i < 4; ++i) hold(client);
   const std::vector<Reply> waiting = burst(client, 2);
-  EXPECT_THAT(failure_of(client.get(base)).message(), HasSubstr("max_waiters is 2"));
+  EXPECT_THAT(failure_of(client.get(base)).message(), HasSubstr("max_waiting is 2"));
   EXPECT_EQ(site.asked["/"], 0);
   answer(0);
   expect_echoes(waiting);
@@ -204,7 +204,7 @@ TEST_P(Http2Client, PastTheStreamLimitItConnectsAgainAndThenQueues) {
 
 TEST_P(Http2Client, ARequestThatFollowsFromAnotherTakesItsPlace) {
   for (const PoolOptions& pool :
-       {PoolOptions{}, PoolOptions{.max_connections = 1, .max_waiters = 0}}) {
+       {PoolOptions{}, PoolOptions{.max_connections = 1, .max_waiting = 0}}) {
     serve({.max_streams = 1});
     const http::Client client = make_client({.pool = pool});
     Reply reply = client.get(base);
@@ -304,7 +304,7 @@ TEST_P(Http2Client, ARequestThatFailsResetsOnlyItsStream) {
   EXPECT_THAT(failure_of(client.send(std::move(throwing))).message(), HasSubstr("disk full"));
   answer(0, "fine");
   EXPECT_EQ(await(sibling).body, "fine");
-  until([&] { return client.pool().counts().idle == 1; });
+  until([&] { return client.pool().stats().idle == 1; });
   EXPECT_EQ(children.size(), 1U);
 }
 
@@ -350,7 +350,7 @@ TEST_P(Http2Client, SendsEachKindOfBodyAndTakesAnEarlyResponseToIt) {
     http::ClientRequest paused = request_to("/early");
     paused.on_body = [&](auto, const Channel& stream) { pause = stream.pause_reading(); };
     const Reply reply = client.send(std::move(paused));
-    until([&] { return client.pool().counts().idle == 1 && pause; });
+    until([&] { return client.pool().stats().idle == 1 && pause; });
     pause = {};
     EXPECT_EQ(await(reply).head.status, 413);
   }
@@ -378,10 +378,10 @@ TEST_P(Http2Client, ObeysThePoolsTimeLimits) {
   const http::Client aging = make_client({.pool = {.max_lifetime = 1ns}});
   const Reply old = hold(aging);
   expect_echoes(burst(aging, 1));
-  EXPECT_EQ(aging.pool().counts().opened, 2U);
+  EXPECT_EQ(aging.pool().stats().opened, 2U);
   answer(0);
   await(old);
-  until([&] { return aging.pool().counts().keys == 0; });
+  until([&] { return aging.pool().stats().keys == 0; });
 }
 
 TEST_P(Http2Client, ADrainOfThePoolServesThoseWhoWaitAndACloseDoesNot) {
@@ -397,7 +397,7 @@ TEST_P(Http2Client, ADrainOfThePoolServesThoseWhoWaitAndACloseDoesNot) {
   const http::Client client = make_client({.pool = {.max_connections = 1}});
   const Reply under_way = hold(client);
   const Reply waiting = client.get(base);
-  until([&] { return client.pool().counts().waiters == 1; });
+  until([&] { return client.pool().stats().waiters == 1; });
   const Future<void> closed = client.pool().close();
   EXPECT_EQ(failure_of(waiting), Errc::rejected);
   EXPECT_EQ(failure_of(client.get(base)), Errc::rejected);
@@ -444,7 +444,7 @@ TEST_P(Http2Client, ServesOtherThreadsWithOneConnectionForEachLoop) {
     }
   }
   for (const std::vector<Reply>& own : replies) expect_echoes(own);
-  until([&] { return client.pool().counts().idle == 2; });
+  until([&] { return client.pool().stats().idle == 2; });
   EXPECT_EQ(children.size(), 2U);
 }
 

@@ -52,7 +52,7 @@ class Haproxy : public SocketTest {
   /// a private folder. Since `front` already listens, nothing has to wait for the start.
   void start(const std::string& proxies) {
     const Channel backend = listen(server([this](Pipeline& p) {
-      p.add_last<ProxyProtocolDecoder>(ProxyProtocolDecoder::Options{.timeout = patience});
+      p.add_last<ProxyProtocolDecoder>(ProxyProtocolDecoderOptions{.timeout = patience});
       p.add_last<Collector>(headers, errors);
       add_echo(p);
     }));

@@ -79,7 +79,7 @@ TEST_P(Openssl, ItsClientAgreesOnVersionProtocolAndNameAndResumes) {
       EXPECT_THAT(output, HasSubstr("closed\n")) << "it has seen no close_notify";
       EXPECT_EQ(handshake.value().version == tls::Version::tls_1_2, version == "-tls1_2");
       EXPECT_EQ(handshake->server_name, "localhost");
-      EXPECT_EQ(handshake->resumed, use == "-sess_in");
+      EXPECT_EQ(handshake->is_resumed, use == "-sess_in");
     }
   }
 }
@@ -124,7 +124,7 @@ TEST_P(Openssl, OurClientTalksToItsServerAndResumes) {
       EXPECT_EQ(std::exchange(received, {}), "desserts\n");
       EXPECT_EQ(handshake.value().protocol, "chat");
       EXPECT_EQ(handshake->version, version);
-      EXPECT_EQ(handshake->resumed, resumed);
+      EXPECT_EQ(handshake->is_resumed, resumed);
     }
   }
   EXPECT_THAT(events, ::testing::IsEmpty());

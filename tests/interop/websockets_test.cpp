@@ -20,7 +20,7 @@ INSTANTIATE_TEST_SUITE_P(, PythonWebsockets, ::testing::Bool(),
 
 TEST_P(PythonWebsockets, ClientIsServed) {
   const WebSocketEcho server(
-      {.subprotocols = {"chat"}, .connection = {.deflate = websocket::Deflate{}}},
+      {.subprotocols = {"chat"}, .connection = {.deflate = websocket::DeflateOptions{}}},
       GetParam() ? &files : nullptr);
   for (const char* deflate : {"none", "default", "strictest"}) {
     Words arguments{"--url", server.url(), "--deflate", deflate};

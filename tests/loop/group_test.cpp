@@ -52,8 +52,8 @@ TEST_P(Group, LeavesNothingOpenIfOneLoopCannotBeMade) {
   }
 }
 
-TEST(GroupOptions, ThatAreInvalidAreNamed) {
-  const auto expect_invalid = [](const GroupOptions& options, const std::string& name) {
+TEST(LoopGroupOptions, ThatAreInvalidAreNamed) {
+  const auto expect_invalid = [](const LoopGroupOptions& options, const std::string& name) {
     const Error error = error_of([&] { const EventLoopGroup group(options); });
     EXPECT_EQ(error, Errc::invalid_option);
     EXPECT_THAT(error.message(), HasSubstr(name));
@@ -87,7 +87,7 @@ TEST(Chooser, CanBeReplacedAndIsChecked) {
 // G3, L1
 TEST_P(Group, StartsAThreadWithItsLoopsFirstTaskTimerOrShutdown) {
   std::string started;
-  GroupOptions options = group_options(3);
+  LoopGroupOptions options = group_options(3);
   options.thread_factory = [&](std::size_t index, Runnable body) {
     started += std::to_string(index);
     return std::thread(std::move(body));
@@ -110,7 +110,7 @@ TEST_P(Group, StartsAThreadWithItsLoopsFirstTaskTimerOrShutdown) {
 TEST_P(Group, StartsOneThreadWhenFirstTasksRace) {
   std::atomic<int> threads = 0;
   std::atomic<int> tasks = 0;
-  GroupOptions options = group_options(4);
+  LoopGroupOptions options = group_options(4);
   options.thread_factory = [&](std::size_t, Runnable body) {
     ++threads;
     std::this_thread::yield();
@@ -131,7 +131,7 @@ TEST_P(Group, StartsOneThreadWhenFirstTasksRace) {
 TEST_P(Group, AThreadFactoryMayGiveItsLoopsTasks) {
   std::atomic<int> tasks = 0;
   std::optional<EventLoopGroup> group;
-  GroupOptions options = group_options(2);
+  LoopGroupOptions options = group_options(2);
   options.thread_factory = [&](std::size_t, Runnable body) {
     for (const EventLoop& loop : *group) loop.execute([&] { ++tasks; });
     return std::thread(std::move(body));
@@ -144,7 +144,7 @@ TEST_P(Group, AThreadFactoryMayGiveItsLoopsTasks) {
 // G3
 TEST_P(Group, WaitsForALoopWhoseThreadTheFactoryKept) {
   std::jthread kept;
-  GroupOptions options = group_options();
+  LoopGroupOptions options = group_options();
   options.thread_factory = [&](std::size_t, Runnable body) {
     kept = std::jthread(std::move(body));
     return std::thread();
@@ -159,7 +159,7 @@ TEST_P(Group, WaitsForALoopWhoseThreadTheFactoryKept) {
 // G3
 TEST_P(Group, LosesOnlyTheLoopWhoseThreadCannotStart) {
   const LogCapture log;
-  GroupOptions options = group_options(2);
+  LoopGroupOptions options = group_options(2);
   options.thread_factory = [](std::size_t index, Runnable body) {
     if (index == 0) throw_boom();
     return std::thread(std::move(body));

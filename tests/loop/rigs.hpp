@@ -82,28 +82,32 @@ class RiggedLoop : public EventLoop {
     run();
   }
 
-  [[nodiscard]] Backend& backend() const { return static_cast<Backend&>(core()->backend()); }
+  [[nodiscard]] Backend& backend() const {
+    return static_cast<Backend&>(detail::core_of(*this)->backend());
+  }
 
   /// Takes a turn that sleeps for at most `limit`.
-  void turn(Duration limit = {}) const { core()->take_turn(deadline_after(now(), limit)); }
+  void turn(Duration limit = {}) const {
+    detail::core_of(*this)->take_turn(deadline_after(now(), limit));
+  }
 
   void run_for(Duration span) const {
     const TimePoint end = deadline_after(now(), span);
-    while (core()->take_turn(end) && now() < end) {
+    while (detail::core_of(*this)->take_turn(end) && now() < end) {
     }
   }
 
   void run() const {
-    while (core()->take_turn()) {
+    while (detail::core_of(*this)->take_turn()) {
     }
   }
 
  private:
   RiggedLoop(const LoopOptions& options, std::unique_ptr<OffloadPool> offload)
-      : EventLoop(std::make_shared<detail::LoopCore>(options, offload->core(),
-                                                     std::make_unique<Backend>(options.transport))),
+      : EventLoop(detail::wrap<EventLoop>(std::make_shared<detail::LoopCore>(
+            options, detail::core_of(*offload), std::make_unique<Backend>(options.transport)))),
         offload_(std::move(offload)) {
-    core()->attach().value();
+    detail::core_of(*this)->attach().value();
   }
 
   std::unique_ptr<OffloadPool> offload_;

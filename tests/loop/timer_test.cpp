@@ -48,7 +48,7 @@ TEST_P(RealTimers, WithAHugeDelayNeitherFireNorSpin) {
   for (const Duration delay : {Duration(std::chrono::hours::max()),
                                Duration(std::chrono::years(200)), Duration(1ms * (1LL << 32))}) {
     std::atomic<int> turns = 0;
-    GroupOptions options = group_options();
+    LoopGroupOptions options = group_options();
     options.loop.select_strategy = [&](bool) {
       ++turns;
       return Select::block;

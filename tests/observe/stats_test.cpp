@@ -182,7 +182,7 @@ TEST_P(GroupStats, AreTruthfulWhileALoopIsStuck) {
 }
 
 TEST_P(GroupStats, ShowNoLagForALoopThatBusyWaits) {
-  GroupOptions options = group_options();
+  LoopGroupOptions options = group_options();
   options.loop.select_strategy = busy_wait;
   EventLoopGroup group(options);
   group[0].submit([] {}).get();

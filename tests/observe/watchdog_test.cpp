@@ -19,7 +19,7 @@ TEST_P(Stalls, AreReportedOnceAndAgainAtTheirEnd) {
   const Stall first = watched.stall();
   EXPECT_EQ(first.loop, "io-0");
   EXPECT_EQ(first.duration, 300ms);
-  EXPECT_FALSE(first.recovered);
+  EXPECT_FALSE(first.has_recovered);
   EXPECT_EQ(first.handler, "seine::test::OnBytes");
   EXPECT_EQ(first.local_address, watched.server->local_address());
   EXPECT_EQ(first.remote_address, peer.local_address());
@@ -30,7 +30,7 @@ TEST_P(Stalls, AreReportedOnceAndAgainAtTheirEnd) {
   released = true;
   await([&] { return watched.reports().size() > 1; });
   const Stall second = watched.reports()[1];
-  EXPECT_TRUE(second.recovered);
+  EXPECT_TRUE(second.has_recovered);
   EXPECT_GT(second.duration, first.duration);
   EXPECT_LE(second.duration, watched.loop().stats().peak_lag + 75ms);
   EXPECT_THAT(second.to_string(),
@@ -125,7 +125,7 @@ TEST_P(Stalls, ComeInPairsWhileTheirCulpritsComeAndGo) {
 
   const std::vector<Stall> reports = watched.reports();
   EXPECT_EQ(reports.size() % 2, 0U);
-  for (std::size_t i = 0; i < reports.size(); ++i) EXPECT_EQ(reports[i].recovered, i % 2 == 1);
+  for (std::size_t i = 0; i < reports.size(); ++i) EXPECT_EQ(reports[i].has_recovered, i % 2 == 1);
 }
 
 TEST(Watchdog, LogsByDefaultAndAlsoDuringShutdown) {
@@ -168,7 +168,7 @@ TEST(Watchdog, LetsItsCallbackOrATerminationListenerDestroyTheGroup) {
       state->group.reset();
       state->destroyed = true;
     };
-    GroupOptions options{.size = 1};
+    LoopGroupOptions options{.size = 1};
     if (by_callback) options.watchdog = {.threshold = 4ms, .on_stall = destroy};
     const EventLoop loop = state->group.emplace(options)[0];
     if (by_callback) {

@@ -26,10 +26,10 @@ class Watched {
       reports_.push_back(stall);
       watchdog_thread = thread_id();
     };
-    group.emplace(GroupOptions{.size = 1,
-                               .name = "io",
-                               .loop = options,
-                               .watchdog = {.threshold = threshold, .on_stall = collect}});
+    group.emplace(LoopGroupOptions{.size = 1,
+                                   .name = "io",
+                                   .loop = options,
+                                   .watchdog = {.threshold = threshold, .on_stall = collect}});
   }
 
   ~Watched() {

@@ -79,9 +79,9 @@ class PoolTest : public SocketTest {
   }
 
   void until_empty(const ConnectionPool& pool) {
-    until([&] { return pool.counts().keys == 0; });
-    const PoolCounts counts = pool.counts();
-    EXPECT_EQ(counts, (PoolCounts{.opened = counts.opened, .reused = counts.reused}));
+    until([&] { return pool.stats().keys == 0; });
+    const PoolStats counts = pool.stats();
+    EXPECT_EQ(counts, (PoolStats{.opened = counts.opened, .reused = counts.reused}));
   }
 
   PoolKey key;

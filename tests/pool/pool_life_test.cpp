@@ -82,7 +82,7 @@ TEST_F(PoolTime, DoesNotCountOnAConnectThatAWaiterGaveUpOn) {
   acquire(pool).cancel();
   const Future<Lease> patient = acquire(pool);
   ASSERT_EQ(steps.size(), 3U);
-  EXPECT_EQ(pool.counts().connecting, 3U);
+  EXPECT_EQ(pool.stats().connecting, 3U);
   steps[0].set(embedded.channel());
   EXPECT_FALSE(patient.get().is_reused()) << "it still serves whoever waits";
 }
@@ -106,7 +106,7 @@ TEST_F(PoolTime, ClosesAnIdleConnectionAndForgetsItsKey) {
   embedded.advance(4s);
   EXPECT_TRUE(pool.try_acquire(somewhere)) << "which is not a use";
   expect_done_after(6s, embedded.channel().close_future());
-  EXPECT_EQ(pool.counts(), (PoolCounts{.opened = 1, .reused = 2}));
+  EXPECT_EQ(pool.stats(), (PoolStats{.opened = 1, .reused = 2}));
 }
 
 TEST_F(PoolTime, ClosesAnIdleConnectionAtItsLifetime) {
@@ -143,8 +143,8 @@ TEST_F(PoolTime, TakesZeroAsNoLimit) {
   use_once(pool);
   const Future<Lease> other = pool.acquire({loopback(2)});
   embedded.advance(1000h);
-  EXPECT_EQ(pool.counts(),
-            (PoolCounts{.keys = 2, .waiters = 1, .connecting = 1, .idle = 1, .opened = 1}));
+  EXPECT_EQ(pool.stats(),
+            (PoolStats{.keys = 2, .waiters = 1, .connecting = 1, .idle = 1, .opened = 1}));
 }
 
 TEST_F(PoolTime, ChecksOnlyAfterARestAndUnderADeadline) {
@@ -168,10 +168,10 @@ TEST_F(PoolTime, CountsAConnectionThatIsStillSendingAgainstTheCap) {
   embedded.block_outbound(true);
   acquire(pool).get().channel().write(Bytes::from_static("last words"));
   const Future<Lease> next = acquire(pool);
-  EXPECT_EQ(pool.counts(), (PoolCounts{.keys = 1, .waiters = 1, .closing = 1, .opened = 1}));
+  EXPECT_EQ(pool.stats(), (PoolStats{.keys = 1, .waiters = 1, .closing = 1, .opened = 1}));
   embedded.block_outbound(false);
   EXPECT_EQ(embedded.read_outbound_bytes(), "last words");
-  EXPECT_EQ(pool.counts().connecting, 1U);
+  EXPECT_EQ(pool.stats().connecting, 1U);
 }
 
 TEST_F(PoolTime, DrainServesWaitersAndAbortsWhatIsLeftAtTheEarliestDeadline) {
@@ -202,7 +202,7 @@ TEST_F(PoolTime, LetsTheLoopWorkWhileCallersRetryWithoutEnd) {
   retry();
   embedded.run_pending_tasks();
   EXPECT_TRUE(others_ran);
-  EXPECT_EQ(pool.counts(), PoolCounts{});
+  EXPECT_EQ(pool.stats(), PoolStats{});
 }
 
 TEST_F(PoolTime, NamesAnInvalidOption) {
@@ -273,7 +273,7 @@ TEST_P(PoolEnd, CloseEndsAConnectAndACheck) {
   fill(pool);
   const Future<Lease> futures[] = {pool.acquire(key),
                                    pool.acquire({Endpoint::parse("slow.test:1").value()})};
-  until([&] { return pool.counts().checking == 1 && pool.counts().connecting == 1; });
+  until([&] { return pool.stats().checking == 1 && pool.stats().connecting == 1; });
   await(pool.close());
   for (const auto& future : futures) EXPECT_EQ(error_in(future), Errc::rejected);
   for (const Channel& channel : clients) await(channel.close_future());
@@ -320,7 +320,7 @@ TEST_P(PoolEnd, LoopShutdownFailsWaitersAndLeavesLeasesSafe) {
   EXPECT_TRUE(drained.is_done());
   EXPECT_EQ(released.channel().close_reason(), Errc::loop_shut_down);
   released.release();
-  EXPECT_EQ(pool.counts(), PoolCounts{.opened = 2});
+  EXPECT_EQ(pool.stats(), PoolStats{.opened = 2});
 }
 
 TEST_P(PoolEnd, RefusesAcquiresDuringAndAfterLoopShutdown) {
@@ -356,7 +356,7 @@ TEST_P(PoolThreads, GivesEachLoopItsOwnConnections) {
   EXPECT_FALSE(pool.try_acquire(key)) << "this thread is not one of its loops";
   EXPECT_TRUE(await(pool.acquire(key)).is_reused());
   await(pool.close());
-  EXPECT_EQ(pool.counts(), (PoolCounts{.opened = 2, .reused = 5}));
+  EXPECT_EQ(pool.stats(), (PoolStats{.opened = 2, .reused = 5}));
 }
 
 TEST_P(PoolThreads, DropsInputThatOvertakesAReleaseFromAnotherThread) {
@@ -381,7 +381,7 @@ TEST_P(PoolThreads, WorksOnALoopWhoseTaskQueueIsFull) {
     next = pool.acquire(key);
   }).join();
   EXPECT_TRUE(full.run_until(*next).is_reused());
-  EXPECT_EQ(pool.counts().reused, 1U);
+  EXPECT_EQ(pool.stats().reused, 1U);
 }
 
 TEST_P(PoolThreads, NeverLendsOneConnectionTwiceWhileThreadsRaceWithShutdown) {

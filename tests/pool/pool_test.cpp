@@ -32,7 +32,7 @@ TEST_P(Pool, ReusesTheConnectionThatWasReleasedLast) {
   use(first);
   use(second);
   second.release();
-  EXPECT_EQ(pool.counts(), (PoolCounts{.keys = 1, .idle = 1, .leased = 1, .opened = 2}));
+  EXPECT_EQ(pool.stats(), (PoolStats{.keys = 1, .idle = 1, .leased = 1, .opened = 2}));
   first.release();
 
   const Future<Lease> warm = pool.acquire(key);
@@ -43,7 +43,7 @@ TEST_P(Pool, ReusesTheConnectionThatWasReleasedLast) {
   EXPECT_EQ(second.channel(), clients[1]);
   EXPECT_TRUE(first.is_reused() && second.is_reused());
   use(second);
-  EXPECT_EQ(pool.counts(), (PoolCounts{.keys = 1, .leased = 2, .opened = 2, .reused = 2}));
+  EXPECT_EQ(pool.stats(), (PoolStats{.keys = 1, .leased = 2, .opened = 2, .reused = 2}));
 }
 
 // Pitfall: pool key includes TLS identity.
@@ -64,7 +64,7 @@ TEST_P(Pool, KeepsEndpointsAndIdentitiesApart) {
     await(pool.acquire({Endpoint::parse(host).value(), identity})).release();
   }
   EXPECT_THAT(asked, ElementsAre("a.test/ada", "a.test/bob", "b.test/ada"));
-  EXPECT_EQ(pool.counts().keys, 3U);
+  EXPECT_EQ(pool.stats().keys, 3U);
 }
 
 // Pitfall: unread response, never reused.
@@ -93,22 +93,22 @@ TEST_P(Pool, RefusesToUseOrEndALeaseThatHasEnded) {
   EXPECT_THAT(error_of([&] { lease.release(); }).message(), HasSubstr("Lease::release"));
   EXPECT_EQ(error_of([&] { lease.discard(); }), Errc::illegal_state);
   EXPECT_EQ(error_of([&] { (void)lease.channel(); }), Errc::illegal_state);
-  EXPECT_EQ(pool.counts().idle, 1U);
+  EXPECT_EQ(pool.stats().idle, 1U);
 }
 
 // Pitfall: waiters are capped.
 TEST_P(Pool, ServesWaitersInOrderAndRefusesOneTooMany) {
-  const ConnectionPool pool = make_pool({.max_connections = 1, .max_waiters = 2});
+  const ConnectionPool pool = make_pool({.max_connections = 1, .max_waiting = 2});
   const Future<Lease> futures[] = {pool.acquire(key), pool.acquire(key), pool.acquire(key)};
   const Error full = error_in(pool.acquire(key));
   EXPECT_EQ(full, Errc::rejected);
   EXPECT_THAT(full.message(), HasSubstr("acquire " + key.endpoint.to_string()));
-  EXPECT_THAT(full.message(), HasSubstr("max_waiters is 2"));
+  EXPECT_THAT(full.message(), HasSubstr("max_waiting is 2"));
   std::size_t waiting = 3;
   for (const Future<Lease>& future : futures) {
     Lease lease = await(future);
     use(lease);
-    EXPECT_EQ(pool.counts().waiters, --waiting);
+    EXPECT_EQ(pool.stats().waiters, --waiting);
     lease.release();
     EXPECT_EQ(static_cast<bool>(pool.try_acquire(key)), waiting == 0) << "nobody jumps the queue";
   }
@@ -116,7 +116,7 @@ TEST_P(Pool, ServesWaitersInOrderAndRefusesOneTooMany) {
 }
 
 TEST_P(Pool, WithoutWaitersStillConnectsUpToItsCap) {
-  const ConnectionPool pool = make_pool({.max_connections = 1, .max_waiters = 0});
+  const ConnectionPool pool = make_pool({.max_connections = 1, .max_waiting = 0});
   const Lease lease = await(pool.acquire(key));
   EXPECT_EQ(error_in(pool.acquire(key)), Errc::rejected);
 }
@@ -177,10 +177,10 @@ TEST_P(Pool, LosesNoConnectionToAnAcquireThatIsCancelledOrDroppedAtAnyStage) {
       std::optional<Future<Lease>> future = pool.acquire(key);
       if (stage != queued) settle();
       if (stage == done) finish_connect();
-      EXPECT_EQ(pool.counts().checking, stage == checking ? 1U : 0U);
+      EXPECT_EQ(pool.stats().checking, stage == checking ? 1U : 0U);
       if (cancels) {
         EXPECT_EQ(future->cancel(), stage != done);
-        EXPECT_EQ(pool.counts().waiters, 0U);
+        EXPECT_EQ(pool.stats().waiters, 0U);
       }
       future.reset();
 
@@ -238,7 +238,7 @@ TEST_P(Pool, GivesTheSlotOfALeasedConnectionThatClosesToAWaiter) {
   const Lease lease = await(next);
   dead.release();
   use(lease);
-  EXPECT_EQ(pool.counts(), (PoolCounts{.keys = 1, .leased = 1, .opened = 2}));
+  EXPECT_EQ(pool.stats(), (PoolStats{.keys = 1, .leased = 1, .opened = 2}));
 }
 
 // Pitfall: retry only idempotent requests, which needs to know that the connection was reused.
@@ -295,7 +295,7 @@ TEST_P(Pool, LetsHandlersBeforeAGuardReadWhileIdle) {
   fill(pool);
   children[0].write(Bytes::from_static("ticket"));
   until([&] { return !events.empty(); });
-  EXPECT_EQ(pool.counts().idle, 1U);
+  EXPECT_EQ(pool.stats().idle, 1U);
   children[0].write(Bytes::from_static("junk"));
   until_empty(pool);
   EXPECT_EQ(received, "");
@@ -348,7 +348,7 @@ TEST_P(Pool, ClosesTheLongestIdleOfAnyKeyPastMaxIdle) {
   for (const char* identity : {"a", "b", "a", "c"}) {
     await(pool.acquire({key.endpoint, identity})).release();
   }
-  until([&] { return pool.counts().keys == 2; });
+  until([&] { return pool.stats().keys == 2; });
   EXPECT_TRUE(clients[0].is_open() && !clients[1].is_open() && clients[2].is_open());
 }
 
@@ -359,9 +359,8 @@ TEST_P(Pool, ClosesNothingPastMaxIdleThatAWaiterCanUse) {
   const std::array waiters{pool.acquire(key), pool.acquire(key), pool.acquire(key)};
   for (Lease& lease : leases) lease.release();
   for (const Future<Lease>& waiter : waiters) leases.push_back(await(waiter));
-  until([&] { return pool.counts().closing == 0; });
-  EXPECT_EQ(pool.counts(),
-            (PoolCounts{.keys = 1, .idle = 1, .leased = 3, .opened = 5, .reused = 3}));
+  until([&] { return pool.stats().closing == 0; });
+  EXPECT_EQ(pool.stats(), (PoolStats{.keys = 1, .idle = 1, .leased = 3, .opened = 5, .reused = 3}));
 }
 
 TEST_P(Pool, ChecksHealthWithARequestOfItsOwn) {
@@ -395,7 +394,7 @@ TEST_P(Pool, ReplacesAConnectionThatFailsItsHealthCheck) {
     const Channel checked = clients.back();
     const Lease lease = await(pool.acquire(key));
     EXPECT_FALSE(checked.is_open());
-    EXPECT_EQ(pool.counts(), (PoolCounts{.keys = 1, .leased = 1, .opened = 2}));
+    EXPECT_EQ(pool.stats(), (PoolStats{.keys = 1, .leased = 1, .opened = 2}));
   }
   EXPECT_TRUE(never->is_done());
   EXPECT_THAT(log.lines(), ElementsAre(HasSubstr("no ping")));
@@ -408,13 +407,13 @@ TEST_P(Pool, ConnectsBesideTheNextCheckOnceOneHasFailed) {
   fill(pool, 3);
   const Future<Lease> future = pool.acquire(key);
   settle();
-  EXPECT_EQ(pool.counts(),
-            (PoolCounts{.keys = 1, .waiters = 1, .idle = 2, .checking = 1, .opened = 3}));
+  EXPECT_EQ(pool.stats(),
+            (PoolStats{.keys = 1, .waiters = 1, .idle = 2, .checking = 1, .opened = 3}));
   std::thread([&] { checks.at(0).set(failure(Errc::read_timeout)); }).join();
   EXPECT_FALSE(await(future).is_reused());
   ASSERT_EQ(checks.size(), 2U);
   checks[1].set();
-  until([&] { return pool.counts().checking == 0; });
+  until([&] { return pool.stats().checking == 0; });
   EXPECT_TRUE(clients[1].is_open());
 }
 

@@ -73,7 +73,7 @@ struct ReconnectTime : ::testing::Test {
 
 TEST_F(ReconnectTime, BacksOffAndGivesUp) {
   const Reconnector link = start({.max_attempts = 4});
-  const Future<Channel> connected = link.connected();
+  const Future<Channel> connected = link.when_connected();
   embedded.advance(1h);
   EXPECT_THAT(events, ElementsAre("try 1 at 0", "try 2 at 1", "try 3 at 3", "try 4 at 7"));
   ASSERT_EQ(failures.size(), 4U);
@@ -81,7 +81,7 @@ TEST_F(ReconnectTime, BacksOffAndGivesUp) {
   EXPECT_EQ(failures[2].attempt, 3U);
   EXPECT_EQ(failures[2].retry_in, Duration(4s));
   EXPECT_FALSE(failures[3].retry_in);
-  EXPECT_THAT(error_in(link.stopped_future()).message(), HasSubstr("max_attempts is 4"));
+  EXPECT_THAT(error_in(link.stop_future()).message(), HasSubstr("max_attempts is 4"));
   EXPECT_EQ(error_in(connected), std::errc::connection_refused);
   EXPECT_TRUE(link.stop().result());
 }
@@ -94,7 +94,7 @@ TEST_F(ReconnectTime, CountsAShortConnectionAsAFailedAttempt) {
   EXPECT_THAT(events, ElementsAre("try 1 at 0", "try 2 at 1", "try 3 at 3", "up at 3", "lost at 12",
                                   "try 4 at 16"));
   EXPECT_EQ(failures.at(2).error, Errc::end_of_stream);
-  EXPECT_EQ(error_in(link.stopped_future()), std::errc::connection_refused);
+  EXPECT_EQ(error_in(link.stop_future()), std::errc::connection_refused);
 }
 
 TEST_F(ReconnectTime, StartsOverAfterAConnectionThatLasted) {
@@ -129,7 +129,7 @@ TEST_F(ReconnectTime, GoesOnWhenACallbackOrTheStepThrows) {
       [](const EventLoop&) -> Future<Channel> { throw std::runtime_error("step"); },
       {.max_attempts = 2, .on_failure = [](auto&) { throw std::runtime_error("callback"); }});
   embedded.advance(1h);
-  EXPECT_THAT(error_in(link.stopped_future()).message(), HasSubstr("is 2: connect step"));
+  EXPECT_THAT(error_in(link.stop_future()).message(), HasSubstr("is 2: connect step"));
   EXPECT_THAT(log.lines(), ElementsAre(HasSubstr("callback"), HasSubstr("callback")));
 }
 
@@ -145,8 +145,8 @@ TEST_F(ReconnectTime, GivesUpOnABootstrapWithoutAHandler) {
   const LogCapture log;
   const Reconnector link(embedded.loop(), Bootstrap{}, loopback(1));
   embedded.advance(1s);
-  ASSERT_TRUE(link.stopped_future().is_done());
-  EXPECT_THAT(error_in(link.stopped_future()).message(), HasSubstr("no handler is set"));
+  ASSERT_TRUE(link.stop_future().is_done());
+  EXPECT_THAT(error_in(link.stop_future()).message(), HasSubstr("no handler is set"));
   EXPECT_THAT(log.lines(), ElementsAre(HasSubstr("giving up")));
 }
 
@@ -203,12 +203,12 @@ TEST_P(Reconnect, ConnectsAgainWhenTheServerHangsUp) {
                           .on_failure = [](auto&) {}});
   EXPECT_FALSE(link.channel());
   for (std::size_t round = 0; round < 2; ++round) {
-    EXPECT_FALSE(link.connected().cancel());
-    await(link.connected().then([](Channel up) { up.write(Bytes::from_static("data")); }));
+    EXPECT_FALSE(link.when_connected().cancel());
+    await(link.when_connected().then([](Channel up) { up.write(Bytes::from_static("data")); }));
     until([&] { return received.size() >= 10; });
     EXPECT_EQ(std::exchange(received, {}), "login data");
     EXPECT_EQ(link.channel(), clients.at(round));
-    EXPECT_EQ(link.connected().get(), clients.at(round));
+    EXPECT_EQ(link.when_connected().get(), clients.at(round));
     children.at(round).close();
     await(clients.at(round).close_future());
   }
@@ -217,7 +217,7 @@ TEST_P(Reconnect, ConnectsAgainWhenTheServerHangsUp) {
 TEST_P(Reconnect, DoesNotRetryWithAnInvalidChannelOption) {
   const Reconnector link(loop(), collector().options({.max_read_size = 0}), key.endpoint,
                          {.on_failure = [](auto&) {}});
-  EXPECT_THAT(failure_of(link.stopped_future()).message(), HasSubstr("max_read_size"));
+  EXPECT_THAT(failure_of(link.stop_future()).message(), HasSubstr("max_read_size"));
 }
 
 TEST_P(Reconnect, StopsAtAnyStageFromAnyThreadOrWithItsLastHandle) {
@@ -230,14 +230,14 @@ TEST_P(Reconnect, StopsAtAnyStageFromAnyThreadOrWithItsLastHandle) {
     for (const Stage stage : {starting, connecting, waiting, connected}) {
       SCOPED_TRACE(stage);
       Handle link = start_at(stage);
-      const Future<void> stopped = link->stopped_future();
+      const Future<void> stopped = link->stop_future();
       stop(link);
       await(stopped);
       for (const Channel& channel : clients) await(channel.close_future());
       EXPECT_THAT(events, IsEmpty());
       if (!link) continue;
       EXPECT_FALSE(link->channel());
-      EXPECT_EQ(error_in(link->connected()), Errc::cancelled);
+      EXPECT_EQ(error_in(link->when_connected()), Errc::cancelled);
     }
   }
 }
@@ -250,7 +250,7 @@ TEST_P(Reconnect, MayBeStoppedByACallbackThatHoldsItsLastHandle) {
                     channel.write(Bytes::from_static("bye"));
                     (*holder)->stop();
                   }});
-  await(std::exchange(holder, {})->value().stopped_future());
+  await(std::exchange(holder, {})->value().stop_future());
   EXPECT_TRUE(alive.expired());
   EXPECT_EQ(clients.at(0).bytes_sent(), 3U);
 }
@@ -261,8 +261,8 @@ TEST_P(Reconnect, EndsWithItsLoopAtAnyStage) {
   await(loop().shutdown_gracefully());
   links.emplace_back(loop(), collector(), key.endpoint);
   for (const Reconnector& link : links) {
-    EXPECT_EQ(error_in(link.stopped_future()), Errc::loop_shut_down);
-    EXPECT_EQ(error_in(link.connected()), Errc::loop_shut_down);
+    EXPECT_EQ(error_in(link.stop_future()), Errc::loop_shut_down);
+    EXPECT_EQ(error_in(link.when_connected()), Errc::loop_shut_down);
     EXPECT_TRUE(link.stop().result());
   }
   EXPECT_THAT(events, IsEmpty());

@@ -142,7 +142,8 @@ class Client final : public Receiver {
 void call(Conversation& conversation, const EventLoop& loop, Bootstrap bootstrap,
           const Endpoint& remote) {
   Trial& trial = conversation.trial;
-  const auto initializer = [&, protocol = bootstrap.setup().initializer](Pipeline& pipeline) {
+  const auto initializer = [&,
+                            protocol = detail::core_of(bootstrap).initializer](Pipeline& pipeline) {
     protocol(pipeline);
     pipeline.add_last<Client>(conversation);
   };

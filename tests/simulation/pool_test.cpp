@@ -67,8 +67,8 @@ class Borrowers {
   }
 
   void check_empty() const {
-    const PoolCounts counts = pool_.counts();
-    trial_.require(counts == PoolCounts{.opened = counts.opened, .reused = counts.reused},
+    const PoolStats counts = pool_.stats();
+    trial_.require(counts == PoolStats{.opened = counts.opened, .reused = counts.reused},
                    "a pool holds nothing in the end");
   }
 
@@ -83,7 +83,7 @@ class Borrowers {
         return Caller::call(channel, payload(0, 4));
       };
     }
-    if (!trial_.is_calm && trial_.chance(0.3)) options.max_waiters = trial_.up_to(4);
+    if (!trial_.is_calm && trial_.chance(0.3)) options.max_waiting = trial_.up_to(4);
     if (!trial_.is_calm && trial_.chance(0.3)) options.acquire_timeout = 1ms + trial_.up_to(1s);
     return options;
   }

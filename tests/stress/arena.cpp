@@ -44,7 +44,7 @@ void Chores::replace(std::unique_ptr<Runnable> chore) {
   if (chore) (*chore)();
 }
 
-Arena::Arena(std::uint64_t trial_seed, GroupOptions options, Ledger& books)
+Arena::Arena(std::uint64_t trial_seed, LoopGroupOptions options, Ledger& books)
     : seed(trial_seed),
       ledger(books),
       owner(std::make_unique<EventLoopGroup>(std::move(options))),
@@ -114,7 +114,7 @@ ConnectionPool Arena::make_pool() {
         .handler([this](Pipeline& pipeline) { add_handlers(pipeline, *this, Role::answers); })
         .connect(address_);
   };
-  return {all_loops_, connector, {.max_connections = 2, .max_waiters = 4}};
+  return {all_loops_, connector, {.max_connections = 2, .max_waiting = 4}};
 }
 
 void Arena::note_lease(const Channel& channel, bool begins) {

@@ -90,7 +90,7 @@ class Chores {
 /// What the actors of one trial share: loops, a listener, and the connections between them.
 class Arena {
  public:
-  Arena(std::uint64_t seed, GroupOptions options, Ledger& books);
+  Arena(std::uint64_t seed, LoopGroupOptions options, Ledger& books);
 
   /// Starts a connection whose two sides will offer themselves.
   Future<Channel> connect(bool by_name);

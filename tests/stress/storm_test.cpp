@@ -23,7 +23,7 @@ constexpr std::size_t steps_in_a_round = 250;
 
 class Trial {
  public:
-  Trial(std::uint64_t seed, GroupOptions options, Ledger& ledger, ManualLoop& waiter)
+  Trial(std::uint64_t seed, LoopGroupOptions options, Ledger& ledger, ManualLoop& waiter)
       : arena_(seed, std::move(options), ledger), ledger_(ledger), waiter_(waiter) {
     for (std::size_t i = 0; i < actor_count; ++i) actors_.emplace_back(arena_, i);
   }
@@ -37,7 +37,7 @@ class Trial {
     await("the records to arrive", [&] { return std::ranges::all_of(arena_.sides(), is_settled); });
     await("the channels to turn writable", [&] { return are_all_writable(); });
     await("the leases to come back", [&] {
-      const PoolCounts counts = arena_.pool.get()->counts();
+      const PoolStats counts = arena_.pool.get()->stats();
       return counts.leased == 0 && counts.waiters == 0 && counts.connecting == 0;
     });
 
@@ -172,10 +172,10 @@ TEST_P(Storm, KeepsEveryPromiseAndLeavesNothing) {
     Ledger ledger;
     std::vector<std::weak_ptr<void>> loops;
     {
-      GroupOptions options = group_options(loop_count);
+      LoopGroupOptions options = group_options(loop_count);
       options.offload.max_threads = 2;
       Trial trial(seed, options, ledger, waiter);
-      for (const EventLoop& loop : trial.loops()) loops.push_back(loop.core());
+      for (const EventLoop& loop : trial.loops()) loops.push_back(detail::core_of(loop));
       trial.run();
     }
     // What this thread asked for has its listeners here.

@@ -73,7 +73,7 @@ TEST_P(WakeUp, ReachesALoopThatIsFallingAsleep) {
   for_each_seed({.count = 2, .has_failed = HasFailure}, [&](std::uint64_t seed) {
     Meeting meeting;
     Dice loops_dice(seed, 0);
-    GroupOptions options = group_options();
+    LoopGroupOptions options = group_options();
     // On one CPU they would only take turns.
     options.cpus = {cpus.front()};
     options.loop.select_strategy = [&](bool has_tasks) {

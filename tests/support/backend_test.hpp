@@ -31,7 +31,7 @@ class BackendTest : public ::testing::TestWithParam<Transport> {
   void SetUp() override;
 
   [[nodiscard]] static LoopOptions loop_options() { return {.transport = GetParam()}; }
-  [[nodiscard]] static GroupOptions group_options(std::size_t size = 1) {
+  [[nodiscard]] static LoopGroupOptions group_options(std::size_t size = 1) {
     return {.size = size, .loop = loop_options()};
   }
 };

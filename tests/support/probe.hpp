@@ -131,7 +131,8 @@ class Probe final : public DuplexHandler<Message> {
     if (const auto* number = message.get_if<int>()) return std::to_string(*number);
     if (const auto* idle = message.get_if<IdleEvent>()) {
       const std::vector<std::string> states{"reader", "writer", "all"};
-      return states[static_cast<std::size_t>(idle->state)] + (idle->first ? " first" : " repeat");
+      return states[static_cast<std::size_t>(idle->state)] +
+             (idle->is_first ? " first" : " repeat");
     }
     return message.type_name();
   }

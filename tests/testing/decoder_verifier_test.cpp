@@ -20,7 +20,7 @@ Initializer on_each_read(const Action& action) {
   return [action](Pipeline& p) { p.add_last<OnBytes>(action); };
 }
 
-void add_lines(Pipeline& p) { p.add_last<LineDecoder>(LineDecoder::Options{.max_length = 4}); }
+void add_lines(Pipeline& p) { p.add_last<LineDecoder>(LineDecoderOptions{.max_length = 4}); }
 
 void pass_on(Context& ctx, Bytes data) { ctx.fire_channel_read(std::move(data)); }
 

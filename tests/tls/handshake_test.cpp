@@ -27,8 +27,8 @@ std::string client_hello(const std::string& host = "localhost") {
 bool resumes(const tls::ServerContext& server, const tls::ClientContext& client,
              const std::string& host = "localhost") {
   const Pair pair(serving(server), calling(client, host));
-  EXPECT_EQ(pair.server.handshake.value().resumed, pair.client.handshake.value().resumed);
-  return pair.server.handshake->resumed;
+  EXPECT_EQ(pair.server.handshake.value().is_resumed, pair.client.handshake.value().is_resumed);
+  return pair.server.handshake->is_resumed;
 }
 
 TEST(TlsHandshake, TellsBothSidesWhatWasAgreed) {
@@ -224,7 +224,7 @@ TEST(TlsMutual, AdmitsOnlyClientsOfItsCa) {
                                                          .max_version = version}));
       for (const bool resumed : {false, true}) {
         const auto handshake = Pair(server, calling(known)).server.handshake.value();
-        EXPECT_EQ(handshake.resumed, resumed);
+        EXPECT_EQ(handshake.is_resumed, resumed);
         EXPECT_EQ(handshake.peer_subject, "CN=alice");
         EXPECT_THAT(handshake.peer_names, ElementsAre("URI:spiffe://a/b"));
       }

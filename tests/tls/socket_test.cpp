@@ -153,7 +153,7 @@ TEST_P(TlsSocket, SessionsAreKeptByPort) {
     at_client = {};
     await(dial(address, recording(at_client))).shutdown_output();
     until([&] { return at_client.events.size() == 2; });
-    return at_client.handshake.value().resumed;
+    return at_client.handshake.value().is_resumed;
   };
   EXPECT_FALSE(resumes(first));
   EXPECT_FALSE(resumes(second));

@@ -53,7 +53,7 @@ TEST_P(Replay, TaskBatches) {
     step(ratio / 50);
     int count = 1;
     std::promise<int> count_at_tail;
-    GroupOptions options = group_options();
+    LoopGroupOptions options = group_options();
     options.loop.io_ratio = ratio;
     const EventLoopGroup group(options);
     const EventLoop& fresh = group[0];
@@ -69,7 +69,7 @@ TEST_P(Replay, TaskBatches) {
 TEST_P(Replay, GroupAndQueue) {
   std::atomic<int> threads = 0;
   int tasks_run = 0;
-  GroupOptions options = group_options(3);
+  LoopGroupOptions options = group_options(3);
   options.thread_factory = [&](std::size_t, Runnable body) {
     ++threads;
     return std::thread(std::move(body));

@@ -113,7 +113,7 @@ std::string describe(const Message& message) {
   if (const auto* bytes = message.get_if<Bytes>()) return describe(*bytes);
   if (const auto* idle = message.get_if<IdleEvent>();
       idle && idle->state == IdleState::reader_idle) {
-    return idle->first ? "reader_idle first" : "reader_idle repeat";
+    return idle->is_first ? "reader_idle first" : "reader_idle repeat";
   }
   if (message.is<IncomingConnection>()) return "child";
   if (message.is<InputShutdown>()) return "input_shutdown";

@@ -42,7 +42,7 @@ TEST_P(Connect, GetsEveryReplyBeforeItsCloseEnds) {
   const std::string large = pattern(1 << 20);
   for (const bool secure : {false, true}) {
     ws::ConnectionOptions connection;
-    if (secure) connection.deflate = ws::Deflate{.level = 1};
+    if (secure) connection.deflate = ws::DeflateOptions{.level = 1};
     const Channel listener =
         serve({.connection = connection}, secure ? std::optional(identity) : std::nullopt);
     at_server = at_client = {};

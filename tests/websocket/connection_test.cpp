@@ -64,7 +64,7 @@ struct OverflowRig : Rig {
 };
 
 TEST(Writing, CompressedMessageThatTheChannelRefusesDoesNotGarbleTheNext) {
-  OverflowRig rig({.deflate = ws::Deflate{.min_size = 0}});
+  OverflowRig rig({.deflate = ws::DeflateOptions{.min_size = 0}});
   rig.write(ws::Text{bytes("the first one")}).get();
   rig.fill();
   EXPECT_EQ(rig.refusal_of(ws::Text{bytes("a second text")}), Errc::write_queue_full);
@@ -82,7 +82,8 @@ TEST(Writing, FragmentsThatTheChannelRefusesCanBeWrittenAgain) {
       ctx.write(ws::Fragment{.data = text.data, .is_text = true, .is_last = true}, std::move(done));
     }
   };
-  for (const auto& deflate : {std::optional<ws::Deflate>(), std::optional(ws::Deflate{})}) {
+  for (const auto& deflate :
+       {std::optional<ws::DeflateOptions>(), std::optional(ws::DeflateOptions{})}) {
     OverflowRig rig({.deflate = deflate});
     rig.channel.pipeline().add_last<Halver>();
     const auto write_twice = [&](const auto& message) {

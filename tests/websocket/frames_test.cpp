@@ -10,7 +10,7 @@
 namespace seine::test {
 namespace {
 
-const ws::ConnectionOptions deflating{.deflate = ws::Deflate{.min_size = 0}};
+const ws::ConnectionOptions deflating{.deflate = ws::DeflateOptions{.min_size = 0}};
 
 /// "Hello" by itself, and after another "Hello": the examples of RFC 7692.
 const std::string hello = "\xf2\x48\xcd\xc9\xc9\x07\x00"s;
@@ -249,12 +249,12 @@ TEST(Deflate, InflatesTheExamplesOfTheRfc) {
 TEST(Deflate, RefersToEarlierMessagesUnlessThatIsRuledOut) {
   for (const bool forgets : {false, true}) {
     Rig rig(Side::server,
-            {.deflate = ws::Deflate{.min_size = 5, .server_no_context_takeover = forgets}});
+            {.deflate = ws::DeflateOptions{.min_size = 5, .server_no_context_takeover = forgets}});
     for (const char* text : {"Hello", "tiny", "Hello"}) rig.write(ws::Text{bytes(text)}).get();
     EXPECT_EQ(rig.sent(), plain(fin | rsv1 | text_frame, hello) + plain(fin | text_frame, "tiny") +
                               plain(fin | rsv1 | text_frame, forgets ? hello : hello_again));
   }
-  Rig strict(Side::client, {.deflate = ws::Deflate{.server_no_context_takeover = true}});
+  Rig strict(Side::client, {.deflate = ws::DeflateOptions{.server_no_context_takeover = true}});
   strict.receive(plain(fin | rsv1 | text_frame, hello) +
                  plain(fin | rsv1 | text_frame, hello_again));
   EXPECT_THAT(strict.events, ElementsAre("text Hello", "closed 1007"));
@@ -264,9 +264,9 @@ TEST(Deflate, CarriesMessagesAndFragmentsWithEveryWindow) {
   const std::string data = pattern(70000) + std::string(70000, 'a');
   for (int bits = 8; bits <= 15; ++bits) {
     const ws::ConnectionOptions agreed{
-        .deflate = ws::Deflate{.min_size = 0,
-                               .client_max_window_bits = bits,
-                               .client_no_context_takeover = bits % 2 == 0}};
+        .deflate = ws::DeflateOptions{.min_size = 0,
+                                      .client_max_window_bits = bits,
+                                      .client_no_context_takeover = bits % 2 == 0}};
     Rig client(Side::client, agreed);
     client.write(ws::Binary{bytes(data)}).get();
     client.write(ws::Text{}).get();

@@ -36,7 +36,7 @@ struct Website : InboundHandler<http::Request> {
 Initializer server(ws::ServerOptions options = {}, const Initializer& initializer = {}) {
   options.path = "/ws";
   return [=](Pipeline& p) {
-    p.add_last<http::ServerCodec>(http::ServerOptions{.add_date = false});
+    p.add_last<http::ServerCodec>(http::ServerCodecOptions{.add_date = false});
     p.add_last<ws::ServerHandler>(options, initializer);
     p.add_last<http::RequestAggregator>();
     p.add_last<Website>();
@@ -169,7 +169,7 @@ TEST(ServerHandshake, ThrowFromTheApplicationUpgradesNothing) {
 TEST(ServerHandshake, NegotiatesDeflate) {
   const std::string name = "permessage-deflate";
   const auto agreed = [](const std::string& offer,
-                         std::optional<ws::Deflate> wanted = ws::Deflate{}) {
+                         std::optional<ws::DeflateOptions> wanted = ws::DeflateOptions{}) {
     Rig rig(server({.connection = {.deflate = wanted}}));
     rig.receive(upgrade("Sec-WebSocket-Extensions: " + offer + "\r\n"));
     const auto answer = rig.opened.value().response.headers.get("Sec-WebSocket-Extensions");
@@ -192,7 +192,7 @@ TEST(ServerHandshake, NegotiatesDeflate) {
     EXPECT_EQ(agreed(name + bad), "none") << bad;
     EXPECT_EQ(agreed(name + bad + ", " + name), name) << bad;
   }
-  const ws::Deflate frugal{.server_max_window_bits = 11, .client_max_window_bits = 10};
+  const ws::DeflateOptions frugal{.server_max_window_bits = 11, .client_max_window_bits = 10};
   EXPECT_EQ(agreed(name, frugal), name + "; server_max_window_bits=11");
   EXPECT_EQ(agreed(name + "; server_max_window_bits=12; client_max_window_bits", frugal),
             name + "; server_max_window_bits=11; client_max_window_bits=10");
@@ -208,7 +208,7 @@ TEST(Handshake, BadOptionIsNamed) {
     EXPECT_THAT(why({.allowed_origins = {origin}}), HasSubstr("option allowed_origins"));
   }
   EXPECT_THAT(why({.connection = {.max_message_size = 0}}), HasSubstr("option max_message_size"));
-  EXPECT_THAT(why({.connection = {.deflate = ws::Deflate{.client_max_window_bits = 7}}}),
+  EXPECT_THAT(why({.connection = {.deflate = ws::DeflateOptions{.client_max_window_bits = 7}}}),
               HasSubstr("option client_max_window_bits"));
   const auto own_key = [] {
     const ws::ClientHandler handler(*http::Url::parse("ws://a"),
@@ -337,8 +337,8 @@ TEST(ClientHandshake, ChecksTheReplyStrictly) {
 
 TEST(ClientHandshake, HoldsTheServerToItsOfferOfDeflate) {
   const ws::ClientOptions options{
-      .connection = {.deflate = ws::Deflate{.server_max_window_bits = 12,
-                                            .server_no_context_takeover = true}}};
+      .connection = {.deflate = ws::DeflateOptions{.server_max_window_bits = 12,
+                                                   .server_no_context_takeover = true}}};
   const std::string fair =
       "permessage-deflate; server_no_context_takeover; server_max_window_bits=12";
   const auto header = [](const std::string& value) {

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "seine/base/activity.hpp"
+#include "seine/base/detail/activity.hpp"
 
 namespace seine {
 
@@ -55,12 +55,9 @@ class Callback<R(Args...)> {
 
   R operator()(Args... args) { return operations_->call(storage_, std::forward<Args>(args)...); }
 
-  /// For Seine's own use.
-  [[nodiscard]] detail::Origin origin() const noexcept {
-    return operations_ ? operations_->origin(storage_) : detail::Origin();
-  }
-
  private:
+  friend class detail::Origin;
+
   static constexpr std::size_t capacity = 48;
 
   template <class F>
@@ -104,6 +101,10 @@ class Callback<R(Args...)> {
   void emplace(Source&& source) {
     ::new (static_cast<void*>(storage_)) F(std::forward<Source>(source));
     operations_ = &Model<F>::operations;
+  }
+
+  [[nodiscard]] detail::Origin origin() const noexcept {
+    return operations_ ? operations_->origin(storage_) : detail::Origin();
   }
 
   void take(Callback& other) noexcept {

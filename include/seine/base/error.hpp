@@ -80,9 +80,19 @@ namespace seine {
 /// An immutable value that is cheap to copy. Any thread.
 class Error {
  public:
+  /// From a code of any category.
   Error(std::error_code code) noexcept : source_(&code.category()), value_(code.value()) {}
+
+  /// From one of Seine's codes.
   Error(Errc code) noexcept : value_(static_cast<int>(code)) {}
+
+  /// From a portable code of the system.
   Error(std::errc code) noexcept : Error(std::make_error_code(code)) {}
+
+  /// From a code of another enumeration, such as `http2::ErrorCode` or one of your own.
+  template <class Code>
+    requires std::is_error_code_enum_v<Code>
+  Error(Code code) noexcept : Error(std::error_code(code)) {}
 
   Error(const Error& other) noexcept
       : source_(other.source_), value_(other.value_), has_details_(other.has_details_) {
@@ -109,11 +119,13 @@ class Error {
   /// An error whose message is `text` in place of the code's own.
   Error(std::error_code code, std::string text);
 
+  /// The same with a portable code of the system.
+  Error(std::errc code, std::string text) : Error(std::make_error_code(code), std::move(text)) {}
+
   /// An error that was brought about by `cause`.
   Error(std::error_code code, Error cause);
 
-  /// The exception being handled. A `seine::Exception`, or the throw of `Result::value`, gives
-  /// back the error that it carries.
+  /// The exception being handled. An `Exception` gives back the error that it carries.
   static Error from_current_exception();
 
   /// The same error with `context` and a colon before its message.
@@ -131,8 +143,8 @@ class Error {
   /// Throws the captured exception, or else an `Exception` that carries this error.
   [[noreturn]] void raise() const;
 
-  /// Errors compare by their code alone.
-  bool operator==(const Error& other) const noexcept { return code() == other.code(); }
+  /// Errors compare by their code alone. A `std::errc` equals each code that stands for it.
+  bool operator==(const Error& other) const noexcept;
   bool operator==(Errc other) const noexcept {
     return value_ == static_cast<int>(other) && (!source_ || code() == other);
   }
@@ -152,18 +164,36 @@ class Error {
   bool has_details_ = false;
 };
 
-/// What Seine throws: an `Error` as an exception.
-class Exception : public std::runtime_error {
+/// What Seine throws, also from `Result::value`: an `Error` as a `std::exception`. Any thread.
+class Exception : public std::bad_expected_access<void> {
  public:
+  /// Unlike `Error::raise`, it also wraps an error that has captured another exception.
   explicit Exception(Error error);
 
+  /// The error's message.
+  [[nodiscard]] const char* what() const noexcept override { return text_.what(); }
+
+  /// The error that it carries.
   [[nodiscard]] const Error& error() const noexcept { return error_; }
 
  private:
+  /// A string that is copied without a throw.
+  std::runtime_error text_;
   Error error_;
 };
 
-/// A value, or the reason that there is none.
+}  // namespace seine
+
+/// So that the throw of `Result::value` names the cause, and is caught as all of Seine's are.
+template <>
+class std::bad_expected_access<seine::Error> : public seine::Exception {
+ public:
+  using Exception::Exception;
+};
+
+namespace seine {
+
+/// A value, or the reason that there is none. Then `value` throws an `Exception`.
 template <class T = void>
 using Result = std::expected<T, Error>;
 

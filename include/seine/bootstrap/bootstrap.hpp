@@ -54,10 +54,11 @@ class Bootstrap {
   /// Makes a channel of a TCP or Unix stream socket that is connected.
   [[nodiscard]] Future<Channel> adopt(Descriptor socket) const;
 
-  /// For Seine's own use.
-  [[nodiscard]] const detail::ChannelSetup& setup() const noexcept { return setup_; }
-
  private:
+  friend struct detail::Internals;
+
+  [[nodiscard]] const detail::ChannelSetup& core() const noexcept { return setup_; }
+
   detail::ChannelSetup setup_;
   std::optional<Address> local_;
 };

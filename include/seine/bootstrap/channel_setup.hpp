@@ -17,7 +17,7 @@ namespace seine {
 /// Where a bootstrap puts channels: on a group's loops in turn, or on one loop.
 class Loops {
  public:
-  Loops(const EventLoopGroup& group) noexcept : set_(group.set()) {}
+  Loops(const EventLoopGroup& group) noexcept : set_(detail::core_of(group)) {}
   Loops(const EventLoop& loop) : set_(std::make_shared<detail::LoopSet>(std::vector{loop})) {}
 
   /// The caller's loop if it is one of these, and else the next in turn. Any thread.
@@ -26,10 +26,11 @@ class Loops {
     return own ? *own : set_->next();
   }
 
-  /// For Seine's own use.
-  [[nodiscard]] const std::shared_ptr<detail::LoopSet>& set() const noexcept { return set_; }
-
  private:
+  friend struct detail::Internals;
+
+  [[nodiscard]] const std::shared_ptr<detail::LoopSet>& core() const noexcept { return set_; }
+
   std::shared_ptr<detail::LoopSet> set_;
 };
 

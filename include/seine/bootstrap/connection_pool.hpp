@@ -31,7 +31,7 @@ struct PoolOptions {
   /// For each key on each loop. Those that are being opened or closed count.
   std::size_t max_connections = 64;
   /// How many acquires may wait for a lease to end, for each key on each loop.
-  std::size_t max_waiters = 1024;
+  std::size_t max_waiting = 1024;
   /// For each loop, over all keys. Past it, the one that has been idle longest is closed.
   std::size_t max_idle = 1024;
 
@@ -55,7 +55,7 @@ struct PoolOptions {
 };
 
 /// What a `ConnectionPool` holds, over all loops and keys.
-struct PoolCounts {
+struct PoolStats {
   /// A key counts once for each loop on which it has a connection or a waiter.
   std::size_t keys = 0;
   std::size_t waiters = 0;
@@ -71,7 +71,7 @@ struct PoolCounts {
   std::uint64_t opened = 0;
   std::uint64_t reused = 0;
 
-  bool operator==(const PoolCounts&) const noexcept = default;
+  bool operator==(const PoolStats&) const noexcept = default;
 };
 
 /// Keeps client connections open and lends them out, apart for each loop and `PoolKey`.
@@ -101,7 +101,7 @@ class ConnectionPool {
   /// served in order. Take the lease out with `Context::listen`, `then`, `result` or `get`.
   ///
   /// Fails with the connect step's error, `Errc::acquire_timeout`, `Errc::loop_shut_down`, or
-  /// `Errc::rejected` if the pool is closed or has `max_waiters`. Cancelling or dropping the future
+  /// `Errc::rejected` if the pool is closed or has `max_waiting`. Cancelling or dropping the future
   /// loses no connection.
   [[nodiscard]] Future<Lease> acquire(const PoolKey& key) const;
 
@@ -118,7 +118,7 @@ class ConnectionPool {
   Future<void> drain(Duration timeout) const;
 
   /// Read without stopping the loops, so the figures of a busy pool may not add up.
-  [[nodiscard]] PoolCounts counts() const noexcept;
+  [[nodiscard]] PoolStats stats() const noexcept;
 
  private:
   std::shared_ptr<detail::PoolCore> core_;

@@ -31,10 +31,6 @@ class Lease {
   Lease& operator=(Lease&& other) noexcept;
   ~Lease();
 
-  /// For Seine's own use.
-  Lease(std::shared_ptr<detail::PoolMember> member, bool reused) noexcept
-      : member_(std::move(member)), reused_(reused) {}
-
   /// Whether it is not empty.
   explicit operator bool() const noexcept { return member_ != nullptr; }
 
@@ -59,6 +55,11 @@ class Lease {
   void discard();
 
  private:
+  friend struct detail::Internals;
+
+  Lease(std::shared_ptr<detail::PoolMember> member, bool reused) noexcept
+      : member_(std::move(member)), reused_(reused) {}
+
   void require_member(const char* call) const;
 
   std::shared_ptr<detail::PoolMember> member_;

@@ -67,16 +67,16 @@ class Reconnector {
   /// The connection, while there is one.
   [[nodiscard]] std::optional<Channel> channel() const;
 
-  /// The connection, or else the next one. If none is to come, it fails as `stopped_future` does,
+  /// The connection, or else the next one. If none is to come, it fails as `stop_future` does,
   /// or with `Errc::cancelled` after `stop`. Callers share it, so it cannot be cancelled.
-  [[nodiscard]] Future<Channel> connected() const;
+  [[nodiscard]] Future<Channel> when_connected() const;
 
   /// Ends the attempt or the wait, or closes the connection. Succeeds when that is done: no
   /// callback runs any more, and they have been destroyed.
   Future<void> stop() const;
 
   /// Succeeds after `stop`. Fails with the last error if it gives up, or `Errc::loop_shut_down`.
-  [[nodiscard]] Future<void> stopped_future() const;
+  [[nodiscard]] Future<void> stop_future() const;
 
  private:
   std::shared_ptr<detail::ReconnectorCore> core_;

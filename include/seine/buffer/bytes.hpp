@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "seine/base/callback.hpp"
-#include "seine/buffer/block.hpp"
 #include "seine/buffer/byte_order.hpp"
+#include "seine/buffer/detail/block.hpp"
 
 namespace seine {
 
@@ -47,6 +49,14 @@ class Bytes {
   /// Refers to memory that lasts as long as the program, such as a string literal.
   static Bytes from_static(std::string_view text) noexcept {
     return {nullptr, reinterpret_cast<const std::byte*>(text.data()), text.size()};
+  }
+
+  /// Refuses a temporary string, which the bytes would outlive.
+  template <class Text>
+    requires std::is_same_v<std::remove_const_t<Text>, std::string>
+  static Bytes from_static(Text&& /*text*/) {
+    static_assert(sizeof(Text) == 0, "a temporary string is not static: use Bytes::copy_of");
+    return {};
   }
 
   /// Refers to foreign memory. `release` runs once, on the thread that drops the last reference.

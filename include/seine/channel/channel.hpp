@@ -36,7 +36,6 @@ class ChannelCore;
 /// made on the loop queue behind them.
 class Channel {
  public:
-  explicit Channel(detail::ChannelState& state) noexcept : state_(&state) { state.retain(); }
   Channel(const Channel& other) noexcept : Channel(*other.state_) {}
   Channel(Channel&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
 
@@ -162,11 +161,12 @@ class Channel {
 
   bool operator==(const Channel&) const noexcept = default;
 
-  /// For Seine's own use.
-  [[nodiscard]] detail::ChannelCore& core() const noexcept;
-
  private:
   friend struct std::hash<Channel>;
+  friend struct detail::Internals;
+
+  explicit Channel(detail::ChannelState& state) noexcept : state_(&state) { state.retain(); }
+  [[nodiscard]] detail::ChannelCore& core() const noexcept;
 
   void write_ref(detail::MessageRef message, Completion& done) const;
   [[nodiscard]] void* find_attribute(const void* key) const;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "seine/buffer/block.hpp"
+#include "seine/buffer/detail/block.hpp"
 #include "seine/loop/future.hpp"
 
 namespace seine {

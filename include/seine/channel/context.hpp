@@ -149,7 +149,7 @@ class Context : private detail::Hop, public Invoker {
     Runnable trigger =
         defer([future, listener = std::move(listener)]() mutable { listener(future.result()); },
               origin, std::move(on_removal));
-    future.core().add_listener(std::move(trigger), lifeline());
+    detail::core_of(future).add_listener(std::move(trigger), lifeline());
   }
 
   /// Keeps `work` until the returned trigger is called, on any thread, or is dropped. If the

@@ -3,7 +3,7 @@
 #include <span>
 #include <utility>
 
-#include "seine/base/thread_token.hpp"
+#include "seine/base/detail/thread_token.hpp"
 #include "seine/channel/channel.hpp"
 
 namespace seine {
@@ -176,7 +176,15 @@ class Invoker {
   void close(Completion&& done = {});
   void abort(Completion&& done = {});
 
- protected:
+ private:
+  template <class H>
+  friend class detail::HandlerNode;
+  friend class Channel;
+  friend class Context;
+  friend class Decoder;
+  friend class Pipeline;
+  friend struct detail::Internals;
+
   explicit Invoker(detail::ChannelState* state) noexcept : state_(state) {}
   ~Invoker() = default;
 
@@ -202,14 +210,6 @@ class Invoker {
   }
 
   [[nodiscard]] detail::ChannelCore& core() const noexcept;
-
- private:
-  template <class H>
-  friend class detail::HandlerNode;
-  friend class Channel;
-  friend class Context;
-  friend class Decoder;
-  friend class Pipeline;
 
   [[noreturn, gnu::cold]] void stop_off_loop(const char* call) const noexcept;
   [[noreturn, gnu::cold]] static void stop_for_fill() noexcept;

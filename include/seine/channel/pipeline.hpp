@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "seine/channel/handler_node.hpp"
+#include "seine/channel/detail/handler_node.hpp"
 
 namespace seine {
 
@@ -17,7 +17,7 @@ struct Named {
 
 /// A channel's handlers, from its head at the socket to its tail.
 ///
-///     pipeline.add_last<LengthFieldDecoder>();
+///     pipeline.add_last<LengthFieldDecoder>({.max_length = 4096});
 ///     pipeline.add_last<Session>(Named{"session"}, database);
 ///
 /// It makes its handlers from the arguments given, and owns them. A change takes effect at once,
@@ -27,32 +27,66 @@ struct Named {
 /// `Channel::edit_pipeline`.
 class Pipeline : public Invoker {
  public:
-  template <class H, class... Args>
+  /// Makes an `H` of `arguments`, at the head.
+  template <class H = detail::Unstated, class... Args>
   H& add_first(Args&&... arguments) {
     return add<H>("add_first", Place::after, nullptr, std::forward<Args>(arguments)...);
   }
 
-  template <class H, class... Args>
+  /// The same at the tail.
+  template <class H = detail::Unstated, class... Args>
   H& add_last(Args&&... arguments) {
     return add<H>("add_last", Place::before, nullptr, std::forward<Args>(arguments)...);
   }
 
-  template <class H, class... Args>
+  /// The same beside `other`, towards the head.
+  template <class H = detail::Unstated, class... Args>
   H& add_before(Context& other, Args&&... arguments) {
     return add<H>("add_before", Place::before, &other, std::forward<Args>(arguments)...);
   }
 
-  template <class H, class... Args>
+  /// The same beside `other`, towards the tail.
+  template <class H = detail::Unstated, class... Args>
   H& add_after(Context& other, Args&&... arguments) {
     return add<H>("add_after", Place::after, &other, std::forward<Args>(arguments)...);
   }
 
-  /// Whatever `old` still passes on, in either direction, goes to the new handler.
-  template <class H, class... Args>
+  /// The same in place of `old`. Whatever that still passes on, in either direction, goes to the
+  /// new handler.
+  template <class H = detail::Unstated, class... Args>
   H& replace(Context& old, Args&&... arguments) {
     return add<H>("replace", Place::instead, &old, std::forward<Args>(arguments)...);
   }
 
+  /// Options that are a handler's only argument need no name before their braces.
+  ///@{
+  template <class H>
+  H& add_first(typename H::Options&& options) {
+    return add<H>("add_first", Place::after, nullptr, std::move(options));
+  }
+
+  template <class H>
+  H& add_last(typename H::Options&& options) {
+    return add<H>("add_last", Place::before, nullptr, std::move(options));
+  }
+
+  template <class H>
+  H& add_before(Context& other, typename H::Options&& options) {
+    return add<H>("add_before", Place::before, &other, std::move(options));
+  }
+
+  template <class H>
+  H& add_after(Context& other, typename H::Options&& options) {
+    return add<H>("add_after", Place::after, &other, std::move(options));
+  }
+
+  template <class H>
+  H& replace(Context& old, typename H::Options&& options) {
+    return add<H>("replace", Place::instead, &old, std::move(options));
+  }
+  ///@}
+
+  /// Removes the handler of `ctx`, which may be the caller.
   void remove(Context& ctx);
 
   /// Removes the first handler that is an `H`.
@@ -121,6 +155,10 @@ class Pipeline : public Invoker {
   template <class H, class... Args>
   H& add_named(const char* call, Place place, Context* other, std::string_view name,
                Args&&... arguments) {
+    static_assert(!std::is_same_v<H, detail::Unstated>,
+                  "a pipeline makes its own handlers: write add_last<MyHandler>(arguments)");
+    static_assert(std::is_abstract_v<H> || std::is_constructible_v<H, Args...>,
+                  "this handler has no public constructor for these arguments");
     check_thread(call);
     auto* node = detail::HandlerNode<H>::make(state_->is_carried, std::forward<Args>(arguments)...);
     insert(std::unique_ptr<Context, Destroy>(node), place, other, name);

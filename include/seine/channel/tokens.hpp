@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "seine/channel/channel_state.hpp"
+#include "seine/channel/detail/channel_state.hpp"
 
 namespace seine {
 

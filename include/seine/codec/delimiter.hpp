@@ -10,9 +10,21 @@
 
 namespace seine {
 
+/// The options of a `DelimiterDecoder`.
+struct DelimiterDecoderOptions {
+  /// At least one, and none empty. For a NUL, write `std::string(1, '\0')`.
+  std::vector<std::string> delimiters = {};
+  /// The most bytes before a frame's delimiter.
+  std::size_t max_length = 8 * 1024;
+  /// Emits each frame with its delimiter.
+  bool keep_delimiter = false;
+  /// Takes what the peer's stream ends with as a frame, in place of `Errc::truncated_frame`.
+  bool allow_unterminated = false;
+};
+
 /// Splits a byte stream into frames that end with one of some delimiters, and emits them without.
 ///
-///     pipeline.add_last<DelimiterDecoder>(DelimiterDecoder::Options{.delimiters = {";", "\r\n"}});
+///     pipeline.add_last<DelimiterDecoder>({.delimiters = {";", "\r\n"}});
 ///
 /// The delimiter that begins first ends the frame, and of those that begin together the longest. So
 /// with `"\r"` and `"\r\n"`, a frame that ends in CR waits for one more byte or the end.
@@ -23,17 +35,7 @@ namespace seine {
 class DelimiterDecoder final : public Decoder {
  public:
   using Emits = Types<Bytes>;
-
-  struct Options {
-    /// At least one, and none empty. For a NUL, write `std::string(1, '\0')`.
-    std::vector<std::string> delimiters = {};
-    /// The most bytes before a frame's delimiter.
-    std::size_t max_length = 8 * 1024;
-    /// Emits each frame with its delimiter.
-    bool keep_delimiter = false;
-    /// Takes what the peer's stream ends with as a frame, in place of `Errc::truncated_frame`.
-    bool allow_unterminated = false;
-  };
+  using Options = DelimiterDecoderOptions;
 
   explicit DelimiterDecoder(Options options);
 

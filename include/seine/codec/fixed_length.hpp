@@ -6,19 +6,21 @@
 
 namespace seine {
 
+/// The options of a `FixedLengthDecoder`.
+struct FixedLengthDecoderOptions {
+  /// At least 1.
+  std::size_t length = 0;
+};
+
 /// Cuts a byte stream into frames of one length.
 ///
-///     pipeline.add_last<FixedLengthDecoder>(FixedLengthDecoder::Options{.length = 188});
+///     pipeline.add_last<FixedLengthDecoder>({.length = 188});
 ///
 /// The constructor throws `Errc::invalid_option`. Loop-only.
 class FixedLengthDecoder final : public Decoder {
  public:
   using Emits = Types<Bytes>;
-
-  struct Options {
-    /// At least 1.
-    std::size_t length = 0;
-  };
+  using Options = FixedLengthDecoderOptions;
 
   explicit FixedLengthDecoder(const Options& options);
 

@@ -30,7 +30,7 @@ struct LengthFieldOptions {
 
 /// Cuts a byte stream into the frames that its length fields announce, and emits them without.
 ///
-///     pipeline.add_last<LengthFieldDecoder>(LengthFieldOptions{.width = 2, .max_length = 4096});
+///     pipeline.add_last<LengthFieldDecoder>({.width = 2, .max_length = 4096});
 ///
 /// A length over the limit raises `Errc::frame_too_long` as soon as the field is read. If a handler
 /// takes that error, the frame is skipped as it arrives, and decoding goes on. The same holds for
@@ -40,6 +40,7 @@ struct LengthFieldOptions {
 class LengthFieldDecoder final : public Decoder {
  public:
   using Emits = Types<Bytes>;
+  using Options = LengthFieldOptions;
 
   explicit LengthFieldDecoder(const LengthFieldOptions& options = {});
 
@@ -64,7 +65,7 @@ class LengthFieldDecoder final : public Decoder {
 
 /// Writes each `Bytes` as a frame, behind its length.
 ///
-///     pipeline.add_last<LengthFieldEncoder>(LengthFieldOptions{.width = 2});
+///     pipeline.add_last<LengthFieldEncoder>({.width = 2});
 ///
 /// A frame that is too long fails with `Errc::frame_too_long`, and one that is shorter than
 /// `adjustment` with `Errc::invalid_argument`. Nothing of either is sent. The
@@ -72,6 +73,7 @@ class LengthFieldDecoder final : public Decoder {
 class LengthFieldEncoder final : public OutboundHandler<Bytes> {
  public:
   using Emits = Types<>;
+  using Options = LengthFieldOptions;
 
   explicit LengthFieldEncoder(const LengthFieldOptions& options = {});
 

@@ -6,27 +6,28 @@
 
 namespace seine {
 
+/// The options of a `LineDecoder`.
+struct LineDecoderOptions {
+  /// The most bytes before a line's ending.
+  std::size_t max_length = 8 * 1024;
+  /// Emits each line with its ending.
+  bool keep_ending = false;
+  /// Takes what the peer's stream ends with as a line, in place of `Errc::truncated_frame`.
+  bool allow_unterminated = false;
+};
+
 /// Splits a byte stream into lines, without their LF or CRLF.
 ///
-///     pipeline.add_last<LineDecoder>(LineDecoder::Options{.max_length = 8 * 1024});
+///     pipeline.add_last<LineDecoder>({.max_length = 8 * 1024});
 ///
 /// A longer line raises `Errc::frame_too_long` as soon as the limit is passed. If a handler takes
 /// that error, the rest of the line is skipped as it arrives, and decoding goes on. Loop-only.
 class LineDecoder final : public Decoder {
  public:
   using Emits = Types<Bytes>;
+  using Options = LineDecoderOptions;
 
-  struct Options {
-    /// The most bytes before a line's ending.
-    std::size_t max_length = 8 * 1024;
-    /// Emits each line with its ending.
-    bool keep_ending = false;
-    /// Takes what the peer's stream ends with as a line, in place of `Errc::truncated_frame`.
-    bool allow_unterminated = false;
-  };
-
-  LineDecoder() : LineDecoder(Options{}) {}
-  explicit LineDecoder(const Options& options);
+  explicit LineDecoder(const Options& options = {});
 
  private:
   void decode(Context& ctx, Bytes& input) override;
@@ -41,22 +42,23 @@ class LineDecoder final : public Decoder {
 
 enum class LineEnding { lf, crlf };
 
+/// The options of a `LineEncoder`.
+struct LineEncoderOptions {
+  LineEnding ending = LineEnding::lf;
+};
+
 /// Writes each `Bytes` as a line, with an ending after it.
 ///
-///     pipeline.add_last<LineEncoder>(LineEncoder::Options{.ending = LineEnding::crlf});
+///     pipeline.add_last<LineEncoder>({.ending = LineEnding::crlf});
 ///
 /// A line with an LF in it, which the peer would take for two, fails with `Errc::invalid_argument`,
 /// and nothing of it is sent. So does one with a CR if the ending is CRLF. Loop-only.
 class LineEncoder final : public OutboundHandler<Bytes> {
  public:
   using Emits = Types<>;
+  using Options = LineEncoderOptions;
 
-  struct Options {
-    LineEnding ending = LineEnding::lf;
-  };
-
-  LineEncoder() : LineEncoder(Options{}) {}
-  explicit LineEncoder(const Options& options) noexcept : ending_(options.ending) {}
+  explicit LineEncoder(const Options& options = {}) noexcept : ending_(options.ending) {}
 
   void write(Context& ctx, Bytes line, Completion&& done) override;
 

@@ -102,6 +102,14 @@ inline constexpr AttributeKey<ProxyHeader> proxy_header_key;
 /// The source in `channel`'s PROXY header, or without one its remote address. Loop-only.
 [[nodiscard]] Address client_address(const Channel& channel);
 
+/// The options of a `ProxyProtocolDecoder`.
+struct ProxyProtocolDecoderOptions {
+  /// The most bytes in a header. At least 107, which is version 1's own limit.
+  std::size_t max_size = 4096;
+  /// How long the whole header may take, or zero for no limit. A `ReadPause` restarts it.
+  Duration timeout = std::chrono::seconds(5);
+};
+
 /// Reads the PROXY header, of either version, that a connection must begin with. Add it first.
 ///
 ///     pipeline.add_last<ProxyProtocolDecoder>();
@@ -117,16 +125,9 @@ inline constexpr AttributeKey<ProxyHeader> proxy_header_key;
 class ProxyProtocolDecoder final : public Decoder {
  public:
   using Emits = Types<Bytes>;
+  using Options = ProxyProtocolDecoderOptions;
 
-  struct Options {
-    /// The most bytes in a header. At least 107, which is version 1's own limit.
-    std::size_t max_size = 4096;
-    /// How long the whole header may take, or zero for no limit. A `ReadPause` restarts it.
-    Duration timeout = std::chrono::seconds(5);
-  };
-
-  ProxyProtocolDecoder() : ProxyProtocolDecoder(Options{}) {}
-  explicit ProxyProtocolDecoder(const Options& options);
+  explicit ProxyProtocolDecoder(const Options& options = {});
 
   void handler_added(Context& ctx) override;
   void channel_active(Context& ctx) override;

@@ -7,10 +7,16 @@
 
 namespace seine {
 
+/// The options of a `VarintLengthDecoder`.
+struct VarintLengthDecoderOptions {
+  /// The most bytes after a length.
+  std::size_t max_length = std::size_t{1} << 20;
+};
+
 /// Cuts a byte stream into frames that start with their length as a varint, as delimited Protocol
 /// Buffers do, and emits them without it.
 ///
-///     pipeline.add_last<VarintLengthDecoder>(VarintLengthDecoder::Options{.max_length = 4096});
+///     pipeline.add_last<VarintLengthDecoder>({.max_length = 4096});
 ///
 /// A length over the limit raises `Errc::frame_too_long` as soon as it is read. If a handler takes
 /// that error, the frame is skipped as it arrives, and decoding goes on. After
@@ -18,14 +24,9 @@ namespace seine {
 class VarintLengthDecoder final : public Decoder {
  public:
   using Emits = Types<Bytes>;
+  using Options = VarintLengthDecoderOptions;
 
-  struct Options {
-    /// The most bytes after a length.
-    std::size_t max_length = std::size_t{1} << 20;
-  };
-
-  VarintLengthDecoder() : VarintLengthDecoder(Options{}) {}
-  explicit VarintLengthDecoder(const Options& options);
+  explicit VarintLengthDecoder(const Options& options = {});
 
  private:
   void decode(Context& ctx, Bytes& input) override;

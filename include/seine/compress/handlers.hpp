@@ -15,7 +15,7 @@ namespace seine::compress {
 
 /// Compresses all the `Bytes` that a channel writes into one stream.
 ///
-///     pipeline.add_last<CompressHandler>(CompressOptions{.format = Format::zstd});
+///     pipeline.add_last<CompressHandler>({.format = Format::zstd});
 ///
 /// It holds writes, and reports them as held, until a flush. That passes them on with one sync
 /// flush, and their completions succeed once the kernel has all that is needed to restore them.
@@ -28,6 +28,7 @@ namespace seine::compress {
 class CompressHandler final : public OutboundHandler<Bytes, FileRegion> {
  public:
   using Emits = Types<>;
+  using Options = CompressOptions;
 
   explicit CompressHandler(const CompressOptions& options = {}) : compressor_(options) {}
 
@@ -64,7 +65,7 @@ class CompressHandler final : public OutboundHandler<Bytes, FileRegion> {
 
 /// Decompresses the `Bytes` that a channel reads, and emits the output in pieces.
 ///
-///     pipeline.add_last<DecompressHandler>(DecompressOptions{.format = Format::zstd});
+///     pipeline.add_last<DecompressHandler>({.format = Format::zstd});
 ///
 /// It makes no piece while reading is paused, and lets the loop do other work after each MiB. It
 /// raises the failure of its `Decompressor` once, and discards the input from then on. If the
@@ -75,6 +76,7 @@ class CompressHandler final : public OutboundHandler<Bytes, FileRegion> {
 class DecompressHandler final : public InboundHandler<Bytes> {
  public:
   using Emits = Types<Bytes>;
+  using Options = DecompressOptions;
 
   explicit DecompressHandler(const DecompressOptions& options = {});
 

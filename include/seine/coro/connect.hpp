@@ -54,7 +54,7 @@ Task<Result<Stream<In, Out>>> connect_stream(B bootstrap, const StreamOptions& o
   return open_with<In, Out>(
       [bootstrap = std::move(bootstrap), target...](const EventLoop& loop,
                                                     Initializer tail) mutable {
-        Initializer all = [protocol = bootstrap.setup().initializer,
+        Initializer all = [protocol = core_of(bootstrap).initializer,
                            tail = std::move(tail)](Pipeline& pipeline) {
           if (protocol) protocol(pipeline);
           tail(pipeline);

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "seine/base/time.hpp"
-#include "seine/coro/root.hpp"
+#include "seine/coro/detail/root.hpp"
 
 namespace seine {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "seine/coro/detail/root.hpp"
 #include "seine/coro/moved.hpp"
-#include "seine/coro/root.hpp"
 #include "seine/loop/offload_pool.hpp"
 
 namespace seine {

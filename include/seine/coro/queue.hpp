@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "seine/buffer/pooled_queue.hpp"
+#include "seine/buffer/detail/pooled_queue.hpp"
 #include "seine/coro/moved.hpp"
 #include "seine/coro/task.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "seine/coro/root.hpp"
+#include "seine/coro/detail/root.hpp"
 #include "seine/coro/stream.hpp"
 
 namespace seine {
@@ -57,7 +57,7 @@ void serve(Pipeline& pipeline, const StreamOptions& options, F session, Args... 
   decltype(detail::stream_of(session)) stream(pipeline, options);
   static_assert(std::is_void_v<detail::TaskValue<F, decltype(stream), Args...>>,
                 "a session must give a Task<> or a Task<Result<void>>");
-  auto task = std::make_unique<detail::Served>(stream.core());
+  auto task = std::make_unique<detail::Served>(detail::core_of(stream));
   const auto origin = detail::Origin::of(session);
   task->adopt(
       detail::run_into(&task->slot, std::move(session), std::move(stream), std::move(arguments)...),

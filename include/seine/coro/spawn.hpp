@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "seine/channel/context.hpp"
-#include "seine/coro/root.hpp"
+#include "seine/coro/detail/root.hpp"
 
 namespace seine {
 

@@ -3,8 +3,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "seine/coro/detail/stream_tail.hpp"
 #include "seine/coro/moved.hpp"
-#include "seine/coro/stream_tail.hpp"
 #include "seine/coro/task.hpp"
 
 namespace seine {
@@ -88,10 +88,11 @@ class Stream {
   /// For its addresses and its pipeline, and to await `shutdown_output` or `close`.
   [[nodiscard]] const Channel& channel() const { return state().channel(); }
 
-  /// For Seine's own use.
+ private:
+  friend struct detail::Internals;
+
   [[nodiscard]] detail::StreamCore& core() const { return state(); }
 
- private:
   using State = detail::StreamState<In>;
 
   template <class T>

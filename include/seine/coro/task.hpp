@@ -8,16 +8,18 @@
 #include <type_traits>
 #include <utility>
 
-#include "seine/buffer/block.hpp"
-#include "seine/coro/strand.hpp"
+#include "seine/buffer/detail/block.hpp"
+#include "seine/coro/detail/strand.hpp"
 #include "seine/loop/event_loop.hpp"
 
 namespace seine {
 
 namespace detail {
 template <class T>
+class TaskAwaiter;
+template <class T>
 class TaskPromise;
-}
+}  // namespace detail
 
 /// A coroutine that gives a `T`, or throws.
 ///
@@ -43,8 +45,6 @@ class [[nodiscard]] Task {
  public:
   using promise_type = detail::TaskPromise<T>;
 
-  /// For Seine's own use, as is `release`.
-  explicit Task(promise_type* promise) noexcept : promise_(promise) {}
   Task(Task&& other) noexcept : promise_(other.release()) {}
 
   Task& operator=(Task&& other) noexcept {
@@ -60,9 +60,14 @@ class [[nodiscard]] Task {
   /// False once it has been moved from or awaited.
   explicit operator bool() const noexcept { return promise_ != nullptr; }
 
+ private:
+  friend class detail::Strand;
+  friend class detail::TaskAwaiter<T>;
+  friend promise_type;
+
+  explicit Task(promise_type* promise) noexcept : promise_(promise) {}
   promise_type* release() noexcept { return std::exchange(promise_, nullptr); }
 
- private:
   promise_type* promise_;
 };
 
@@ -90,7 +95,7 @@ Task<Result<void>> wait_until_done(FutureCore& future, OnCancel policy);
 template <class T>
 Task<Result<T>> outcome_of(Future<T> future, OnCancel policy) {
   if (!future.is_done()) {
-    const Result<void> done = co_await wait_until_done(future.core(), policy);
+    const Result<void> done = co_await wait_until_done(core_of(future), policy);
     if (!done) co_return failure(done.error());
   }
   co_return future.result();

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "seine/coro/root.hpp"
+#include "seine/coro/detail/root.hpp"
 
 namespace seine {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "seine/handler/chunked_source.hpp"
-#include "seine/handler/write_backlog.hpp"
+#include "seine/handler/detail/write_backlog.hpp"
 
 namespace seine {
 
@@ -33,6 +33,8 @@ struct ChunkedWriteOptions {
 class ChunkedWriteHandler final
     : public detail::BackloggedHandler<OutboundHandler<Bytes, Message>> {
  public:
+  using Options = ChunkedWriteOptions;
+
   /// Throws `Errc::invalid_option`.
   explicit ChunkedWriteHandler(const ChunkedWriteOptions& options = {});
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "seine/handler/idle_timer.hpp"
+#include "seine/handler/detail/idle_timer.hpp"
 
 namespace seine {
 
@@ -15,7 +15,7 @@ enum class IdleState : std::uint8_t { reader_idle, writer_idle, all_idle };
 struct IdleEvent {
   IdleState state;
   /// Whether it is the first of its state since the last activity.
-  bool first;
+  bool is_first;
 
   bool operator==(const IdleEvent&) const noexcept = default;
 };
@@ -31,7 +31,7 @@ struct IdleStateOptions {
 
 /// Fires an `IdleEvent` after each period in which the channel was idle. It never closes it.
 ///
-///     pipeline.add_last<IdleStateHandler>(IdleStateOptions{.reader_idle = 60s});
+///     pipeline.add_last<IdleStateHandler>({.reader_idle = 60s});
 ///
 /// A read counts at the end of its burst, and a write when it has finished; either only if it
 /// passes this handler. The periods run from when it is on an active channel until that starts to
@@ -39,6 +39,8 @@ struct IdleStateOptions {
 /// and then start afresh. Loop-only.
 class IdleStateHandler final : public detail::ReadWatcher<Types<Bytes, Message>> {
  public:
+  using Options = IdleStateOptions;
+
   explicit IdleStateHandler(const IdleStateOptions& options);
 
   void write(Context& ctx, Bytes data, Completion&& done) override {

@@ -11,7 +11,7 @@
 
 namespace seine {
 
-enum class Access : std::uint8_t { allow, deny };
+enum class IpAccess : std::uint8_t { allow, deny };
 
 /// What the peers in a subnet get. A plain value. Any thread.
 struct IpRule {
@@ -23,7 +23,7 @@ struct IpRule {
   /// for another first word, or as `Subnet::parse` does.
   static Result<IpRule> parse(std::string_view text);
 
-  Access access;
+  IpAccess access;
   Subnet subnet;
 };
 
@@ -31,9 +31,9 @@ struct IpFilterOptions {
   /// The first whose subnet contains the peer decides.
   std::vector<IpRule> rules = {};
   /// For an IP address that no rule contains.
-  Access otherwise = Access::deny;
+  IpAccess otherwise = IpAccess::deny;
   /// For a peer without an IP address, as on a Unix socket.
-  Access non_ip = Access::deny;
+  IpAccess non_ip = IpAccess::deny;
 };
 
 /// Rules on who may connect, which any `IpFilterHandler`s and `ProxiedIpFilterHandler`s share.

@@ -25,6 +25,7 @@ struct LoggingOptions {
 class LoggingHandler final : public DuplexHandler<Types<Bytes, Message>> {
  public:
   using Emits = Types<>;
+  using Options = LoggingOptions;
 
   explicit LoggingHandler(const LoggingOptions& options = {}) noexcept : options_(options) {}
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "seine/handler/idle_timer.hpp"
+#include "seine/handler/detail/idle_timer.hpp"
 
 namespace seine {
 

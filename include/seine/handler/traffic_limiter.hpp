@@ -29,7 +29,7 @@ struct TrafficLimits {
 /// Limits on the sum of many channels' traffic, which their `TrafficShaper`s share.
 ///
 ///     TrafficLimiter uplink({.write = {.bytes_per_second = 10'000'000}});
-///     pipeline.add_first<TrafficShaper>(TrafficShaperOptions{.overall = uplink});
+///     pipeline.add_first<TrafficShaper>({.overall = uplink});
 ///
 /// Channels that have to wait take turns of equal size, whichever loops they are on. A counted
 /// handle. Any thread.

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
+#include "seine/handler/detail/write_backlog.hpp"
 #include "seine/handler/traffic_limiter.hpp"
-#include "seine/handler/write_backlog.hpp"
 
 namespace seine {
 
@@ -26,7 +26,7 @@ struct TrafficShaperOptions {
 /// Keeps a channel's reads and writes to a rate.
 ///
 ///     pipeline.add_first<TrafficShaper>(
-///         TrafficShaperOptions{.limits = {.write = {.bytes_per_second = 1'000'000}}});
+///         {.limits = {.write = {.bytes_per_second = 1'000'000}}});
 ///
 /// A read passes whole, and reading then pauses until the rate has covered it. Writes that are over
 /// the rate wait here, and count against the water marks. A message counts as its `payload_size`.
@@ -36,6 +36,8 @@ struct TrafficShaperOptions {
 /// Removing the handler passes on at once what it holds, as the loop's shutdown does. Loop-only.
 class TrafficShaper final : public detail::BackloggedHandler<DuplexHandler<Types<Bytes, Message>>> {
  public:
+  using Options = TrafficShaperOptions;
+
   /// Throws `Errc::invalid_option` for a burst without a rate, as `set_limits` does.
   explicit TrafficShaper(const TrafficShaperOptions& options = {});
   ~TrafficShaper() override;

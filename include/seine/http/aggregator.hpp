@@ -14,7 +14,7 @@ struct AggregatorOptions {
 
 /// Joins a head, the pieces of its body and its `End` into one `Request` or `Response`.
 ///
-///     pipeline.add_last<http::RequestAggregator>(http::AggregatorOptions{.max_body_size = 4096});
+///     pipeline.add_last<http::RequestAggregator>({.max_body_size = 4096});
 ///
 /// A body that arrives in one piece is not copied. A larger one than the limit raises
 /// `Errc::frame_too_long` as soon as that is known, and a request then gets a 413 and a close.
@@ -23,6 +23,7 @@ template <class Head>
 class Aggregator final : public InboundHandler<Head, Bytes, End> {
  public:
   using Emits = Types<Whole<Head>>;
+  using Options = AggregatorOptions;
 
   explicit Aggregator(const AggregatorOptions& options = {}) noexcept
       : max_body_size_(options.max_body_size) {}

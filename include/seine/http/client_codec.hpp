@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "seine/codec/decoder.hpp"
-#include "seine/http/wire.hpp"
+#include "seine/http/detail/wire.hpp"
 
 namespace seine::http {
 
@@ -34,6 +34,7 @@ struct ClientCodecOptions {
 class ClientCodec final : public Codec<Request, RequestHead, Bytes, FileRegion, End> {
  public:
   using Emits = Types<ResponseHead, Bytes, End>;
+  using Options = ClientCodecOptions;
 
   /// Throws `Errc::invalid_option`.
   explicit ClientCodec(const ClientCodecOptions& options = {});

@@ -50,6 +50,7 @@ class ResponseCompressor final
                            Types<Response, ResponseHead, Bytes, FileRegion, End>> {
  public:
   using Emits = Types<>;
+  using Options = CompressionOptions;
 
   explicit ResponseCompressor(CompressionOptions options = {});
 
@@ -166,6 +167,8 @@ extern template class Decompressing<ResponseHead, RequestHead>;
 /// The constructor throws `Errc::invalid_option`. Loop-only.
 class ResponseDecompressor final : public detail::Decompressing<ResponseHead, RequestHead> {
  public:
+  using Options = DecompressionLimits;
+
   explicit ResponseDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}
 
  private:
@@ -181,7 +184,7 @@ class ResponseDecompressor final : public detail::Decompressing<ResponseHead, Re
 /// `Content-Length`.
 ///
 ///     pipeline.add_last<ServerCodec>();
-///     pipeline.add_last<RequestDecompressor>(DecompressionLimits{.max_size = 1 << 20});
+///     pipeline.add_last<RequestDecompressor>({.max_size = 1 << 20});
 ///
 /// It answers an unknown coding, or several, with 415, a body that is corrupt or cut short with
 /// 400, and one past a limit with 413. Handlers that have had the head then get the error in place
@@ -190,6 +193,8 @@ class ResponseDecompressor final : public detail::Decompressing<ResponseHead, Re
 /// The constructor throws `Errc::invalid_option`. Loop-only.
 class RequestDecompressor final : public detail::Decompressing<RequestHead, ResponseHead> {
  public:
+  using Options = DecompressionLimits;
+
   explicit RequestDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}
 
  private:

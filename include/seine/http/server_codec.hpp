@@ -5,12 +5,12 @@
 #include <optional>
 
 #include "seine/codec/decoder.hpp"
-#include "seine/http/wire.hpp"
+#include "seine/http/detail/wire.hpp"
 
 namespace seine::http {
 
 /// A time-out of zero means none.
-struct ServerOptions {
+struct ServerCodecOptions {
   Limits limits = {};
 
   /// From the first byte of a head to its last, and between two reads of a body: 408.
@@ -52,9 +52,10 @@ struct ServerOptions {
 class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegion, End> {
  public:
   using Emits = Types<RequestHead, Bytes, End>;
+  using Options = ServerCodecOptions;
 
   /// Throws `Errc::invalid_option`.
-  explicit ServerCodec(const ServerOptions& options = {});
+  explicit ServerCodec(const ServerCodecOptions& options = {});
 
   void handler_added(Context& ctx) override;
   void channel_read_complete(Context& ctx) override;
@@ -118,7 +119,7 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   [[nodiscard]] bool has_stalled(Context& ctx, TimePoint now);
   void expire_input(Context& ctx);
 
-  ServerOptions options_;
+  ServerCodecOptions options_;
   detail::Reader reader_;
   detail::Writer writer_;
   ReadPause pause_;

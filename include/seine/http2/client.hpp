@@ -41,6 +41,8 @@ struct StreamsChanged {};
 /// Loop-only.
 class ClientHandler final : public ConnectionHandler {
  public:
+  using Options = ClientOptions;
+
   /// Throws `Errc::invalid_option`.
   explicit ClientHandler(const ClientOptions& options = {});
 

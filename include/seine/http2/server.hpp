@@ -10,7 +10,7 @@ namespace seine::http2 {
 
 struct ServerOptions {
   /// The limits and time-outs of HTTP/1.1, which hold for each stream.
-  http::ServerOptions http = {};
+  http::ServerCodecOptions http = {};
   /// Requests at once. One that was reset counts for as long as its channel has an `OpenHold`, and
   /// one that was answered early for as long as a pause keeps its body unread.
   std::uint32_t max_streams = 100;
@@ -32,6 +32,8 @@ struct ServerOptions {
 /// resets it, it closes at once and raises the `ErrorCode`. Closing it early resets it. Loop-only.
 class ServerHandler final : public ConnectionHandler {
  public:
+  using Options = ServerOptions;
+
   /// Throws `Errc::invalid_option`, or `Errc::invalid_argument` if `initializer` is empty.
   explicit ServerHandler(Initializer initializer, const ServerOptions& options = {});
 };
@@ -46,6 +48,8 @@ class ServerHandler final : public ConnectionHandler {
 /// last, since it holds `channel_active` back until then. Loop-only.
 class Negotiator final : public InboundHandler<Bytes> {
  public:
+  using Options = ServerOptions;
+
   /// Throws as `ServerHandler` does.
   explicit Negotiator(Initializer initializer, const ServerOptions& options = {});
 

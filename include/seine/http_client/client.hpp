@@ -100,7 +100,7 @@ class Client {
   [[nodiscard]] Future<Response> send(ClientRequest request) const;
   [[nodiscard]] Future<Response> get(std::string url) const;
 
-  /// For its counts, and to close or drain it.
+  /// For its `stats`, and to close or drain it.
   [[nodiscard]] const ConnectionPool& pool() const noexcept;
 
  private:

@@ -38,8 +38,6 @@ Runnable task_for(Promise<T> promise, F function) {
 /// "loop-only".
 class EventLoop {
  public:
-  explicit EventLoop(std::shared_ptr<detail::LoopCore> core) noexcept : core_(std::move(core)) {}
-
   /// The loop that is running on the calling thread.
   static std::optional<EventLoop> current();
 
@@ -125,21 +123,22 @@ class EventLoop {
 
   bool operator==(const EventLoop&) const noexcept = default;
 
-  /// For Seine's own use.
-  [[nodiscard]] const std::shared_ptr<detail::LoopCore>& core() const noexcept { return core_; }
-
  private:
   friend class OffloadPool;
+  friend struct detail::Internals;
+
+  explicit EventLoop(std::shared_ptr<detail::LoopCore> core) noexcept : core_(std::move(core)) {}
+  [[nodiscard]] const std::shared_ptr<detail::LoopCore>& core() const noexcept { return core_; }
 
   template <class F, class Enqueue>
   auto start(F function, Enqueue enqueue) const {
     using Value = detail::ValueFrom<F>;
     auto state = std::make_shared<detail::FutureState<Value>>(core_);
-    Runnable task = detail::task_for(Promise<Value>(state), std::move(function));
+    Runnable task = detail::task_for(detail::wrap<Promise<Value>>(state), std::move(function));
     if (const Result<void> queued = std::invoke(enqueue, *this, task); !queued) {
       state->try_fail(queued.error());
     }
-    return Future<Value>(std::move(state));
+    return detail::wrap<Future<Value>>(std::move(state));
   }
 
   Result<void> try_offload(Runnable& task) const;

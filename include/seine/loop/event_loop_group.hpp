@@ -23,7 +23,7 @@ using Chooser = std::function<std::size_t(std::span<const EventLoop> loops)>;
 using ThreadFactory = std::function<std::thread(std::size_t index, Runnable body)>;
 
 /// The options of an `EventLoopGroup`.
-struct GroupOptions {
+struct LoopGroupOptions {
   /// Zero means one loop for each CPU that the process may use, within its cgroup's quota.
   std::size_t size = 0;
   /// The threads are named `NAME-0`, `NAME-1` and so on.
@@ -69,8 +69,8 @@ class LoopSet {
 /// the loops down gracefully and waits for them. Any thread.
 class EventLoopGroup {
  public:
-  explicit EventLoopGroup(GroupOptions options = {});
-  explicit EventLoopGroup(std::size_t size) : EventLoopGroup(GroupOptions{.size = size}) {}
+  explicit EventLoopGroup(LoopGroupOptions options = {});
+  explicit EventLoopGroup(std::size_t size) : EventLoopGroup(LoopGroupOptions{.size = size}) {}
   EventLoopGroup(const EventLoopGroup&) = delete;
   EventLoopGroup& operator=(const EventLoopGroup&) = delete;
   ~EventLoopGroup();
@@ -94,10 +94,11 @@ class EventLoopGroup {
   /// Completes when the last loop has terminated.
   [[nodiscard]] Future<void> termination_future() const;
 
-  /// For Seine's own use.
-  [[nodiscard]] const std::shared_ptr<detail::LoopSet>& set() const noexcept { return set_; }
-
  private:
+  friend struct detail::Internals;
+
+  [[nodiscard]] const std::shared_ptr<detail::LoopSet>& core() const noexcept { return set_; }
+
   struct Threads;
 
   OffloadPool offload_;

@@ -5,7 +5,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "seine/loop/future_state.hpp"
+#include "seine/base/detail/internals.hpp"
+#include "seine/loop/detail/future_state.hpp"
 
 namespace seine {
 
@@ -63,9 +64,6 @@ void fulfil(Promise<T>& promise, F& function) noexcept;
 template <class T>
 class Future {
  public:
-  explicit Future(std::shared_ptr<detail::FutureState<T>> state) noexcept
-      : state_(std::move(state)) {}
-
   [[nodiscard]] bool is_done() const noexcept { return state_->is_done(); }
 
   /// Blocks until it is done. If it is pending and this is a loop's thread, throws
@@ -110,7 +108,8 @@ class Future {
       }
     };
     using Value = typename detail::ValueOf<decltype(call(next, state_->result()))>::type;
-    Promise<Value> promise(std::make_shared<detail::FutureState<Value>>(state_->loop()));
+    auto promise =
+        detail::wrap<Promise<Value>>(std::make_shared<detail::FutureState<Value>>(state_->loop()));
     Future<Value> future = promise.future();
     state_->add_listener([state = state_.get(), call, next = std::move(next),
                           promise = std::move(promise)]() mutable {
@@ -129,10 +128,13 @@ class Future {
   /// Fails it with `Errc::cancelled`, unless it is done or its work can no longer be stopped.
   bool cancel() const { return state_->cancel(); }
 
-  /// For Seine's own use.
+ private:
+  friend struct detail::Internals;
+
+  explicit Future(std::shared_ptr<detail::FutureState<T>> state) noexcept
+      : state_(std::move(state)) {}
   [[nodiscard]] detail::FutureCore& core() const noexcept { return *state_; }
 
- private:
   std::shared_ptr<detail::FutureState<T>> state_;
 };
 
@@ -150,9 +152,6 @@ class Promise {
   explicit Promise(const EventLoop& loop)
       : state_(std::make_shared<detail::FutureState<T>>(loop)) {}
 
-  explicit Promise(std::shared_ptr<detail::FutureState<T>> state) noexcept
-      : state_(std::move(state)) {}
-
   Promise(Promise&&) noexcept = default;
 
   Promise& operator=(Promise&& other) noexcept {
@@ -164,7 +163,7 @@ class Promise {
     if (state_ && !state_->is_done()) state_->try_fail(Errc::abandoned);
   }
 
-  [[nodiscard]] Future<T> future() const noexcept { return Future<T>(state_); }
+  [[nodiscard]] Future<T> future() const noexcept { return detail::wrap<Future<T>>(state_); }
 
   /// Whether it was set or cancelled.
   [[nodiscard]] bool is_done() const noexcept { return state_->is_done(); }
@@ -182,6 +181,11 @@ class Promise {
   bool set_uncancellable() noexcept { return state_->set_uncancellable(); }
 
  private:
+  friend struct detail::Internals;
+
+  explicit Promise(std::shared_ptr<detail::FutureState<T>> state) noexcept
+      : state_(std::move(state)) {}
+
   std::shared_ptr<detail::FutureState<T>> state_;
 };
 

@@ -42,10 +42,11 @@ class OffloadPool {
                       [this](const EventLoop&, Runnable& job) { return try_execute(job); });
   }
 
-  /// For Seine's own use.
+ private:
+  friend struct detail::Internals;
+
   [[nodiscard]] const std::shared_ptr<detail::OffloadCore>& core() const noexcept { return core_; }
 
- private:
   Result<void> try_execute(Runnable& job) const;
 
   std::shared_ptr<detail::OffloadCore> core_;

@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "seine/base/detail/internals.hpp"
+
 namespace seine {
 
 namespace detail {
@@ -16,7 +18,6 @@ class WatchCore;
 class [[nodiscard]] Watch {
  public:
   Watch() noexcept = default;
-  explicit Watch(std::shared_ptr<detail::WatchCore> core) noexcept : core_(std::move(core)) {}
   Watch(Watch&&) noexcept = default;
 
   Watch& operator=(Watch&& other) noexcept {
@@ -29,6 +30,10 @@ class [[nodiscard]] Watch {
   void cancel() noexcept;
 
  private:
+  friend struct detail::Internals;
+
+  explicit Watch(std::shared_ptr<detail::WatchCore> core) noexcept : core_(std::move(core)) {}
+
   std::shared_ptr<detail::WatchCore> core_;
 };
 

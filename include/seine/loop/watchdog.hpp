@@ -12,7 +12,7 @@ namespace seine {
 /// The watchdog's report that one call has held a loop for too long, or has let go of it.
 ///
 ///     void on_stall(const Stall& stall) {
-///       if (!stall.recovered) page_someone(stall.to_string());
+///       if (!stall.has_recovered) page_someone(stall.to_string());
 ///     }
 ///
 /// A plain value. Any thread.
@@ -22,7 +22,7 @@ struct Stall {
   /// How long the watchdog has seen it stuck, in steps of a quarter of the threshold.
   Duration duration = {};
   /// Set in the second report of a stall, which names the same culprit as the first.
-  bool recovered = false;
+  bool has_recovered = false;
 
   /// The class of the innermost handler that was running, if any, and its channel's addresses.
   std::string handler = {};

@@ -23,7 +23,6 @@ class World;
 /// A machine in a `Simulation`, which owns it. Only the simulation's thread.
 class SimulatedHost {
  public:
-  explicit SimulatedHost(detail::simulation::Host& host) noexcept : host_(host) {}
   SimulatedHost(const SimulatedHost&) = delete;
   SimulatedHost& operator=(const SimulatedHost&) = delete;
 
@@ -59,6 +58,9 @@ class SimulatedHost {
 
  private:
   friend class Simulation;
+  friend class detail::simulation::Host;
+
+  explicit SimulatedHost(detail::simulation::Host& host) noexcept : host_(host) {}
 
   void keep_shared(std::shared_ptr<void> value);
 

@@ -85,7 +85,7 @@ struct HostOptions {
   /// Its IP addresses. By default it has one, from 10.0.0.1 on.
   std::vector<std::string> addresses = {};
   /// For `SimulatedHost::loops`. What concerns threads has no effect.
-  GroupOptions group = {.size = 1};
+  LoopGroupOptions group = {.size = 1};
 };
 
 }  // namespace seine

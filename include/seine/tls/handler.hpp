@@ -27,7 +27,7 @@ struct HandshakeComplete {
   Version version = Version::tls_1_3;
   /// The standard name, such as `TLS_AES_128_GCM_SHA256`.
   std::string cipher;
-  bool resumed = false;
+  bool is_resumed = false;
   /// Of the peer's certificate, such as `CN=alice,O=Example`. Empty if it showed none, and for a
   /// certificate that has only `peer_names`.
   std::string peer_subject;
@@ -110,6 +110,8 @@ class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
 /// For STARTTLS, flush the reply and then add it with `add_first`. Loop-only.
 class ServerHandler final : public StreamHandler {
  public:
+  using Options = ServerHandlerOptions;
+
   /// Both throw `Errc::invalid_option`.
   explicit ServerHandler(ServerContext context, const ServerHandlerOptions& options = {});
   explicit ServerHandler(ContextChooser choose, const ServerHandlerOptions& options = {});
@@ -122,6 +124,8 @@ class ServerHandler final : public StreamHandler {
 /// For STARTTLS, add it with `add_first` when the server has agreed. Loop-only.
 class ClientHandler final : public StreamHandler {
  public:
+  using Options = ClientHandlerOptions;
+
   /// The server's certificate must be valid for `host`, a name or a numeric IP address. Throws
   /// `Errc::invalid_address` if it is neither, or `Errc::invalid_option`.
   ClientHandler(const ClientContext& context, std::string_view host,

@@ -45,6 +45,8 @@ struct Refused {
 class ClientHandler final
     : public DuplexHandler<Types<http::ResponseHead, Bytes, http::End>, Message> {
  public:
+  using Options = ClientOptions;
+
   /// Throws `Errc::invalid_option`.
   explicit ClientHandler(const http::Url& url, ClientOptions options = {});
 

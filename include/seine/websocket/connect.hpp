@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "seine/bootstrap/channel_setup.hpp"
 #include "seine/bootstrap/resolver.hpp"
 #include "seine/channel/pipeline.hpp"
 #include "seine/tls/handler.hpp"
@@ -21,7 +22,7 @@ struct ConnectOptions {
 
 /// Connects to a `ws` or `wss` URL, and gives the channel once the WebSocket is open.
 ///
-///     Channel channel = websocket::connect(loops.next(), "wss://example.com/chat",
+///     Channel channel = websocket::connect(loops, "wss://example.com/chat",
 ///                                          [](Pipeline& p) { p.add_last<Chat>(); }).get();
 ///     channel.write(websocket::Text{Bytes::from_static("hello")});
 ///
@@ -29,7 +30,7 @@ struct ConnectOptions {
 /// option, and any error before `Opened`, fails the future and does not reach those handlers.
 /// Cancelling it closes the channel. Any thread.
 // In a `co_await`, GCC 12 would destroy a default of `{}` twice.
-[[nodiscard]] Future<Channel> connect(const EventLoop& loop, std::string_view url,
+[[nodiscard]] Future<Channel> connect(const Loops& loops, std::string_view url,
                                       Initializer initializer,
                                       ConnectOptions options = ConnectOptions());
 

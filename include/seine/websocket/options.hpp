@@ -9,7 +9,7 @@
 namespace seine::websocket {
 
 /// Compression by permessage-deflate (RFC 7692). The stricter of the two sides' wishes holds.
-struct Deflate {
+struct DeflateOptions {
   /// From 0 to 9. Higher is smaller and slower.
   int level = 6;
   /// A whole message that is shorter is sent as it is.
@@ -33,7 +33,7 @@ struct ConnectionOptions {
   /// Fails the connection if nothing arrives for this long after such a ping.
   Duration pong_timeout = std::chrono::seconds(30);
   /// Compresses, if the peer agrees.
-  std::optional<Deflate> deflate = {};
+  std::optional<DeflateOptions> deflate = {};
 };
 
 }  // namespace seine::websocket

@@ -36,6 +36,8 @@ struct ServerOptions {
 /// handshake gets a 4xx, and the connection goes on as HTTP. Loop-only.
 class ServerHandler final : public InboundHandler<http::RequestHead&&, http::Request&&> {
  public:
+  using Options = ServerOptions;
+
   /// Throws `Errc::invalid_option`.
   explicit ServerHandler(ServerOptions options = {}, Initializer initializer = {});
 

@@ -5,7 +5,7 @@
 
 #include "io/backend.hpp"
 #include "io/iocp/afd.hpp"
-#include "seine/base/intrusive_list.hpp"
+#include "seine/base/detail/intrusive_list.hpp"
 #include "seine/buffer/buffer.hpp"
 
 namespace seine::io {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "io/backend.hpp"
-#include "seine/base/intrusive_list.hpp"
+#include "seine/base/detail/intrusive_list.hpp"
 #include "seine/buffer/buffer.hpp"
 
 namespace seine::io {

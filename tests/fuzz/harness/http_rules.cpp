@@ -125,7 +125,7 @@ void check_forwarding(Response response, std::string_view method) {
                                          .target = method == "CONNECT" ? "h:1" : "/",
                                          .headers = {{"Host", "h"}, {"Upgrade", "any"}}}});
   EmbeddedChannel server(
-      [](Pipeline& p) { p.add_last<ServerCodec>(ServerOptions{.add_date = false}); });
+      [](Pipeline& p) { p.add_last<ServerCodec>(ServerCodecOptions{.add_date = false}); });
   server.write_inbound(client.read_outbound_bytes());
   server.write_outbound(response);
   client.write_inbound(server.read_outbound_bytes());

@@ -57,9 +57,9 @@ bool check(Input& input, Model model, const Initializer& decoder, const Initiali
 }
 
 bool lines(Input& input) {
-  const LineDecoder::Options options{.max_length = pick_limit(input),
-                                     .keep_ending = input.flag(),
-                                     .allow_unterminated = input.flag()};
+  const LineDecoderOptions options{.max_length = pick_limit(input),
+                                   .keep_ending = input.flag(),
+                                   .allow_unterminated = input.flag()};
   Model model;
   bool can_be_encoded = !options.keep_ending;
   for (std::string_view rest = input.payload(); !rest.empty();) {
@@ -77,7 +77,7 @@ bool lines(Input& input) {
     }
   }
   const Initializer encoder = [](Pipeline& p) {
-    p.add_last<LineEncoder>(LineEncoder::Options{.ending = LineEnding::crlf});
+    p.add_last<LineEncoder>(LineEncoderOptions{.ending = LineEnding::crlf});
   };
   return check(
       input, std::move(model), [&](Pipeline& p) { p.add_last<LineDecoder>(options); },
@@ -86,7 +86,7 @@ bool lines(Input& input) {
 
 bool delimited(Input& input) {
   using Delimiters = std::vector<std::string>;
-  const DelimiterDecoder::Options options{
+  const DelimiterDecoderOptions options{
       .delimiters = input.pick<Delimiters>(
           {{";"}, {"\r", "\r\n"}, {"aab", "ab"}, {"abcd", "bc", "b"}, {"aa", "aaa", ";"}}),
       .max_length = pick_limit(input),
@@ -116,7 +116,7 @@ bool delimited(Input& input) {
 }
 
 bool fixed(Input& input) {
-  const FixedLengthDecoder::Options options{.length = input.pick({4, 1, 7, 100})};
+  const FixedLengthDecoderOptions options{.length = input.pick({4, 1, 7, 100})};
   Model model;
   std::string_view rest = input.payload();
   for (; rest.size() >= options.length; skip(rest, options.length)) {
@@ -201,7 +201,7 @@ Model varint_model(std::string_view rest, std::size_t max_length) {
 }
 
 bool varints(Input& input) {
-  const VarintLengthDecoder::Options options{.max_length = pick_limit(input)};
+  const VarintLengthDecoderOptions options{.max_length = pick_limit(input)};
   return check(
       input, varint_model(input.payload(), options.max_length),
       [&](Pipeline& p) { p.add_last<VarintLengthDecoder>(options); },

@@ -90,7 +90,7 @@ Outcome serve(const Stack& stack, bool takes_errors, bool answers_early, const R
     }
   };
   const auto initializer = [&](Pipeline& p) {
-    p.add_last<ServerCodec>(ServerOptions{.limits = stack.limits, .add_date = false});
+    p.add_last<ServerCodec>(ServerCodecOptions{.limits = stack.limits, .add_date = false});
     stack.add_to<RequestHead, RequestDecompressor>(p);
   };
   return outcome_of(initializer, reads, {.takes_errors = takes_errors, .react = react});

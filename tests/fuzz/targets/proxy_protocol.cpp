@@ -15,7 +15,7 @@ std::size_t header_size(std::string_view bytes, int version) {
 }  // namespace
 
 bool proxy_protocol(Input& input) {
-  const ProxyProtocolDecoder::Options options{.max_size = input.pick({300, 107})};
+  const ProxyProtocolDecoderOptions options{.max_size = input.pick({300, 107})};
   const Application application{.takes_errors = !input.flag()};
   const Initializer decoder = [&](Pipeline& p) { p.add_last<ProxyProtocolDecoder>(options); };
   const std::string_view bytes = input.payload();

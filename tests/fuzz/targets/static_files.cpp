@@ -148,7 +148,7 @@ bool static_files(Input& input) {
       [&](Pipeline& p) {
         using enum compress::Format;
         p.add_last<FileReader>();
-        p.add_last<ServerCodec>(ServerOptions{.auto_continue = false});
+        p.add_last<ServerCodec>(ServerCodecOptions{.auto_continue = false});
         p.add_last<HeadTap>(request);
         p.add_last<ResponseCompressor>(
             CompressionOptions{.formats = {{.format = zstd, .level = 1, .window_bits = 10},

@@ -22,11 +22,11 @@ const std::vector<std::string> subprotocols{"chat", "feed"};
 
 ws::ConnectionOptions pick_options(Input& input) {
   return {.max_message_size = 100,
-          .deflate = input.pick<std::optional<ws::Deflate>>(
-              {ws::Deflate{}, std::nullopt,
-               ws::Deflate{.server_max_window_bits = 10,
-                           .client_max_window_bits = 12,
-                           .server_no_context_takeover = true}})};
+          .deflate = input.pick<std::optional<ws::DeflateOptions>>(
+              {ws::DeflateOptions{}, std::nullopt,
+               ws::DeflateOptions{.server_max_window_bits = 10,
+                                  .client_max_window_bits = 12,
+                                  .server_no_context_takeover = true}})};
 }
 
 void check_opened(const Outcome& outcome, const ws::ConnectionOptions& options) {
@@ -55,14 +55,15 @@ void check_opened(const Outcome& outcome, const ws::ConnectionOptions& options) 
 }
 
 /// A client that reads the server's answer comes to the terms that the server goes by.
-void check_agreement(const ws::Deflate& wanted, const http::Headers& request) {
+void check_agreement(const ws::DeflateOptions& wanted, const http::Headers& request) {
   http::Headers answer;
-  const std::optional<ws::Deflate> ours = ws::detail::accept_deflate(wanted, request, answer);
-  const std::optional<ws::Deflate> theirs =
-      ws::detail::confirm_deflate(ws::Deflate{}, answer).value();
+  const std::optional<ws::DeflateOptions> ours =
+      ws::detail::accept_deflate(wanted, request, answer);
+  const std::optional<ws::DeflateOptions> theirs =
+      ws::detail::confirm_deflate(ws::DeflateOptions{}, answer).value();
   require(ours.has_value() == theirs.has_value(), "both sides compress, or neither does");
   if (!ours) return;
-  const auto terms = [](const ws::Deflate& agreed) {
+  const auto terms = [](const ws::DeflateOptions& agreed) {
     return std::tie(agreed.server_max_window_bits, agreed.client_max_window_bits,
                     agreed.server_no_context_takeover, agreed.client_no_context_takeover);
   };
@@ -76,7 +77,7 @@ bool server(Input& input) {
                                   .allowed_origins = {"https://friend"},
                                   .connection = pick_options(input)};
   const Initializer initializer = [&](Pipeline& p) {
-    p.add_last<http::ServerCodec>(http::ServerOptions{.add_date = false});
+    p.add_last<http::ServerCodec>(http::ServerCodecOptions{.add_date = false});
     p.add_last<ws::ServerHandler>(options);
   };
   const Application application{.react = [](Context& ctx, const Message& message) {

@@ -124,7 +124,7 @@ auto prepare(const EventLoop& loop, F function, Args... arguments) {
 
 template <class T>
 Future<T> future_of(std::shared_ptr<SpawnedAs<T>> state) noexcept {
-  return Future<T>(std::move(state));
+  return wrap<Future<T>>(std::move(state));
 }
 
 }  // namespace seine::detail

@@ -4,9 +4,9 @@
 #include <exception>
 #include <utility>
 
-#include "seine/base/activity.hpp"
+#include "seine/base/detail/activity.hpp"
+#include "seine/base/detail/intrusive_list.hpp"
 #include "seine/base/error.hpp"
-#include "seine/base/intrusive_list.hpp"
 
 namespace seine {
 

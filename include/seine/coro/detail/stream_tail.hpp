@@ -5,8 +5,8 @@
 #include <utility>
 #include <variant>
 
-#include "seine/buffer/pooled_queue.hpp"
-#include "seine/coro/stream_core.hpp"
+#include "seine/buffer/detail/pooled_queue.hpp"
+#include "seine/coro/detail/stream_core.hpp"
 
 /// The typed side of a `Stream`: its queue, its handler and its reads.
 namespace seine::detail {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "seine/channel/pipeline.hpp"
-#include "seine/coro/strand.hpp"
+#include "seine/coro/detail/strand.hpp"
 
 namespace seine {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "seine/buffer/block.hpp"
+#include "seine/buffer/detail/block.hpp"
 
 namespace seine::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "seine/base/activity.hpp"
+#include "seine/base/detail/activity.hpp"
 
 namespace seine::detail {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "seine/buffer/block.hpp"
+#include "seine/buffer/detail/block.hpp"
 
 namespace seine::detail {
 

@@ -11,6 +11,9 @@
 
 namespace seine::detail {
 
+/// Stands for the class in an `add_last` that names none, so that the error can say so.
+class Unstated : public Handler {};
+
 using MessageTypes = std::span<const MessageType* const>;
 
 /// What is known about a handler class at compile time.
