@@ -31,6 +31,7 @@ set(SEINE_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, to build in plac
 option(SEINE_BUILD_FUZZER "Build the libFuzzer program (needs Clang and every module)" OFF)
 option(SEINE_COVERAGE "Count the lines of the libraries that run (needs GCC)" OFF)
 option(SEINE_TEST_PACKAGE "Also test the ways to consume Seine (needs git and pkg-config)" OFF)
+option(SEINE_TEST_DOCS "Also test the manual's snippets and links (needs Python and every module)" OFF)
 option(SEINE_UNITY_BUILD "Compile the files of each folder as one unit" ON)
 option(SEINE_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 
