@@ -49,7 +49,7 @@ seine_keep_own_platform(all_files)
 
 # Each of these folders is a library of its own, on top of the core. The protocols see only the
 # public headers.
-set(seine_protocol_modules tls http websocket http2 http_client)
+set(seine_protocol_modules tls http websocket http2 http_client redis)
 set(seine_modules testing dns compress ${seine_protocol_modules})
 list(JOIN seine_modules "|" module_folders)
 set(core_files ${all_files})

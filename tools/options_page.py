@@ -39,6 +39,7 @@ LIBRARIES = {
         "codec/proxy_protocol": "proxy-protocol.md#behind-a-proxy",
         "codec/": "codecs.md#framing",
         "handler/chunked_write": "large-writes-and-rates.md#chunked-writes",
+        "handler/reply_queue": "sharding.md#replies-in-order",
         "handler/traffic_": "large-writes-and-rates.md#traffic-shaping",
         "handler/": "handlers.md",
         "coro/": "streams.md",
@@ -55,6 +56,7 @@ LIBRARIES = {
     "http2": {"http2/": "http2.md"},
     "http_client": {"http_client/": "http-client.md"},
     "websocket": {"websocket/": "websocket.md"},
+    "redis": {"redis/": "redis.md#limits-and-bad-input"},
     "testing": {
         "testing/decoder_verifier": "codecs.md#testing-a-decoder",
         "testing/": "simulation.md",

@@ -19,6 +19,9 @@
 #include <seine/http_client/client.hpp>
 #include <seine/websocket/server.hpp>
 #endif
+#ifdef WITH_REDIS
+#include <seine/redis.hpp>
+#endif
 
 namespace {
 
@@ -68,6 +71,14 @@ bool protocols_work([[maybe_unused]] seine::EventLoopGroup& loops) {
 #endif
 }
 
+bool redis_works() {
+#ifdef WITH_REDIS
+  return seine::redis::Value::simple_string("O\nK").text() == "O K";
+#else
+  return true;
+#endif
+}
+
 }  // namespace
 
 int main() {
@@ -108,5 +119,5 @@ int main() {
     std::cerr << "sent \"" << request << "\" but received \"" << reply << "\"\n";
     return EXIT_FAILURE;
   }
-  return protocols_work(workers) ? EXIT_SUCCESS : EXIT_FAILURE;
+  return protocols_work(workers) && redis_works() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
