@@ -340,7 +340,7 @@ TEST(ResponseDecompressor, OffersItsCodingsUnlessTheRequestHasItsOwnOrARange) {
 TEST(ResponseDecompressor, RestoresEveryCodingInPiecesAndWhole) {
   Client client;
   std::vector<std::pair<const char*, Format>> all(codings.begin(), codings.end());
-  all.emplace_back("DeflateOptions", Format::raw_deflate);
+  all.emplace_back("Deflate", Format::raw_deflate);
   all.emplace_back("identity, x-gzip", Format::gzip);
   for (const auto& [name, format] : all) {
     EXPECT_EQ(client.feed(coded(name), packed(prose(), format)), ResponseHead{});
