@@ -113,6 +113,21 @@ class Category final : public std::error_category {
   [[nodiscard]] std::string message(int code) const override {
     return text_of(static_cast<Errc>(code));
   }
+  [[nodiscard]] std::error_condition default_error_condition(int code) const noexcept override {
+    switch (static_cast<Errc>(code)) {
+      case Errc::connect_timeout:
+      case Errc::close_timeout:
+      case Errc::write_stalled:
+      case Errc::read_timeout:
+      case Errc::write_timeout:
+      case Errc::acquire_timeout:
+      case Errc::handshake_timeout:
+      case Errc::deadline_passed:
+        return std::errc::timed_out;
+      default:
+        return {code, *this};
+    }
+  }
 };
 
 /// The system's messages start with a capital, which reads badly after a context.

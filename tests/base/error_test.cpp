@@ -43,6 +43,17 @@ TEST(Error, StaysWholeInEveryCopyAndAfterAMove) {
   }
 }
 
+TEST(Error, IsTimedOutForEveryKindOfTimeOutAndNoOtherCode) {
+  const std::set time_outs{Errc::connect_timeout,   Errc::close_timeout,  Errc::write_stalled,
+                           Errc::read_timeout,      Errc::write_timeout,  Errc::acquire_timeout,
+                           Errc::handshake_timeout, Errc::deadline_passed};
+  for (int number = 1; number <= static_cast<int>(Errc::draining); ++number) {
+    const auto code = static_cast<Errc>(number);
+    EXPECT_EQ(Error(code) == std::errc::timed_out, time_outs.contains(code)) << number;
+    EXPECT_EQ(Error(code, "text") == std::errc::timed_out, time_outs.contains(code)) << number;
+  }
+}
+
 TEST(Error, HasATextOfItsOwnForEachCode) {
   std::set<std::string> texts{Error(static_cast<Errc>(0)).message()};
   for (int code = 1; code <= static_cast<int>(Errc::draining); ++code) {

@@ -13,7 +13,7 @@
 namespace seine {
 
 /// Seine's own error codes. Failures of the operating system keep its codes, which compare equal to
-/// the same `std::errc` on every platform.
+/// the same `std::errc` on every platform. Each time-out here also equals `std::errc::timed_out`.
 enum class Errc {
   exception = 1,          ///< User code threw; see `Error::exception`.
   cancelled,              ///< A future, a timer or a task was cancelled.
@@ -148,7 +148,9 @@ class Error {
   bool operator==(Errc other) const noexcept {
     return value_ == static_cast<int>(other) && (!source_ || code() == other);
   }
-  bool operator==(std::errc other) const noexcept { return source_ && code() == other; }
+  bool operator==(std::errc other) const noexcept {
+    return (source_ || other == std::errc::timed_out) && code() == other;
+  }
 
  private:
   struct Details;
