@@ -344,7 +344,7 @@ void ChannelCore::drain(Duration timeout, Completion done) {
     deadline.cancel();
     done.finish();
   });
-  if (!closing) pipeline_.fire_user_event_triggered(Draining{});
+  if (!closing) pipeline_.fire_user_event_triggered(Draining{deadline_after(loop_.now(), timeout)});
 }
 
 void ChannelCore::close_when_released() {

@@ -7,6 +7,7 @@
 #include "seine/base/address.hpp"
 #include "seine/base/descriptor.hpp"
 #include "seine/base/error.hpp"
+#include "seine/base/time.hpp"
 
 namespace seine {
 
@@ -37,7 +38,10 @@ struct OutputShutdown {};
 /// User event: the channel is being drained; see `Channel::drain`. If it reaches the tail, the
 /// channel closes, after any `OpenHold` has gone. Or a handler keeps it, and closes when it is
 /// ready.
-struct Draining {};
+struct Draining {
+  /// When the channel is aborted, if it is still open.
+  TimePoint deadline = TimePoint::max();
+};
 
 /// What a listener's pipeline reads. At its end, it becomes a child channel. A handler that drops
 /// it closes the connection.
