@@ -19,6 +19,7 @@
 #include "seine/bootstrap/socket_activation.hpp"
 #include "seine/buffer/buffer.hpp"
 #include "seine/buffer/byte_queue.hpp"
+#include "seine/buffer/copy.hpp"
 #include "seine/channel/channel_driver.hpp"
 #include "seine/channel/channel_group.hpp"
 #include "seine/channel/channel_link.hpp"

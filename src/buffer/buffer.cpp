@@ -13,7 +13,7 @@ std::size_t checked_sum(std::size_t size, std::size_t more) {
 
 }  // namespace
 
-Buffer::Buffer(Bytes bytes, std::size_t room) {
+Buffer::Buffer(Bytes&& bytes, std::size_t room) {
   detail::Block* block = bytes.block_;
   if (block && !block->release_foreign && block->references.load(std::memory_order_acquire) == 1) {
     block_ = std::exchange(bytes.block_, nullptr);
@@ -24,6 +24,7 @@ Buffer::Buffer(Bytes bytes, std::size_t room) {
     reserve(checked_sum(bytes.size(), room));
     write(bytes);
   }
+  bytes = {};
 }
 
 void Buffer::grow(std::size_t length, std::span<const std::byte> suffix) {

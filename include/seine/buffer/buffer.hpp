@@ -31,8 +31,10 @@ class Buffer {
   }
 
   /// Continues after `bytes`. It takes over their memory if nothing else refers to it, and
-  /// otherwise copies them, leaving room for `room` more.
-  explicit Buffer(Bytes bytes, std::size_t room = 0);
+  /// otherwise copies them, leaving room for `room` more. If it throws, `bytes` are unchanged.
+  explicit Buffer(Bytes&& bytes, std::size_t room = 0);
+  /// Continues after a copy of `bytes`.
+  explicit Buffer(const Bytes& bytes, std::size_t room = 0) : Buffer(Bytes(bytes), room) {}
 
   Buffer(Buffer&& other) noexcept { swap(other); }
 
