@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "seine/buffer/detail/block.hpp"
+#include "seine/buffer/copy.hpp"
 
 namespace seine::http::detail {
 
@@ -22,7 +22,7 @@ class Cursor {
 
   [[gnu::always_inline]] Cursor& put(std::string_view text) noexcept {
     const auto* from = reinterpret_cast<const std::byte*>(text.data());
-    seine::detail::copy_bytes(claim(text.size()), from, text.size());
+    copy_bytes(claim(text.size()), from, text.size());
     return *this;
   }
 

@@ -9,6 +9,7 @@
 #include "seine/base/error.hpp"
 #include "seine/base/text.hpp"
 #include "seine/buffer/buffer.hpp"
+#include "seine/buffer/copy.hpp"
 
 namespace seine::http {
 namespace {
@@ -44,7 +45,7 @@ template <class Flag>
 [[gnu::always_inline]] inline detail::LaneFlags copy_flagged(std::byte* to, std::string_view text,
                                                              Flag flag) noexcept {
   const auto* from = reinterpret_cast<const std::byte*>(text.data());
-  const auto copy = [&] { seine::detail::copy_bytes(to, from, text.size()); };
+  const auto copy = [&] { copy_bytes(to, from, text.size()); };
   // Apart, so that in each case one test of the size serves both the look and the copy.
   if (text.size() >= 8 && text.size() < detail::lane_count) {
     const detail::Lanes lanes = detail::sample(text);
@@ -181,7 +182,12 @@ bool Headers::has_token(std::string_view name, std::string_view token) const noe
   const Bytes viewed = lies_in(name, lines_) || lies_in(value, lines_) ? lines_ : Bytes();
   Buffer lines =
       lines_.empty() ? buffer_for(std::max(size, first_room)) : Buffer(std::move(lines_), size);
-  put(lines.prepare(size).data(), field);
+  try {
+    put(lines.prepare(size).data(), field);
+  } catch (...) {
+    lines_ = lines.freeze();
+    throw;
+  }
   lines.commit(size);
   lines_ = lines.freeze();
   return *this;
