@@ -1,6 +1,7 @@
 #include "seine/bootstrap/server_bootstrap.hpp"
 
 #include "bootstrap/acceptor.hpp"
+#include "bootstrap/hand_over.hpp"
 #include "bootstrap/launch.hpp"
 #include "bootstrap/per_loop.hpp"
 #include "channel/local_channel.hpp"
@@ -126,6 +127,13 @@ Future<std::vector<Channel>> ServerBootstrap::bind_per_loop(const Endpoint& loca
 
 Future<Channel> ServerBootstrap::adopt(Descriptor socket) const {
   return launch(listener_.adopting(std::move(socket)), child_, Endpoint());
+}
+
+Future<Channel> ServerBootstrap::take_over_or_bind(std::string_view path,
+                                                   const Endpoint& local) const {
+  require_settings(listener_, child_);
+  return detail::take_over_or_bind(*this, listener_.loops->next(), path, local,
+                                   listener_.options.connect_timeout);
 }
 
 }  // namespace seine

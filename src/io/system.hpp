@@ -45,6 +45,9 @@ Result<Descriptor> duplicate(NativeHandle descriptor);
 Result<Descriptor> inherit(NativeHandle descriptor);
 
 std::int64_t process_id() noexcept;
+
+/// The effective one. Windows has none.
+std::optional<std::uint32_t> user_id() noexcept;
 void unset_variable(const char* name);
 
 /// Opens a file for reading.

@@ -131,8 +131,8 @@ TEST(DocumentedErrors, CoverEveryCallThatTheLibraryImports) {
       "gai_strerror|(get|unset)env|ldexp|log|sig(add|empty)set|to(lower|upper)");
   // These fail only for arguments that Seine cannot pass, or if 2^64 wake-ups go unread.
   const auto cannot_fail =
-      ::testing::AnyOf("eventfd_write", "getpid", "io_uring_queue_exit", "malloc_trim", "munmap",
-                       "pthread_sigmask", "sched_yield", "time");
+      ::testing::AnyOf("eventfd_write", "geteuid", "getpid", "io_uring_queue_exit", "malloc_trim",
+                       "munmap", "pthread_sigmask", "sched_yield", "time");
   // The standard library resumes a sleep, and a line that cannot be logged has nowhere else to go.
   const auto needs_no_handling =
       ::testing::AnyOf("nanosleep", "stderr", "fprintf", "fputs", "fwrite");

@@ -18,6 +18,7 @@ class PoolCore;
 
 /// Which connections may stand in for each other. A plain value.
 struct PoolKey {
+  /// What to connect to.
   Endpoint endpoint;
   /// Whatever else sets connections apart, such as the TLS server name, trust roots and client
   /// certificate, or a database user. It is compared byte for byte, and never logged.
@@ -58,17 +59,23 @@ struct PoolOptions {
 struct PoolStats {
   /// A key counts once for each loop on which it has a connection or a waiter.
   std::size_t keys = 0;
+  /// The acquires that wait.
   std::size_t waiters = 0;
 
-  /// Each connection is in one of these five.
+  /// Being opened. Each connection is in one of these five.
   std::size_t connecting = 0;
+  /// Open, and ready for a lease.
   std::size_t idle = 0;
+  /// In a health check.
   std::size_t checking = 0;
+  /// In use.
   std::size_t leased = 0;
+  /// Given up, and not yet closed.
   std::size_t closing = 0;
 
-  /// Totals: the connect steps that succeeded, and the leases of a connection that had been idle.
+  /// A total: the connect steps that succeeded.
   std::uint64_t opened = 0;
+  /// A total: the leases of a connection that had been idle.
   std::uint64_t reused = 0;
 
   bool operator==(const PoolStats&) const noexcept = default;

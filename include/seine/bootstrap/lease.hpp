@@ -26,6 +26,7 @@ class PoolMember;
 /// `channel`, `is_current`, `release` and `discard`.
 class Lease {
  public:
+  /// An empty one.
   Lease() noexcept = default;
   Lease(Lease&&) noexcept = default;
   Lease& operator=(Lease&& other) noexcept;

@@ -23,6 +23,7 @@ class PoolMember;
 /// passes everything on. Loop-only.
 class PoolGuard final : public InboundHandler<Bytes, Message> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<>;
 
   void channel_read(Context& ctx, Bytes data) override;

@@ -22,11 +22,13 @@ class ServerBootstrap {
  public:
   /// Required. The listener lives on a loop of `boss`.
   ServerBootstrap& group(const Loops& boss, const Loops& workers);
+  /// The same loops accept and serve.
   ServerBootstrap& group(const Loops& loops) { return group(loops, loops); }
 
   /// Required.
   ServerBootstrap& child_handler(Initializer initializer);
 
+  /// For each connection.
   ServerBootstrap& child_options(const ChannelOptions& options);
 
   /// Each child gets its own copy of `value`, before its initializer runs.
@@ -43,14 +45,18 @@ class ServerBootstrap {
   /// they belong in `child_options`.
   ServerBootstrap& options(const ChannelOptions& options);
 
+  /// As `child_attribute`, for the listener itself.
   template <class T>
   ServerBootstrap& attribute(const AttributeKey<T>& key, std::type_identity_t<T> value) {
     listener_.add_attribute(key, std::move(value));
     return *this;
   }
 
+  /// Makes the listener's socket, in place of Seine.
   ServerBootstrap& channel_factory(ChannelFactory factory);
+  /// Sees the listener's socket before it is bound.
   ServerBootstrap& socket_hook(SocketHook hook);
+  /// For a host name in `bind`. By default, the system's.
   ServerBootstrap& resolver(Resolver resolver);
 
   /// Listens on the first of the host's addresses that this machine has. Port 0 picks a free port.
@@ -60,6 +66,7 @@ class ServerBootstrap {
 
   /// The same, through `Endpoint::parse`, whose error fails the future.
   [[nodiscard]] Future<Channel> bind(std::string_view host, std::uint16_t port) const;
+  /// The same, for `host:port`, `unix:path` or `local:name`.
   [[nodiscard]] Future<Channel> bind(std::string_view local) const;
 
   /// Gives each worker loop a listener of its own on one TCP port, with `SO_REUSEPORT`. The kernel
@@ -69,6 +76,15 @@ class ServerBootstrap {
 
   /// Listens on a TCP or Unix stream socket that is bound, or listening already.
   [[nodiscard]] Future<Channel> adopt(Descriptor socket) const;
+
+  /// For a restart that refuses no connection. Takes over the listening socket of the process that
+  /// offers one at the Unix socket `path`, or else binds `local`. It then offers the socket there
+  /// itself, and closes the listener once a successor accepts on it: `drain` it then.
+  ///
+  /// Both processes must have the same user. The future fails if `local` has a port, and the socket
+  /// on offer has another; the predecessor then goes on serving. Not on Windows.
+  [[nodiscard]] Future<Channel> take_over_or_bind(std::string_view path,
+                                                  const Endpoint& local) const;
 
  private:
   detail::ChannelSetup listener_;

@@ -12,6 +12,7 @@ namespace seine {
 struct ActivatedSocket {
   /// Its unit's `FileDescriptorName`, or `unknown`.
   std::string name;
+  /// For `adopt`.
   Descriptor socket;
 };
 

@@ -22,6 +22,8 @@ Result<Descriptor> inherit(NativeHandle descriptor) {
 
 std::int64_t process_id() noexcept { return ::getpid(); }
 
+std::optional<std::uint32_t> user_id() noexcept { return ::geteuid(); }
+
 void unset_variable(const char* name) { ::unsetenv(name); }
 
 Result<Descriptor> open_file(const std::string& path) {

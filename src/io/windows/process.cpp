@@ -14,6 +14,8 @@ Result<Descriptor> inherit(NativeHandle /*descriptor*/) {
 
 std::int64_t process_id() noexcept { return ::GetCurrentProcessId(); }
 
+std::optional<std::uint32_t> user_id() noexcept { return std::nullopt; }
+
 void unset_variable(const char* name) { ::_putenv_s(name, ""); }
 
 std::string describe_function(const void* address) {
