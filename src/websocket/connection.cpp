@@ -30,7 +30,7 @@ Connection::Connection(Side side, const ConnectionOptions& agreed)
       writer_(side, agreed),
       close_timeout_(agreed.close_timeout),
       ping_interval_(agreed.ping_interval),
-      pong_timeout_(agreed.pong_timeout),
+      ping_timeout_(agreed.ping_timeout),
       side_(side) {}
 
 void Connection::handler_added(Context& ctx) {
@@ -116,17 +116,17 @@ void Connection::keep_alive(Context& ctx) {
   }
   const std::uint64_t before = std::exchange(progress_, channel.output_progress());
   if (!awaits_pong_) {
-    awaits_pong_ = pong_timeout_ > Duration::zero();
+    awaits_pong_ = ping_timeout_ > Duration::zero();
     pinged_at_ = ctx.loop().now();
-    timer_.arm(awaits_pong_ ? pong_timeout_ : ping_interval_);
+    timer_.arm(awaits_pong_ ? ping_timeout_ : ping_interval_);
     return send_control(ctx, Opcode::ping, {}, ignore_outcome());
   }
   // The ping may still be behind output that the peer is busy taking.
-  if (progress_ != before && channel.pending_bytes() > 0) return timer_.arm(pong_timeout_);
+  if (progress_ != before && channel.pending_bytes() > 0) return timer_.arm(ping_timeout_);
 
   const Error error(Errc::read_timeout,
-                    "the WebSocket peer did not answer a ping: option pong_timeout is " +
-                        describe(pong_timeout_));
+                    "the WebSocket peer did not answer a ping: option ping_timeout is " +
+                        describe(ping_timeout_));
   end_output(ctx, close_code::internal_error);
   break_input(ctx, error);
   ctx.fire_exception_caught(error);

@@ -60,7 +60,7 @@ class Connection final : public Codec<Text, Binary, Fragment, Ping, Pong, Close,
   Writer writer_;
   Duration close_timeout_;
   Duration ping_interval_;
-  Duration pong_timeout_;
+  Duration ping_timeout_;
   Timer timer_;
   /// Calls of `close` that wait for the handshake.
   std::vector<Completion> closers_;

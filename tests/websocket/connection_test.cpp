@@ -144,7 +144,7 @@ TEST(KeepAlive, IsOffByDefault) {
 }
 
 TEST(KeepAlive, PingsOnlyASilentPeerAndDropsADeadOne) {
-  Rig rig(Side::server, {.ping_interval = 10s, .pong_timeout = 3s});
+  Rig rig(Side::server, {.ping_interval = 10s, .ping_timeout = 3s});
   rig.receive(masked(fin | text_frame));
   rig.channel.advance(19s);
   EXPECT_EQ(rig.sent(), "");
@@ -157,11 +157,11 @@ TEST(KeepAlive, PingsOnlyASilentPeerAndDropsADeadOne) {
   rig.channel.advance(1s);
   EXPECT_FALSE(rig.is_open());
   EXPECT_THAT(rig.errors, ElementsAre(Errc::read_timeout));
-  EXPECT_THAT(rig.closed.value().reason, HasSubstr("pong_timeout is 3 s"));
+  EXPECT_THAT(rig.closed.value().reason, HasSubstr("ping_timeout is 3 s"));
 }
 
 TEST(KeepAlive, WaitsForAPeerThatIsBusyTakingOutput) {
-  Rig rig(Side::server, {.ping_interval = 10s, .pong_timeout = 3s});
+  Rig rig(Side::server, {.ping_interval = 10s, .ping_timeout = 3s});
   rig.channel.advance(10s);
   rig.write(ws::Text{bytes("taken")}).get();
   rig.channel.block_outbound(true);
@@ -180,7 +180,7 @@ TEST(KeepAlive, RestsWhileReadingIsPaused) {
 }
 
 TEST(KeepAlive, DoesNotCountAPauseThatHasJustEnded) {
-  Rig rig(Side::server, {.ping_interval = 10s, .pong_timeout = 3s});
+  Rig rig(Side::server, {.ping_interval = 10s, .ping_timeout = 3s});
   rig.channel.advance(10s);
   ReadPause pause = rig.channel.channel().pause_reading();
   rig.channel.advance(2999ms);

@@ -20,6 +20,7 @@ namespace seine::tls {
 /// an `exception_caught` event, and closes the channel. Loop-only.
 class AlpnHandler final : public Handler {
  public:
+  /// Adds the handlers for `protocol`, on the channel's loop.
   using Configure = std::function<void(Pipeline&, std::string_view protocol)>;
 
   /// Throws `Errc::invalid_argument` if `configure` is empty.

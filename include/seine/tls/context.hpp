@@ -19,8 +19,13 @@ class Engine;
 class ServerState;
 }  // namespace detail
 
-enum class Version : std::uint8_t { tls_1_2, tls_1_3 };
+/// A version of TLS.
+enum class Version : std::uint8_t {
+  tls_1_2,  ///< TLS 1.2, the oldest that Seine speaks.
+  tls_1_3,  ///< TLS 1.3.
+};
 
+/// The options of a `ServerContext`.
 struct ServerOptions {
   /// PEM: the server's certificate and its chain, in any order.
   std::string certificate_file = {};
@@ -34,7 +39,9 @@ struct ServerOptions {
   std::string client_ca_file = {};
   /// Also admit a client that shows none. One that shows a bad certificate is still refused.
   bool client_certificate_optional = false;
+  /// The oldest version to agree on.
   Version min_version = Version::tls_1_2;
+  /// The newest version to agree on.
   Version max_version = Version::tls_1_3;
   /// OpenSSL's list of ciphers for TLS 1.2. If empty, ECDHE with AES-GCM or ChaCha20.
   std::string ciphers = {};
@@ -42,6 +49,7 @@ struct ServerOptions {
   Duration session_lifetime = std::chrono::hours(2);
 };
 
+/// The options of a `ClientContext`.
 struct ClientOptions {
   /// PEM: the certificates to trust. If empty, those of the system.
   std::string ca_file = {};
@@ -49,11 +57,15 @@ struct ClientOptions {
   std::vector<std::string> alpn = {};
   /// For a server that asks for a certificate; as in `ServerOptions`.
   std::string certificate_file = {};
+  /// PEM. If empty, the key is in `certificate_file`.
   std::string key_file = {};
+  /// For an encrypted key.
   std::string key_password = {};
   /// Accept any certificate. Whoever is on the path can then read and change the traffic.
   bool insecure_skip_verify = false;
+  /// The oldest version to agree on.
   Version min_version = Version::tls_1_2;
+  /// The newest version to agree on.
   Version max_version = Version::tls_1_3;
   /// As in `ServerOptions`.
   std::string ciphers = {};

@@ -24,9 +24,11 @@ struct HandshakeComplete {
   std::string protocol;
   /// The host that the client named, in lower case. Empty if it named none, as for an IP address.
   std::string server_name;
+  /// The version that was agreed on.
   Version version = Version::tls_1_3;
   /// The standard name, such as `TLS_AES_128_GCM_SHA256`.
   std::string cipher;
+  /// Whether it continues an earlier session.
   bool is_resumed = false;
   /// Of the peer's certificate, such as `CN=alice,O=Example`. Empty if it showed none, and for a
   /// certificate that has only `peer_names`.
@@ -40,6 +42,7 @@ struct HandshakeComplete {
 /// only with `allow_plaintext`, and before any of the client's data.
 struct PlaintextDetected {};
 
+/// The options of a `ServerHandler`.
 struct ServerHandlerOptions {
   /// From the time that the channel is active, or the handler is added. Zero means none.
   Duration handshake_timeout = std::chrono::seconds(10);
@@ -49,6 +52,7 @@ struct ServerHandlerOptions {
   bool allow_plaintext = false;
 };
 
+/// The options of a `ClientHandler`.
 struct ClientHandlerOptions {
   /// From the time that the channel is active, or the handler is added. Zero means none.
   Duration handshake_timeout = std::chrono::seconds(10);
@@ -70,6 +74,7 @@ using ContextChooser = std::function<std::optional<ServerContext>(std::string_vi
 /// Removing the handler aborts the channel, so that nothing leaves in the clear. Loop-only.
 class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<Bytes>;
 
   ~StreamHandler() override;
@@ -110,10 +115,12 @@ class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
 /// For STARTTLS, flush the reply and then add it with `add_first`. Loop-only.
 class ServerHandler final : public StreamHandler {
  public:
+  /// Its options.
   using Options = ServerHandlerOptions;
 
-  /// Both throw `Errc::invalid_option`.
+  /// Throws `Errc::invalid_option`.
   explicit ServerHandler(ServerContext context, const ServerHandlerOptions& options = {});
+  /// Picks the context by the host that the client names. Throws `Errc::invalid_option`.
   explicit ServerHandler(ContextChooser choose, const ServerHandlerOptions& options = {});
 };
 
@@ -124,6 +131,7 @@ class ServerHandler final : public StreamHandler {
 /// For STARTTLS, add it with `add_first` when the server has agreed. Loop-only.
 class ClientHandler final : public StreamHandler {
  public:
+  /// Its options.
   using Options = ClientHandlerOptions;
 
   /// The server's certificate must be valid for `host`, a name or a numeric IP address. Throws

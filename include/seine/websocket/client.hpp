@@ -14,6 +14,7 @@
 
 namespace seine::websocket {
 
+/// The options of a `ClientHandler`.
 struct ClientOptions {
   /// Those to offer, the most wanted first.
   std::vector<std::string> subprotocols = {};
@@ -21,11 +22,13 @@ struct ClientOptions {
   http::Headers headers = {};
   /// From the time that the channel is active. Zero means none.
   Duration handshake_timeout = std::chrono::seconds(10);
+  /// For the time after the handshake.
   ConnectionOptions connection = {};
 };
 
 /// User event, on a client: the server has answered with another status than 101. An error follows.
 struct Refused {
+  /// Its body is dropped.
   http::ResponseHead response;
 
   bool operator==(const Refused&) const = default;
@@ -45,6 +48,7 @@ struct Refused {
 class ClientHandler final
     : public DuplexHandler<Types<http::ResponseHead, Bytes, http::End>, Message> {
  public:
+  /// Its options.
   using Options = ClientOptions;
 
   /// Throws `Errc::invalid_option`.

@@ -11,10 +11,13 @@
 
 namespace seine::websocket {
 
+/// The options of `connect` and `connect_stream`.
 struct ConnectOptions {
+  /// For the handshake and what follows it.
   ClientOptions websocket = {};
   /// For `wss`. By default, the server must have a certificate that the system trusts.
   std::optional<tls::ClientContext> tls = {};
+  /// For the connection below.
   ChannelOptions channel = {};
   /// By default, the system's.
   Resolver resolver = {};

@@ -14,11 +14,13 @@ struct DeflateOptions {
   int level = 6;
   /// A whole message that is shorter is sent as it is.
   std::size_t min_size = 64;
-  /// From 8 to 15. What that side sends refers back at most 2 to this power bytes.
+  /// From 8 to 15. What the server sends refers back at most 2 to this power bytes.
   int server_max_window_bits = 15;
+  /// The same, for what the client sends.
   int client_max_window_bits = 15;
-  /// That side compresses each message by itself, so nothing is kept in memory between messages.
+  /// The server compresses each message by itself, so nothing is kept in memory between messages.
   bool server_no_context_takeover = false;
+  /// The same, for the client.
   bool client_no_context_takeover = false;
 };
 
@@ -31,7 +33,7 @@ struct ConnectionOptions {
   /// Sends a ping when a period of this length has passed without input.
   Duration ping_interval = {};
   /// Fails the connection if nothing arrives for this long after such a ping.
-  Duration pong_timeout = std::chrono::seconds(30);
+  Duration ping_timeout = std::chrono::seconds(30);
   /// Compresses, if the peer agrees.
   std::optional<DeflateOptions> deflate = {};
 };

@@ -10,6 +10,7 @@
 
 namespace seine::websocket {
 
+/// The options of a `ServerHandler`.
 struct ServerOptions {
   /// Such as `/ws`, as it is on the wire and without a query. Empty stands for every path.
   std::string path = {};
@@ -21,6 +22,7 @@ struct ServerOptions {
   /// Sees each valid handshake, with a 101 that has the chosen `Sec-WebSocket-Protocol`. It may
   /// change the headers, or refuse with another status: `response = http::status_response(401)`.
   std::function<void(const http::RequestHead& request, http::Response& response)> on_handshake = {};
+  /// For the time after the handshake.
   ConnectionOptions connection = {};
 };
 
@@ -36,6 +38,7 @@ struct ServerOptions {
 /// handshake gets a 4xx, and the connection goes on as HTTP. Loop-only.
 class ServerHandler final : public InboundHandler<http::RequestHead&&, http::Request&&> {
  public:
+  /// Its options.
   using Options = ServerOptions;
 
   /// Throws `Errc::invalid_option`.

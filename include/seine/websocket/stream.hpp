@@ -9,8 +9,9 @@
 
 namespace seine::websocket {
 
-/// What a `Stream` reads, and what it writes.
+/// What a `Stream` reads.
 using Received = std::variant<Text, Binary>;
+/// What a `Stream` writes.
 using Sent = std::variant<Text, Binary, Fragment, Ping, Pong, Close>;
 
 /// A WebSocket for a task. On a server, call `serve` in the initializer of a `ServerHandler`.
@@ -32,6 +33,7 @@ Task<Result<Stream>> connect_stream(std::string url);
 /// `options` must have a name, since GCC 12 would destroy the members of a temporary twice.
 Task<Result<Stream>> connect_stream(std::string url, const ConnectOptions& options,
                                     const StreamOptions& stream_options = {});
+/// Refuses options without a name.
 Task<Result<Stream>> connect_stream(std::string url, ConnectOptions&& options,
                                     const StreamOptions& stream_options = {}) = delete;
 
