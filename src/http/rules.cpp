@@ -1,6 +1,8 @@
 #include "seine/http/rules.hpp"
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "fields.hpp"
 #include "scan.hpp"
@@ -20,6 +22,13 @@ void require_range(const char* option, std::size_t value, std::size_t least) {
   Error(Errc::invalid_option, std::string("option ") + option + " must be from " +
                                   std::to_string(least) + " to " + std::to_string(most))
       .raise();
+}
+
+/// An order in which the case of letters does not count.
+bool is_name_before(std::string_view left, std::string_view right) noexcept {
+  if (left.size() != right.size()) return left.size() < right.size();
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
+  return std::ranges::lexicographical_compare(left, right, {}, lower, lower);
 }
 
 }  // namespace
@@ -63,6 +72,21 @@ std::optional<std::uint64_t> declared_length(const Headers& headers, const Bytes
 bool usually_has_body(std::string_view method) noexcept {
   return method != "GET" && method != "HEAD" && method != "DELETE" && method != "OPTIONS" &&
          method != "TRACE" && method != "CONNECT";
+}
+
+Headers end_to_end_fields(const Headers& fields, const Headers& head) {
+  if (fields.empty()) return {};
+  std::vector<std::string_view> names = fields.get_list("connection");
+  for (const std::string_view name : head.get_list("connection")) names.push_back(name);
+  names.insert(names.end(), {"connection", "keep-alive", "te", "transfer-encoding", "upgrade",
+                             "proxy-connection", "proxy-authenticate", "proxy-authorization"});
+  // The peer chooses the length of both lists.
+  std::ranges::sort(names, is_name_before);
+  Headers kept;
+  for (const auto [name, value] : fields) {
+    if (!std::ranges::binary_search(names, name, is_name_before)) kept.add(name, value);
+  }
+  return kept;
 }
 
 }  // namespace seine::http

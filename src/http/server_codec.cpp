@@ -2,8 +2,9 @@
 
 #include "seine/http/server_codec.hpp"
 
+#include <algorithm>
+
 #include "fields.hpp"
-#include "seine/channel/events.hpp"
 #include "seine/channel/pipeline.hpp"
 
 namespace seine::http {
@@ -68,10 +69,7 @@ void ServerCodec::end_request(Context& ctx) {
   emit(ctx, reader_.take_end());
   // Only now, so that a handler that switches protocols here can still pause, or start TLS.
   reader_.expect_head();
-  if (std::exchange(drain_held_, false)) {
-    hold_if_busy(ctx);
-    ctx.fire_user_event_triggered(Draining{});
-  }
+  if (drain_held_ && exchange_.closes) pass_drain_on(ctx);
   advance(ctx);
 }
 
@@ -88,6 +86,7 @@ void ServerCodec::advance(Context& ctx) {
     finish(ctx);
   } else {
     exchange_ = {};
+    if (draining_) give_grace(ctx);
   }
   pause_.reset();
 }
@@ -140,7 +139,7 @@ void ServerCodec::decoder_removed(Context& ctx) {
   pause_.reset();
   hold_.reset();
   if (std::exchange(drain_held_, false) && !ctx.is_closing()) {
-    ctx.fire_user_event_triggered(Draining{});
+    ctx.fire_user_event_triggered(Draining{drain_deadline_});
   }
 }
 
@@ -152,17 +151,53 @@ void ServerCodec::user_event_triggered(Context& ctx, Message event) {
     if (ctx.is_removed()) return;
     return reply_ == Reply::none ? advance(ctx) : finish(ctx);
   }
-  if (!event.is<Draining>()) return Decoder::user_event_triggered(ctx, std::move(event));
-  draining_ = exchange_.closes = true;
-  drain_held_ = is_reading_request();
-  if (drain_held_) return;
-  hold_if_busy(ctx);
-  ctx.fire_user_event_triggered(std::move(event));
+  if (const auto* drain = event.get_if<Draining>()) return begin_drain(ctx, drain->deadline);
+  Decoder::user_event_triggered(ctx, std::move(event));
+}
+
+void ServerCodec::begin_drain(Context& ctx, TimePoint deadline) {
+  drain_deadline_ = std::min(drain_deadline_, deadline);
+  draining_ = drain_held_ = true;
+  // Only a head can tell the client not to send another request.
+  const bool may_get_request =
+      reply_ != Reply::awaited && !exchange_.closes && !exchange_.switches && !finished_;
+  may_get_request&& options_.drain_grace > Duration::zero() ? give_grace(ctx) : end_grace(ctx);
+}
+
+void ServerCodec::give_grace(Context& ctx) {
+  const TimePoint now = ctx.loop().now();
+  grace_ends_ =
+      deadline_after(now, std::min<Duration>(options_.drain_grace, (drain_deadline_ - now) / 2));
+  arm(grace_ends_);
+}
+
+/// The exchange under way, if any, is the last.
+void ServerCodec::end_grace(Context& ctx) {
+  grace_ends_ = TimePoint::max();
+  exchange_.closes = true;
+  if (is_reading_request()) return;
+  pass_drain_on(ctx);
   advance(ctx);
 }
 
+void ServerCodec::pass_drain_on(Context& ctx) {
+  drain_held_ = false;
+  grace_ends_ = TimePoint::max();
+  hold_if_busy(ctx);
+  ctx.fire_user_event_triggered(Draining{drain_deadline_});
+}
+
+void ServerCodec::break_response(Context& ctx) {
+  ctx.break_output();
+  if (!writer_.ends_at_close()) return;
+  // Only a reset tells such a client that the body is not whole.
+  ctx.channel()
+      .configure([](ChannelOptions& options) { options.socket.reset_on_close = true; })
+      .add_listener([](const Result<void>& /*outcome*/) {});
+}
+
 void ServerCodec::finish_output(Context& ctx) {
-  if (reply_ == Reply::in_body) ctx.break_output();
+  if (reply_ == Reply::in_body) break_response(ctx);
   if (reply_ == Reply::awaited && ctx.has_failed() && !ctx.is_input_broken()) {
     finished_ = exchange_.closes = true;
     write(ctx, status_response(500), {});

@@ -45,7 +45,7 @@ void ServerCodec::check_time(Context& ctx) {
   const TimePoint now = ctx.loop().now();
   if (has_stalled(ctx, now)) {
     finished_ = true;
-    ctx.break_output();
+    break_response(ctx);
     ctx.fire_exception_caught(
         {Errc::write_stalled,
          "HTTP response: the peer has stopped reading: option send_timeout is " +
@@ -60,6 +60,7 @@ void ServerCodec::check_time(Context& ctx) {
   const TimePoint deadline = deadline_or_never(start, input_timeout());
   if (deadline <= now) return expire_input(ctx);
   arm(std::min(deadline, deadline_or_never(now, options_.send_timeout / 2)));
+  grace_ends_ <= now ? end_grace(ctx) : arm(grace_ends_);
 }
 
 bool ServerCodec::has_stalled(Context& ctx, TimePoint now) {

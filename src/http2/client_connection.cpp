@@ -72,7 +72,7 @@ void ClientConnection::admit_waiting() {
   }
 }
 
-void ClientConnection::drain() {
+void ClientConnection::drain(const Draining& /*event*/) {
   if (state() != State::running) return ctx().close();
   begin_ending();
   note_change();

@@ -28,7 +28,7 @@ class ClientConnection final : public Connection {
 
   void on_added(Context& ctx) override;
   void on_writable() override;
-  void drain() override;
+  void drain(const Draining& event) override;
 
  private:
   WireStream& make_stream() override;

@@ -35,7 +35,7 @@ class Connection {
   void on_close(Completion done);
   void on_finish_output();
   void on_closed(const Error& reason);
-  virtual void drain() = 0;
+  virtual void drain(const Draining& event) = 0;
 
   void advance();
 
@@ -65,6 +65,8 @@ class Connection {
   [[nodiscard]] const std::vector<std::shared_ptr<Stream>>& streams() const noexcept {
     return streams_;
   }
+
+  [[nodiscard]] std::uint64_t streams_so_far() const noexcept { return streams_so_far_; }
 
   /// Whether it closes after its last stream.
   [[nodiscard]] bool is_ending() const noexcept { return is_ending_; }

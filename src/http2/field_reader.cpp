@@ -37,10 +37,20 @@ bool is_path_text(std::string_view text) noexcept {
       text, [](char c) { return static_cast<unsigned char>(c) > ' ' && c != 0x7f; });
 }
 
+/// The first comma outside a quoted string, or the end.
+std::size_t end_of_member(std::string_view list) noexcept {
+  std::size_t end = 0;
+  for (bool is_quoted = false; end < list.size() && (is_quoted || list[end] != ','); ++end) {
+    if (list[end] == '"') is_quoted = !is_quoted;
+    if (list[end] == '\\' && is_quoted) ++end;
+  }
+  return std::min(end, list.size());
+}
+
 /// The last `u` of a `priority` field, by RFC 9218.
 std::uint8_t urgency_in(std::string_view value, std::uint8_t urgency) noexcept {
   while (!value.empty()) {
-    std::string_view member = value.substr(0, value.find(','));
+    std::string_view member = value.substr(0, end_of_member(value));
     value.remove_prefix(std::min(member.size() + 1, value.size()));
     member = http::trim(member.substr(0, member.find(';')));
     if (member.size() == 3 && member.starts_with("u=") && member[2] >= '0' && member[2] <= '7') {

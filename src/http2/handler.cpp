@@ -33,7 +33,7 @@ void ConnectionHandler::channel_writability_changed(Context& ctx) {
 }
 
 void ConnectionHandler::user_event_triggered(Context& ctx, Message event) {
-  if (event.is<Draining>()) return connection_->drain();
+  if (const auto* drain = event.get_if<Draining>()) return connection_->drain(*drain);
   // Without input there would be no more window.
   const bool closes = event.is<InputShutdown>();
   if (closes) connection_->note_error(Errc::end_of_stream);

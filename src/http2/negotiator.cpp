@@ -34,7 +34,18 @@ void Negotiator::limit_wait(Duration timeout) {
   timeout > Duration::zero() ? timer_.arm(timeout) : timer_.cancel();
 }
 
+/// A client that has just connected has every reason to send a request.
+void Negotiator::hold_drain(Context& ctx, Draining drain) {
+  if (held_drain_ && held_drain_->deadline <= drain.deadline) return;
+  held_drain_ = drain;
+  grace_timer_ = ctx.timer([&ctx] { ctx.close(); });
+  grace_timer_.arm_at(detail::end_of_wait(drain, ctx.loop().now(), options_.http.drain_grace));
+}
+
 void Negotiator::user_event_triggered(Context& ctx, Message event) {
+  if (event.is<Draining>() && options_.http.drain_grace > Duration::zero()) {
+    return hold_drain(ctx, event.get<Draining>());
+  }
   if (const auto* handshake = event.get_if<tls::HandshakeComplete>()) {
     const bool is_new = handshake->protocol == "h2";
     if (!choose(ctx, is_new ? http::Version::http_2 : http::Version::http_1_1)) return;
@@ -59,6 +70,7 @@ void Negotiator::channel_read(Context& ctx, Bytes data) {
 bool Negotiator::choose(Context& ctx, http::Version version) {
   Pipeline& pipeline = ctx.pipeline();
   timer_.cancel();
+  grace_timer_.cancel();
   try {
     if (version == http::Version::http_2) {
       pipeline.add_after<ServerHandler>(ctx, std::move(initializer_), options_);
@@ -74,6 +86,7 @@ bool Negotiator::choose(Context& ctx, http::Version version) {
   }
   pipeline.remove(ctx);
   ctx.fire_channel_active();
+  if (held_drain_) ctx.fire_user_event_triggered(*held_drain_);
   return true;
 }
 

@@ -1,5 +1,7 @@
 #include "server_connection.hpp"
 
+#include <algorithm>
+
 #include "pool_memory.hpp"
 #include "server_stream.hpp"
 
@@ -46,15 +48,36 @@ void ServerConnection::on_released(const std::shared_ptr<Stream>& stream) {
   }
 }
 
-void ServerConnection::drain() {
+void ServerConnection::drain(const Draining& event) {
   if (state() != State::running) return ctx().close();
-  if (std::exchange(is_draining_, true)) return;
+  drain_deadline_ = std::min(drain_deadline_, event.deadline);
+  if (is_draining_) return;
+  notice_due_ =
+      std::min(notice_due_, end_of_wait(event, ctx().loop().now(), settings().goaway_delay));
+  await_lull();
+}
+
+/// Gives notice when that is due, or after a whole `drain_grace` without a stream.
+void ServerConnection::await_lull() {
+  const TimePoint now = ctx().loop().now();
+  if (now >= notice_due_) return give_notice();
+  notice_timer_ = ctx().timer([this, was_unused = streams().empty(), count = streams_so_far()] {
+    if (state() != State::running || ctx().is_closing()) return;
+    was_unused&& count == streams_so_far() ? give_notice() : await_lull();
+  });
+  const Duration grace = settings().http.drain_grace;
+  notice_timer_.arm_at(grace > Duration::zero() ? std::min(notice_due_, deadline_after(now, grace))
+                                                : notice_due_);
+}
+
+void ServerConnection::give_notice() {
+  is_draining_ = true;
   // Requests that are on their way are still served, so that no client has to send one again.
   session().send_shutdown_notice();
   notice_timer_ = ctx().timer([this] { refuse_new_streams(); });
   notice_timer_.arm(notice_time);
   for (const std::shared_ptr<Stream>& stream : std::vector(streams())) {
-    static_cast<ServerStream&>(*stream).tell_of_drain();
+    static_cast<ServerStream&>(*stream).tell_of_drain(drain_deadline_);
   }
   advance();
 }

@@ -14,9 +14,11 @@ class ServerConnection final : public Connection {
  public:
   ServerConnection(Initializer initializer, const ServerOptions& options);
 
-  void drain() override;
+  void drain(const Draining& event) override;
 
+  /// Whether the client has been told.
   [[nodiscard]] bool is_draining() const noexcept { return is_draining_; }
+  [[nodiscard]] TimePoint drain_deadline() const noexcept { return drain_deadline_; }
 
   /// Whether a request may start its work.
   [[nodiscard]] bool admit(const ServerStream& stream);
@@ -28,6 +30,8 @@ class ServerConnection final : public Connection {
   WireStream& make_stream() override;
   void on_event(Message& what) override;
   void on_released(const std::shared_ptr<Stream>& stream) override;
+  void await_lull();
+  void give_notice();
   void refuse_new_streams();
 
   DriverSetup setup_;
@@ -36,6 +40,8 @@ class ServerConnection final : public Connection {
   std::vector<std::shared_ptr<ServerStream>> unfinished_;
   std::int32_t last_admitted_ = INT32_MAX;
   Timer notice_timer_;
+  TimePoint notice_due_ = TimePoint::max();
+  TimePoint drain_deadline_ = TimePoint::max();
   bool is_draining_ = false;
 };
 

@@ -42,7 +42,7 @@ void ServerStream::take_head(Message& head) {
   holds_input_ = is_connect_;
   receive(std::move(head));
   if (is_connect_) begin_tunnel_input();
-  if (connection.is_draining()) tell_of_drain();
+  if (connection.is_draining()) tell_of_drain(connection.drain_deadline());
 }
 
 std::optional<Refusal> ServerStream::note_request(const http::RequestHead& head) {
@@ -212,11 +212,11 @@ void ServerStream::on_connection_lost(const Error& reason) try {
   fail(Error::from_current_exception());
 }
 
-void ServerStream::tell_of_drain() {
+void ServerStream::tell_of_drain(TimePoint deadline) {
   if (!has_channel_ || std::exchange(knows_of_drain_, true)) return;
   Pipeline& pipeline = channel().pipeline();
   if (output_ != Output::tunnel) pipeline.add_last<KeepOpenWhileDraining>();
-  pipeline.fire_user_event_triggered(Draining{});
+  pipeline.fire_user_event_triggered(Draining{deadline});
 }
 
 }  // namespace seine::http2::detail

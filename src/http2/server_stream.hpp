@@ -17,7 +17,7 @@ class ServerStream final : public Stream {
   [[nodiscard]] bool is_at_work() const;
 
   /// Fires `Draining`, which does not close the channel here.
-  void tell_of_drain();
+  void tell_of_drain(TimePoint deadline);
 
   void on_closed(ErrorCode code) override;
   void on_connection_lost(const Error& reason) override;

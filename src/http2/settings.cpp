@@ -1,5 +1,7 @@
 #include "settings.hpp"
 
+#include <algorithm>
+
 #include "seine/base/text.hpp"
 #include "seine/http/rules.hpp"
 
@@ -19,7 +21,8 @@ Settings::Settings(const ServerOptions& options)
       http(options.http),
       connection(options.connection),
       stream_window(options.stream_window),
-      max_streams(options.max_streams) {
+      max_streams(options.max_streams),
+      goaway_delay(options.goaway_delay) {
   require(max_streams > 0, "max_streams", "be at least 1");
   check();
 }
@@ -48,6 +51,10 @@ void Settings::check() const {
   // The peer's first SETTINGS takes one of each.
   require(connection.max_empty_frames > 0, "max_empty_frames", "be at least 1");
   require(connection.max_queued_replies > 0, "max_queued_replies", "be at least 1");
+}
+
+TimePoint end_of_wait(const Draining& drain, TimePoint now, Duration wanted) noexcept {
+  return deadline_after(now, std::min<Duration>(wanted, (drain.deadline - now) / 2));
 }
 
 std::string with_option(std::string_view what, std::string_view option, std::uint64_t value) {

@@ -17,10 +17,14 @@ struct Settings {
   std::size_t stream_window;
   std::uint32_t max_streams = 0;
   std::size_t max_interim = 0;
+  Duration goaway_delay;
 
  private:
   void check() const;
 };
+
+/// When a wait within a drain ends. It leaves half of the time to what follows.
+TimePoint end_of_wait(const Draining& drain, TimePoint now, Duration wanted) noexcept;
 
 /// `what`, and the option that it has run into.
 [[gnu::cold]] std::string with_option(std::string_view what, std::string_view option,

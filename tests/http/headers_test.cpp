@@ -25,6 +25,26 @@ TEST(HttpHeaders, NamesMatchInAnyCaseAndOrderIsKept) {
   EXPECT_FALSE(headers.contains("host"));
 }
 
+TEST(HttpHeaders, EndToEndFieldsLeaveOutThoseForOneHopAndThoseThatConnectionNames) {
+  const Headers head{{"A", "1"},
+                     {"CONNECTION", "close, x-SECRET"},
+                     {"X-Secret", "s"},
+                     {"keep-alive", "timeout=5"},
+                     {"TE", "trailers"},
+                     {"Transfer-Encoding", "chunked"},
+                     {"Upgrade", "h2c"},
+                     {"Proxy-Connection", "close"},
+                     {"Proxy-Authenticate", "Basic"},
+                     {"Proxy-Authorization", "Basic eDp5"},
+                     {"Connection", "b"},
+                     {"B", "2"},
+                     {"Trailer", "Sum"},
+                     {"X-Secrets", "kept"},
+                     {"a", "3"}};
+  EXPECT_EQ(fields_text(http::end_to_end_fields(head)), " A=1 Trailer=Sum X-Secrets=kept a=3");
+  EXPECT_EQ(fields_text(http::end_to_end_fields({{"Sum", "7"}, {"b", "4"}}, head)), " Sum=7");
+}
+
 TEST(HttpHeaders, ListsSpanFieldsAndRespectQuotes) {
   const Headers headers{{"L", R"(a, ,"b,\",c" ,)"}, {"l", "Keep-Alive"}};
   EXPECT_THAT(headers.get_list("L"), ElementsAre("a", R"("b,\",c")", "Keep-Alive"));

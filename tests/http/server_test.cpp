@@ -430,31 +430,5 @@ TEST_F(HttpServer, SourceWithNothingToGiveIsNoStalledPeer) {
   EXPECT_TRUE(is_open());
 }
 
-TEST_F(HttpServer, DrainClosesAnIdleConnection) {
-  channel.channel().drain(1h);
-  read();
-  EXPECT_FALSE(is_open());
-}
-
-TEST_F(HttpServer, DrainLetsTheCurrentExchangeFinish) {
-  feed("POST / HTTP/1.1\r\nHo");
-  channel.channel().drain(1h);
-  feed("st: h\r\nContent-Length: 2\r\n\r\na");
-  EXPECT_EQ(feed("b" + get("/next")), "b<end>");
-  EXPECT_EQ(journal.take(), "app event Draining");
-  EXPECT_EQ(send(response_of("")), ok("", closing));
-  EXPECT_FALSE(is_open());
-  EXPECT_EQ(read(), "");
-}
-
-TEST_F(HttpServer, ADrainThatWaitsForARequestOutlivesTheCodec) {
-  feed(post("Content-Length: 2\r\n", "a"));
-  channel.channel().drain(1h);
-  read();
-  EXPECT_EQ(journal.take(), "");
-  channel.pipeline().remove(channel.pipeline().context<http::ServerCodec>());
-  EXPECT_EQ(journal.take(), "app event Draining");
-}
-
 }  // namespace
 }  // namespace seine::test

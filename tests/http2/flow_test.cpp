@@ -180,7 +180,7 @@ TEST(Http2Output, TheMostUrgentBodyGoesFirst) {
   server.get(1);
   server.write(response_of(pattern(65535)));
   std::uint32_t id = 1;
-  for (const std::string priority : {"u=5", "i", "i, u=1;x", "u=9"}) {
+  for (const std::string priority : {"u=5", R"(x="\", u=7, y")", R"(x="a,b", u=1;x)", "u=9"}) {
     server.get(id += 2, "/", {{"priority", priority}});
     server.write(response_of("hi"));
   }

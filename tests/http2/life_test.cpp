@@ -353,6 +353,32 @@ TEST_F(Http2Life, DrainClosesTunnelsAndDoesNotWaitLongForTheAnswerToItsPing) {
   EXPECT_FALSE(is_open());
 }
 
+const Serving delaying{.options = {.http = {.add_date = false}, .goaway_delay = 10s}};
+
+TEST(Http2GoawayDelay, ServesABusyConnectionForItsTimeOrHalfOfTheDrains) {
+  for (const auto& [timeout, delay] : {std::pair(60s, 10s), std::pair(8s, 4s)}) {
+    Server server(delaying);
+    server.on_end = say_hi;
+    server.channel.channel().drain(timeout);
+    std::uint32_t id = 1;
+    for (auto time = 500ms; time < delay; time += 500ms, id += 2) {
+      ASSERT_EQ(server.after(500ms), "");
+      ASSERT_EQ(server.get(id), hi(id));
+    }
+    EXPECT_EQ(server.after(500ms), notice);
+  }
+}
+
+TEST(Http2GoawayDelay, EndsWhenTheConnectionHasBeenUnusedForTheGrace) {
+  Server server(delaying);
+  server.get(1);
+  server.channel.channel().drain(1h);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(server.after(1s), "");
+  EXPECT_EQ(server.write(response_of("hi")), hi(1));
+  EXPECT_EQ(server.after(1s), "");
+  EXPECT_EQ(server.after(1s), notice);
+}
+
 TEST_F(Http2Life, PeersGoawayLetsEarlierStreamsFinish) {
   get(1);
   EXPECT_EQ(feed(goaway(0)), "");

@@ -74,13 +74,57 @@ TEST(Http2Negotiator, ClosesOnAClientThatIsSilentOrSlow) {
   }
 }
 
-TEST(Http2Negotiator, ClosesAtOnceIfItIsDrainedOrTheInputEndsBeforeItHasChosen) {
-  for (const bool drains : {true, false}) {
-    EmbeddedChannel channel(add_negotiator, {.allow_half_closure = true});
-    drains ? (void)channel.channel().drain(1min) : channel.end_inbound();
-    channel.run_pending_tasks();
-    EXPECT_FALSE(channel.channel().is_open());
-    EXPECT_EQ(output_of(channel), "");
+TEST(Http2Negotiator, ClosesAtOnceIfTheInputEndsBeforeItHasChosen) {
+  EmbeddedChannel channel(add_negotiator, {.allow_half_closure = true});
+  channel.end_inbound();
+  channel.run_pending_tasks();
+  EXPECT_FALSE(channel.channel().is_open());
+  EXPECT_EQ(output_of(channel), "");
+}
+
+TEST(Http2Negotiator, InADrainClosesOnAClientThatIsSilentForTheGrace) {
+  EmbeddedChannel channel(add_negotiator);
+  channel.channel().drain(1min);
+  channel.advance(999ms);
+  EXPECT_TRUE(channel.channel().is_open());
+  channel.advance(1ms);
+  EXPECT_FALSE(channel.channel().is_open());
+  EXPECT_EQ(output_of(channel), "");
+}
+
+TEST(Http2Negotiator, InADrainServesAClientThatHadNotBegunItsHandshakeAndSendsItAway) {
+  const Certificates files;
+  const tls::ServerContext context(
+      {.certificate_file = files.certificate, .key_file = files.key, .alpn = {"h2", "http/1.1"}});
+  for (const bool is_new : {true, false}) {
+    EmbeddedChannel server([&](Pipeline& p) {
+      p.add_last<tls::ServerHandler>(context);
+      add_negotiator(p);
+    });
+    server.channel().drain(1min);
+    server.advance(999ms);
+    EmbeddedChannel client([&](Pipeline& p) {
+      p.add_last<tls::ClientHandler>(
+          tls::ClientContext({.ca_file = files.ca, .alpn = {is_new ? "h2" : "http/1.1"}}),
+          "localhost");
+    });
+    FramePeer peer;
+    client.write_outbound(bytes_of(is_new ? first_request(peer) : get("/")));
+    for (Bytes flight; server.channel().is_open() && client.channel().is_open() &&
+                       !(flight = client.read_outbound_bytes()).empty();) {
+      server.write_inbound(flight);
+      client.write_inbound(server.read_outbound_bytes());
+    }
+    std::string reply;
+    while (const auto piece = client.read_inbound<Bytes>()) reply += piece->view();
+    if (is_new) {
+      EXPECT_THAT(text_of(peer.parse(reply)),
+                  ::testing::AllOf(::testing::HasSubstr("GOAWAY 2147483647"), EndsWith(hi(1))));
+    } else {
+      EXPECT_EQ(reply, ok("hi", closing));
+    }
+    server.advance(1s);
+    EXPECT_FALSE(server.channel().is_open());
   }
 }
 

@@ -8,7 +8,9 @@
 
 namespace seine::http {
 
+/// The options of an `Aggregator`.
 struct AggregatorOptions {
+  /// The most bytes in the body of one message.
   std::size_t max_body_size = std::size_t{1} << 20;
 };
 
@@ -22,9 +24,12 @@ struct AggregatorOptions {
 template <class Head>
 class Aggregator final : public InboundHandler<Head, Bytes, End> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<Whole<Head>>;
+  /// Its options.
   using Options = AggregatorOptions;
 
+  /// Starts outside any message.
   explicit Aggregator(const AggregatorOptions& options = {}) noexcept
       : max_body_size_(options.max_body_size) {}
 
@@ -48,7 +53,9 @@ class Aggregator final : public InboundHandler<Head, Bytes, End> {
 extern template class Aggregator<RequestHead>;
 extern template class Aggregator<ResponseHead>;
 
+/// For a server: gives each `Request` whole.
 using RequestAggregator = Aggregator<RequestHead>;
+/// For a client: gives each `Response` whole.
 using ResponseAggregator = Aggregator<ResponseHead>;
 
 }  // namespace seine::http

@@ -9,7 +9,9 @@
 
 namespace seine::http {
 
+/// The options of a `ClientCodec`.
 struct ClientCodecOptions {
+  /// What a response may have.
   Limits limits = {};
   /// How many requests may wait for their responses. One more fails with `Errc::rejected`.
   std::size_t max_pipelined = 64;
@@ -33,7 +35,9 @@ struct ClientCodecOptions {
 /// to CONNECT, it removes itself, and the next handler gets the bytes. Loop-only.
 class ClientCodec final : public Codec<Request, RequestHead, Bytes, FileRegion, End> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<ResponseHead, Bytes, End>;
+  /// Its options.
   using Options = ClientCodecOptions;
 
   /// Throws `Errc::invalid_option`.

@@ -21,6 +21,7 @@ namespace seine::http {
 /// Any thread.
 bool is_compressible(std::string_view content_type) noexcept;
 
+/// The options of a `ResponseCompressor`.
 struct CompressionOptions {
   /// Of those that a client likes best, the first is used. The small windows keep the memory of a
   /// response that is under way low.
@@ -44,14 +45,17 @@ struct CompressionOptions {
 /// A flush passes on all that was written, so a stream of events is not held back. To compress a
 /// `FileRegion` at the peer's pace, it adds a `ChunkedWriteHandler` just before itself.
 ///
-/// The constructor throws `Errc::invalid_option`. Loop-only.
+/// Loop-only.
 class ResponseCompressor final
     : public DuplexHandler<Types<RequestHead, Request>,
                            Types<Response, ResponseHead, Bytes, FileRegion, End>> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<>;
+  /// Its options.
   using Options = CompressionOptions;
 
+  /// Throws `Errc::invalid_option`.
   explicit ResponseCompressor(CompressionOptions options = {});
 
   void channel_read(Context& ctx, RequestHead head) override;
@@ -87,6 +91,7 @@ class ResponseCompressor final
   bool has_chunked_writer_ = false;
 };
 
+/// How far a compressed body may expand.
 struct DecompressionLimits {
   /// The most bytes that a body may expand to. By default it is 64 MiB, but a response that comes
   /// in pieces is bound by the ratio alone.
@@ -164,11 +169,13 @@ extern template class Decompressing<ResponseHead, RequestHead>;
 /// It takes one exchange at a time. A response in an unknown coding, or in several, passes as it
 /// is. A body that is corrupt, cut short or past a limit raises an error and gets no `End`.
 ///
-/// The constructor throws `Errc::invalid_option`. Loop-only.
+/// Loop-only.
 class ResponseDecompressor final : public detail::Decompressing<ResponseHead, RequestHead> {
  public:
+  /// Its options.
   using Options = DecompressionLimits;
 
+  /// Throws `Errc::invalid_option`.
   explicit ResponseDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}
 
  private:
@@ -190,11 +197,13 @@ class ResponseDecompressor final : public detail::Decompressing<ResponseHead, Re
 /// 400, and one past a limit with 413. Handlers that have had the head then get the error in place
 /// of `End`, and the channel closes.
 ///
-/// The constructor throws `Errc::invalid_option`. Loop-only.
+/// Loop-only.
 class RequestDecompressor final : public detail::Decompressing<RequestHead, ResponseHead> {
  public:
+  /// Its options.
   using Options = DecompressionLimits;
 
+  /// Throws `Errc::invalid_option`.
   explicit RequestDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}
 
  private:

@@ -14,7 +14,9 @@ namespace seine::http {
 
 /// A cookie as a client sends it. Its value is as on the wire, with any quotes.
 struct Cookie {
+  /// Its letter case matters.
   std::string name;
+  /// It may be empty.
   std::string value;
 
   bool operator==(const Cookie&) const = default;
@@ -32,7 +34,12 @@ std::optional<std::string_view> find_cookie(const Headers& headers, std::string_
 /// `Errc::invalid_argument` for what could be read as another cookie or field. Any thread.
 std::string format_cookies(const std::vector<Cookie>& cookies);
 
-enum class SameSite : std::uint8_t { strict, lax, none };
+/// Which requests from other sites carry a cookie.
+enum class SameSite : std::uint8_t {
+  strict,  ///< None.
+  lax,     ///< Only a navigation with a safe method.
+  none,    ///< All. It needs `secure`.
+};
 
 /// The value of a `Set-Cookie` field, by RFC 6265.
 ///
@@ -41,17 +48,25 @@ enum class SameSite : std::uint8_t { strict, lax, none };
 ///
 /// A plain value that any thread may own.
 struct SetCookie {
+  /// A token, whose letter case matters.
   std::string name = {};
+  /// As on the wire, with any quotes.
   std::string value = {};
-  /// Each is left out if it is empty.
+  /// Left out if it is empty.
   std::string domain = {};
+  /// Left out if it is empty.
   std::string path = {};
+  /// When it ends, unless `max_age` says.
   std::optional<std::chrono::sys_seconds> expires = {};
   /// Zero or less deletes the cookie.
   std::optional<std::chrono::seconds> max_age = {};
+  /// Send it only over TLS.
   bool secure = false;
+  /// Hide it from scripts.
   bool http_only = false;
+  /// Without it, the browser decides.
   std::optional<SameSite> same_site = {};
+  /// Keep it apart for each top-level site.
   bool partitioned = false;
 
   /// Reads it as browsers do: an attribute that is unknown or broken is ignored, and the last of a

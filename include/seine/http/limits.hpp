@@ -11,6 +11,7 @@ struct Limits {
   std::size_t max_start_line = std::size_t{8} << 10;
   /// All the header lines, and apart from them all the trailer lines: 431.
   std::size_t max_header_bytes = std::size_t{64} << 10;
+  /// The header fields, and apart from them the trailer fields: 431.
   std::size_t max_header_count = 128;
   /// The extensions of one chunk. Those of all chunks may be this much larger than the body: 413.
   std::size_t max_chunk_extension_bytes = std::size_t{4} << 10;

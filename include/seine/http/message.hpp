@@ -10,7 +10,12 @@
 /// whole, as a `Request` or a `Response`. All are plain values that any thread may own.
 namespace seine::http {
 
-enum class Version : std::uint8_t { http_1_0, http_1_1, http_2 };
+/// A version of HTTP.
+enum class Version : std::uint8_t {
+  http_1_0,  ///< HTTP/1.0, which Seine reads and answers.
+  http_1_1,  ///< HTTP/1.1.
+  http_2,    ///< HTTP/2.
+};
 
 namespace detail {
 
@@ -23,10 +28,13 @@ T by_default(T value) noexcept {
 
 }  // namespace detail
 
+/// A request up to its body.
 struct RequestHead {
+  /// Its letter case matters.
   Text method = Bytes::from_static("GET");
   /// As it is on the wire, such as `/search?q=a%20b`.
   Text target = Bytes::from_static("/");
+  /// With exactly one `Host`, for a write.
   Headers headers = {};
   /// What the peer spoke. It has no effect on a write.
   Version version = detail::by_default(Version::http_1_1);
@@ -45,7 +53,9 @@ struct RequestHead {
 
 /// One with a status of 1xx, besides 101, is interim: it has no `End`, and another head follows.
 struct ResponseHead {
+  /// From 100 to 999.
   int status = detail::by_default(200);
+  /// A codec adds the framing where it is missing.
   Headers headers = {};
   /// If it is empty, `reason_phrase(status)` is sent. HTTP/2 has none.
   Text reason = {};
@@ -57,15 +67,20 @@ struct ResponseHead {
 
 /// Follows the last piece of a body, or the head if there is no body.
 struct End {
+  /// HTTP/1.1 sends them only behind a chunked body.
   Headers trailers = {};
 
   bool operator==(const End&) const = default;
 };
 
+/// A message in one piece: a `Request` or a `Response`.
 template <class Head>
 struct Whole {
+  /// All that comes before the body.
   Head head = {};
+  /// Without its framing.
   Bytes body = {};
+  /// As in `End`.
   Headers trailers = {};
 
   /// What it counts against a channel's limits.
@@ -76,11 +91,14 @@ struct Whole {
   bool operator==(const Whole&) const = default;
 };
 
+/// A whole request.
 using Request = Whole<RequestHead>;
+/// A whole response.
 using Response = Whole<ResponseHead>;
 
 /// User event, on a client: an interim response, such as 100 Continue or 103 Early Hints.
 struct InterimResponse {
+  /// Its status is 1xx.
   ResponseHead head;
 
   bool operator==(const InterimResponse&) const = default;

@@ -7,7 +7,7 @@
 #include "seine/http/limits.hpp"
 #include "seine/http/message.hpp"
 
-/// What the codecs of every version of HTTP ask of a message. Any thread.
+/// The rules for a message that hold in every version of HTTP, for codecs and proxies. Any thread.
 namespace seine::http {
 
 /// Throws `Errc::invalid_argument` unless the method is a token, the target has a form that the
@@ -26,5 +26,10 @@ std::optional<std::uint64_t> declared_length(const Headers& headers, const Bytes
 
 /// Whether a streamed request whose head says nothing of a body is taken to have one.
 bool usually_has_body(std::string_view method) noexcept;
+
+/// What a proxy may pass on of `fields`: all but `Connection` and those that it names,
+/// `Keep-Alive`, `TE`, `Transfer-Encoding`, `Upgrade`, `Proxy-Connection`, `Proxy-Authenticate` and
+/// `Proxy-Authorization`. For trailers, give the fields of their `head`, whose `Connection` counts.
+[[nodiscard]] Headers end_to_end_fields(const Headers& fields, const Headers& head = {});
 
 }  // namespace seine::http

@@ -20,7 +20,7 @@ namespace seine::http {
 /// when the channel closes, as after a reset. To stream bodies, use `seine::serve`. Loop-only.
 template <class F>
 // Or an unqualified `serve` of a session that reads HTTP messages would find this one by ADL.
-  requires(!seine::detail::TakesStream<F>)
+  requires std::is_invocable_v<F&, Request>
 void serve(Pipeline& pipeline, F respond) {
   static_assert(std::is_invocable_r_v<Task<Response>, F&, Request>,
                 "the function must take an http::Request and give a Task<http::Response>");

@@ -4,22 +4,28 @@
 #include <cstdint>
 #include <optional>
 
+#include "seine/channel/events.hpp"
 #include "seine/codec/decoder.hpp"
 #include "seine/http/detail/wire.hpp"
 
 namespace seine::http {
 
-/// A time-out of zero means none.
+/// The options of a `ServerCodec`. A time-out of zero means none.
 struct ServerCodecOptions {
+  /// What a request may have.
   Limits limits = {};
 
-  /// From the first byte of a head to its last, and between two reads of a body: 408.
+  /// From the first byte of a head to its last: 408.
   Duration head_timeout = std::chrono::seconds(30);
+  /// Between two reads of a body: 408.
   Duration body_timeout = std::chrono::seconds(60);
   /// Close a connection that has had no request for this long.
   Duration idle_timeout = std::chrono::seconds(60);
   /// Abort a connection whose peer takes nothing of a response for this long, or up to half more.
   Duration send_timeout = std::chrono::seconds(60);
+  /// In a drain, wait this long for a request that may be on its way, from a client that has not
+  /// been told of the close. At most half of the time that the drain has left is used.
+  Duration drain_grace = std::chrono::seconds(1);
 
   /// Answer `Expect: 100-continue` once the handlers have had the head, and have neither refused it
   /// nor paused reading. When off, a handler writes the 100.
@@ -51,7 +57,9 @@ struct ServerCodecOptions {
 /// gets the bytes. Loop-only.
 class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegion, End> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<RequestHead, Bytes, End>;
+  /// Its options.
   using Options = ServerCodecOptions;
 
   /// Throws `Errc::invalid_option`.
@@ -103,6 +111,11 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   void hold_if_busy(Context& ctx);
   [[nodiscard]] bool is_reading_request() const noexcept;
 
+  void begin_drain(Context& ctx, TimePoint deadline);
+  void give_grace(Context& ctx);
+  void end_grace(Context& ctx);
+  void pass_drain_on(Context& ctx);
+
   void require_awaited(const Context& ctx, const ResponseHead& head) const;
   void write_interim(Context& ctx, ResponseHead& head, Completion& done);
   void send_continue(Context& ctx);
@@ -111,6 +124,7 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   void write_piece(Context& ctx, Piece piece, Completion& done);
   void require_body(const Context& ctx) const;
   void end_response(Context& ctx);
+  void break_response(Context& ctx);
 
   void note_activity(Context& ctx);
   [[nodiscard]] Duration input_timeout() const noexcept;
@@ -127,6 +141,9 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   Timer timer_;
   TimePoint timer_due_ = TimePoint::max();
   TimePoint waiting_since_;
+  TimePoint drain_deadline_ = TimePoint::max();
+  /// Until then, a drain waits for one more request.
+  TimePoint grace_ends_ = TimePoint::max();
   /// While output is stuck: since when, and the channel's `output_progress` then.
   std::optional<TimePoint> stuck_since_;
   std::uint64_t stuck_progress_ = 0;
@@ -136,7 +153,7 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   Reply reply_ = Reply::none;
   bool finished_ = false;
   bool draining_ = false;
-  /// `Draining` waits for the end of the request, since the channel stops reading at it.
+  /// `Draining` waits for the end of the last request, since the channel stops reading at it.
   bool drain_held_ = false;
   /// Input has come that restarts the time-out at the end of the burst.
   bool progressed_ = false;

@@ -16,6 +16,7 @@ namespace detail {
 class FileSite;
 }
 
+/// The options of `StaticFiles`.
 struct StaticFilesOptions {
   /// The path that stands for the root. `/files` covers `/files/a`, but not `/files2`.
   std::string prefix = "/";
@@ -59,8 +60,10 @@ class StaticFiles {
 /// not cached is opened in the offload pool. Bodies are written as `FileRegion`. Loop-only.
 class StaticFileHandler final : public InboundHandler<RequestHead&&, End&&, Bytes, Request&&> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<>;
 
+  /// Shares `files` with the other connections.
   explicit StaticFileHandler(StaticFiles files) noexcept;
 
   void channel_read(Context& ctx, RequestHead&& head) override {

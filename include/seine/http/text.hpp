@@ -17,18 +17,28 @@ namespace seine::http {
 /// Copies may be used on different threads.
 class Text {
  public:
+  /// Empty.
   Text() noexcept = default;
+  /// Shares the memory of `bytes`.
   Text(Bytes bytes) noexcept : bytes_(std::move(bytes)) {}
+  /// Copies `text`.
   Text(std::string_view text) : bytes_(Bytes::copy_of(text)) {}
+  /// Copies `text`.
   Text(const std::string& text) : Text(std::string_view(text)) {}
+  /// Copies `text`, up to its NUL.
   Text(const char* text) : Text(std::string_view(text)) {}
 
+  /// It lasts as long as this or a copy does.
   [[nodiscard]] std::string_view view() const noexcept { return bytes_.view(); }
+  /// As `view`.
   operator std::string_view() const noexcept { return view(); }
 
+  /// In bytes.
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+  /// Whether its size is zero.
   [[nodiscard]] bool empty() const noexcept { return bytes_.empty(); }
 
+  /// Byte for byte, so letter case matters.
   template <std::convertible_to<std::string_view> Other>
   bool operator==(const Other& other) const noexcept {
     return view() == std::string_view(other);

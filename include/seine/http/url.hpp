@@ -19,7 +19,7 @@ namespace seine::http {
 /// An immutable value. Any thread.
 class Url {
  public:
-  /// Drops the white space around `text`, resolves `.` and `..`, and percent-encodes what a URL
+  /// Drops the white space around `text`, resolves dot segments, and percent-encodes what a URL
   /// cannot hold. An error is `Errc::invalid_address`, and does not show the user or the password.
   static Result<Url> parse(std::string_view text);
 
@@ -29,6 +29,7 @@ class Url {
 
   /// In lower case.
   [[nodiscard]] std::string_view scheme() const noexcept { return scheme_; }
+  /// Whether the scheme asks for TLS.
   [[nodiscard]] bool is_secure() const noexcept { return scheme_ == "https" || scheme_ == "wss"; }
 
   /// `user:password`, still percent-encoded, or nothing.
@@ -77,9 +78,11 @@ std::string percent_encode(std::string_view text, std::string_view keep = {});
 /// hexadecimal digits is `Errc::malformed_input`. Any thread.
 Result<std::string> percent_decode(std::string_view text);
 
+/// What `Query::parse` takes.
 struct QueryLimits {
   /// In bytes, before decoding.
   std::size_t max_size = 1024 * 1024;
+  /// Each repeat of a name counts.
   std::size_t max_parameters = 1000;
 };
 
@@ -93,13 +96,18 @@ struct QueryLimits {
 /// Views last until the next change. A plain value that any thread may own.
 class Query {
  public:
+  /// One pair, decoded.
   struct Parameter {
+    /// It may occur more than once.
     std::string name;
+    /// Empty if there was no `=`.
     std::string value;
 
     bool operator==(const Parameter&) const = default;
   };
+  /// What it holds.
   using value_type = Parameter;
+  /// Goes through the parameters in their order.
   using const_iterator = std::vector<Parameter>::const_iterator;
 
   /// Reads what follows the `?` as browsers do: only `&` separates, `+` is a space, a name without
@@ -109,12 +117,17 @@ class Query {
 
   /// The first value of that name, whose letter case matters.
   [[nodiscard]] std::optional<std::string_view> get(std::string_view name) const noexcept;
+  /// Each value of that name.
   [[nodiscard]] std::vector<std::string_view> get_all(std::string_view name) const;
 
+  /// Adds a parameter at the end. Neither part is encoded yet.
   Query& add(std::string_view name, std::string_view value);
 
+  /// The first parameter.
   [[nodiscard]] const_iterator begin() const noexcept { return parameters_.begin(); }
+  /// Past the last.
   [[nodiscard]] const_iterator end() const noexcept { return parameters_.end(); }
+  /// Whether there are no parameters.
   [[nodiscard]] bool empty() const noexcept { return parameters_.empty(); }
 
   /// Percent-encoded, and without a `?`.

@@ -10,17 +10,21 @@
 
 namespace seine::http2 {
 
+/// The options of a `ClientHandler`.
 struct ClientOptions {
+  /// What a response may have.
   http::Limits limits = {};
   /// How many interim responses may come before a final one.
   std::size_t max_interim = 16;
-  /// For the server's first SETTINGS, and from the start of a block of fields to its end.
+  /// For the server's first SETTINGS, and from the start of a block of fields to its end. Zero
+  /// means none.
   Duration head_timeout = std::chrono::seconds(30);
-  /// Fail a stream of which the server takes nothing for this long. Zero means none, for both.
+  /// Fail a stream of which the server takes nothing for this long. Zero means none.
   Duration send_timeout = std::chrono::seconds(60);
   /// How much of a response's body may arrive ahead of its handlers. At most half of the
   /// channel's `max_pending_bytes` is used.
   std::size_t stream_window = std::size_t{4} << 20;
+  /// What is asked of the server.
   ConnectionOptions connection = {};
 };
 
@@ -41,6 +45,7 @@ struct StreamsChanged {};
 /// Loop-only.
 class ClientHandler final : public ConnectionHandler {
  public:
+  /// Its options.
   using Options = ClientOptions;
 
   /// Throws `Errc::invalid_option`.

@@ -19,6 +19,7 @@ struct ConnectionOptions {
   /// Send a PING after this long without input, and abort if nothing moves for `ping_timeout` more.
   /// Zero means never.
   Duration ping_interval = std::chrono::seconds(60);
+  /// How long that PING may stay unanswered, while nothing else moves.
   Duration ping_timeout = std::chrono::seconds(20);
 
   /// Streams that a client resets, or that are reset for the peer's fault.
@@ -41,6 +42,7 @@ struct ConnectionOptions {
 /// channel, as does removing the handler. Loop-only.
 class ConnectionHandler : public InboundHandler<Bytes> {
  public:
+  /// What the next handler reads from it, besides what only passes through.
   using Emits = Types<>;
 
   ~ConnectionHandler() override;

@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
+#include "seine/channel/events.hpp"
 #include "seine/http/server_codec.hpp"
 #include "seine/http2/connection.hpp"
 
 namespace seine::http2 {
 
+/// The options of a `ServerHandler` and of a `Negotiator`.
 struct ServerOptions {
   /// The limits and time-outs of HTTP/1.1, which hold for each stream.
   http::ServerCodecOptions http = {};
@@ -17,6 +20,11 @@ struct ServerOptions {
   /// How much of a request's body may arrive ahead of its handlers. At most half of the
   /// channel's `max_pending_bytes` is used.
   std::size_t stream_window = std::size_t{256} << 10;
+  /// For clients that fail their remaining requests at a GOAWAY, and do not connect again. A drain
+  /// puts it off for this long, or until the connection has been unused for `http.drain_grace`. At
+  /// most half of the drain's time is used.
+  Duration goaway_delay = {};
+  /// What is asked of the client.
   ConnectionOptions connection = {};
 };
 
@@ -32,6 +40,7 @@ struct ServerOptions {
 /// resets it, it closes at once and raises the `ErrorCode`. Closing it early resets it. Loop-only.
 class ServerHandler final : public ConnectionHandler {
  public:
+  /// Its options.
   using Options = ServerOptions;
 
   /// Throws `Errc::invalid_option`, or `Errc::invalid_argument` if `initializer` is empty.
@@ -45,9 +54,11 @@ class ServerHandler final : public ConnectionHandler {
 ///
 /// Behind TLS it goes by ALPN, and in clear text by the client's first bytes. It then gives way to
 /// a `ServerHandler`, or to an `http::ServerCodec` and what `initializer` adds behind that. Add it
-/// last, since it holds `channel_active` back until then. Loop-only.
+/// last, since it holds `channel_active` back until then, and a drain for up to `http.drain_grace`.
+/// Loop-only.
 class Negotiator final : public InboundHandler<Bytes> {
  public:
+  /// Its options.
   using Options = ServerOptions;
 
   /// Throws as `ServerHandler` does.
@@ -62,11 +73,14 @@ class Negotiator final : public InboundHandler<Bytes> {
   /// Says whether the connection goes on.
   bool choose(Context& ctx, http::Version version);
   void limit_wait(Duration timeout);
+  void hold_drain(Context& ctx, Draining drain);
 
   Initializer initializer_;
   ServerOptions options_;
   Bytes first_bytes_;
   Timer timer_;
+  std::optional<Draining> held_drain_;
+  Timer grace_timer_;
 };
 
 }  // namespace seine::http2
