@@ -32,7 +32,7 @@ Call::Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url&
            Promise<Response> promise)
     : client_(std::move(client)),
       request_(std::move(request)),
-      target_(url.target()),
+      target_(request_.target.empty() ? Text(url.target()) : request_.target),
       key_(std::move(key)),
       promise_(std::move(promise)) {
   Headers& headers = request_.headers;
@@ -40,7 +40,8 @@ Call::Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url&
     Headers rest = std::exchange(headers, {{"Host", url.authority()}});
     for (const auto [name, value] : rest) headers.add(name, value);
   }
-  if (!headers.contains("user-agent")) headers.add("User-Agent", "Seine");
+  const std::string& agent = client_->connector->options().user_agent;
+  if (!agent.empty() && !headers.contains("user-agent")) headers.add("User-Agent", agent);
   if (headers.contains("content-length") || headers.contains("transfer-encoding")) return;
   if (const auto* file = std::get_if<FileRegion>(&request_.body)) {
     headers.add("Content-Length", std::to_string(file->length()));
@@ -49,11 +50,33 @@ Call::Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url&
   }
 }
 
+/// One that has failed before it could listen to its future has yet to release the pipe's source.
+Call::~Call() {
+  if (pipe_) pipe_->close();
+}
+
+void Call::drop_pipe(const ClientRequest& request) noexcept {
+  if (const auto* const pipe = std::get_if<BodyPipe>(&request.body))
+    pipe->state()->close_if_unused();
+}
+
+Result<void> Call::join_pipe(const EventLoop& loop) {
+  const auto* const pipe = std::get_if<BodyPipe>(&request_.body);
+  if (!pipe) return {};
+  Result<void> joined = pipe->state()->join(shared_from_this(), loop);
+  if (joined) pipe_ = pipe->state();
+  if (!joined) drop_pipe(request_);
+  // Only the caller's handles count, so that it shows when they have gone.
+  request_.body = Bytes();
+  return joined;
+}
+
 void Call::start(const EventLoop& loop, TimePoint asked_at) try {
   if (promise_.is_done()) return;
   promise_.future().add_listener([self = shared_from_this()](const Result<Response>& /*outcome*/) {
     if (self->deadline_) self->deadline_->cancel();
     if (self->acquiring_) self->acquiring_->cancel();
+    if (self->pipe_) self->pipe_->close();
     self->let_go(Fate::abort);
     if (const std::shared_ptr<Origin> origin = std::move(self->origin_)) origin->withdraw(*self);
   });
@@ -71,7 +94,30 @@ void Call::start(const EventLoop& loop, TimePoint asked_at) try {
       use == UseHttp2::always || (use == UseHttp2::if_offered && !key_.identity.empty())) {
     origin_ = Origin::of(loop, *client_, key_);
   }
-  acquire();
+  awaits_pipe_ = pipe_ && !frame_piped_body();
+  if (!awaits_pipe_) acquire();
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
+}
+
+/// Says whether the head can go. Many servers refuse a GET that has even an empty chunked body.
+bool Call::frame_piped_body() {
+  Headers& headers = request_.headers;
+  if (headers.contains("content-length") || headers.contains("transfer-encoding")) return true;
+  const std::optional<Headers>& trailers = pipe_->trailers();
+  const bool is_empty = !pipe_->has_waiting() && (!trailers || trailers->empty());
+  if (is_empty && !usually_has_body(request_.method) && !headers.contains("expect")) {
+    return trailers.has_value();
+  }
+  headers.add("Transfer-Encoding", "chunked");
+  return true;
+}
+
+void Call::on_pipe_input() try {
+  if (promise_.is_done()) return;
+  if (!awaits_pipe_) return write_piped();
+  awaits_pipe_ = !frame_piped_body();
+  if (!awaits_pipe_) acquire();
 } catch (const std::bad_alloc&) {
   fail(Error::from_current_exception());
 }
@@ -126,20 +172,27 @@ void Call::use_stream_of(http2::ClientHandler& connection) try {
   fail(Error::from_current_exception());
 }
 
-void Call::write_request(Context& ctx) {
-  const auto outcome = [&](bool is_last) -> Completion {
-    return [self = shared_from_this(), &ctx, attempt = attempts_, is_last](const Result<void>& it) {
-      if (attempt != self->attempts_) return;
-      self->is_sent_ = it && is_last;
-      // An exception has dropped it, and whoever catches that tells why.
-      if (!it && it.error() == Errc::abandoned) return;
-      // Otherwise the connection is about to tell why, or has a response that does.
-      if (!it && !ctx.is_closing() && (!self->stream_ || is_refusal(it.error()))) {
-        self->fail(it.error());
-      }
-    };
+Completion Call::outcome_of_write(Context& ctx, bool is_last) {
+  return [self = shared_from_this(), &ctx, attempt = attempts_, is_last](const Result<void>& it) {
+    if (attempt != self->attempts_) return;
+    self->is_sent_ = it && is_last;
+    // An exception has dropped it, and whoever catches that tells why.
+    if (!it && it.error() == Errc::abandoned) return;
+    // Otherwise the connection is about to tell why, or has a response that does.
+    if (!it && !ctx.is_closing() && (!self->stream_ || is_refusal(it.error()))) {
+      self->fail(it.error());
+    }
   };
+}
+
+void Call::write_request(Context& ctx) {
+  const auto outcome = [&](bool is_last) { return outcome_of_write(ctx, is_last); };
   RequestHead head{.method = request_.method, .target = target_, .headers = request_.headers};
+  if (pipe_) {
+    pipe_sink_ = &ctx;
+    ctx.write(std::move(head), outcome(false));
+    return write_piped();
+  }
   if (const auto* bytes = std::get_if<Bytes>(&request_.body)) {
     return ctx.write(Request{.head = std::move(head), .body = *bytes}, outcome(true));
   }
@@ -151,6 +204,25 @@ void Call::write_request(Context& ctx) {
     ctx.write(std::move(std::get<ChunkedSource>(request_.body)), outcome(false));
   }
   ctx.write(End{}, outcome(true));
+}
+
+/// Any write may end the call, or its use of this connection.
+void Call::write_piped() {
+  if (pipe_sink_ && pipe_->has_waiting()) {
+    has_spent_body_ = true;
+    Bytes piece = pipe_->take();
+    Completion done = outcome_of_write(*pipe_sink_, /*is_last=*/false);
+    done.tap([pipe = pipe_, size = piece.size()](const Result<void>&) { pipe->note_sent(size); });
+    pipe_sink_->write(std::move(piece), std::move(done));
+  }
+  if (pipe_sink_ && pipe_->trailers()) {
+    Context& ctx = *std::exchange(pipe_sink_, nullptr);
+    ctx.write(End{*pipe_->trailers()}, outcome_of_write(ctx, /*is_last=*/true));
+  }
+}
+
+void Call::on_interim(const ResponseHead& head) {
+  if (!promise_.is_done() && request_.on_interim) request_.on_interim(head);
 }
 
 void Call::on_head(const ResponseHead& head) {
@@ -211,6 +283,7 @@ Error Call::named(const Error& error) const noexcept try {
 }
 
 void Call::let_go(Fate fate) {
+  pipe_sink_ = nullptr;
   if (const std::optional<Channel> stream = std::exchange(stream_, std::nullopt)) {
     if (CallHandler* const handler = handler_of(*stream)) handler->detach();
     // That resets it only if it has not ended.

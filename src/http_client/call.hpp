@@ -7,6 +7,7 @@
 
 #include "client_core.hpp"
 #include "origin.hpp"
+#include "pipe_state.hpp"
 #include "seine/http/url.hpp"
 
 namespace seine::http::detail {
@@ -26,9 +27,20 @@ class Call : public std::enable_shared_from_this<Call> {
  public:
   Call(std::shared_ptr<ClientCore> client, ClientRequest request, const Url& url, PoolKey key,
        Promise<Response> promise);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
 
+  /// For a request that gets no call.
+  static void drop_pipe(const ClientRequest& request) noexcept;
+
+  /// Before `start`, on the caller's thread. It does nothing for another kind of body.
+  [[nodiscard]] Result<void> join_pipe(const EventLoop& loop);
   void start(const EventLoop& loop, TimePoint asked_at);
   void fail(const Error& error);
+
+  // From its pipe.
+  void on_pipe_input();
 
   // From its origin.
   [[nodiscard]] const ClientCore& client() const noexcept { return *client_; }
@@ -41,6 +53,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
   // From its connection or its stream.
   void write_request(Context& ctx);
+  void on_interim(const ResponseHead& head);
   void on_head(const ResponseHead& head);
   void on_piece(Bytes piece, Context& ctx);
   void on_end(const End& end, bool is_reusable);
@@ -50,6 +63,9 @@ class Call : public std::enable_shared_from_this<Call> {
   enum class Fate : std::uint8_t { reuse, close, abort };
 
   void acquire();
+  [[nodiscard]] bool frame_piped_body();
+  [[nodiscard]] Completion outcome_of_write(Context& ctx, bool is_last);
+  void write_piped();
   void let_go(Fate fate);
   [[nodiscard]] Error named(const Error& error) const noexcept;
   [[nodiscard]] bool may_retry(const Error& error) const;
@@ -66,8 +82,13 @@ class Call : public std::enable_shared_from_this<Call> {
   /// It has one of these two.
   Lease lease_;
   std::optional<Channel> stream_;
+  std::shared_ptr<PipeState> pipe_;
+  /// Where the rest of a piped body goes, while there is a connection and a rest.
+  Context* pipe_sink_ = nullptr;
   Response response_;
   int attempts_ = 0;
+  /// Only the pipe can tell whether the request has a body, and the head waits for that.
+  bool awaits_pipe_ = false;
   bool is_reused_ = false;
   bool has_spent_body_ = false;
   bool is_sent_ = false;

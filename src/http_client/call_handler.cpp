@@ -59,6 +59,12 @@ void CallHandler::channel_read(Context& ctx, End end) {
 
 void CallHandler::channel_read_complete(Context& ctx) { moved_at_ = ctx.loop().now(); }
 
+void CallHandler::user_event_triggered(Context& ctx, Message event) {
+  const auto* const interim = event.get_if<InterimResponse>();
+  if (!interim) return ctx.fire_user_event_triggered(std::move(event));
+  if (const std::shared_ptr<Call> call = call_) call->on_interim(interim->head);
+}
+
 void CallHandler::exception_caught(Context& ctx, const Error& error) {
   // The codec takes a connection that was aborted for want of memory for one that the server
   // closed.

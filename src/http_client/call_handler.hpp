@@ -39,6 +39,7 @@ class CallHandler final : public InboundHandler<ResponseHead, Bytes, End> {
   void channel_read(Context& ctx, Bytes piece) override;
   void channel_read(Context& ctx, End end) override;
   void channel_read_complete(Context& ctx) override;
+  void user_event_triggered(Context& ctx, Message event) override;
   void exception_caught(Context& ctx, const Error& error) override;
   void channel_inactive(Context& ctx) override;
 

@@ -35,12 +35,17 @@ Future<Response> Client::send(ClientRequest request) const {
   const Result<Url> url = Url::parse(request.url);
   Result<PoolKey> key = url ? key_for(*url, *core_->connector) : failure(url.error());
   if (!key) {
+    detail::Call::drop_pipe(request);
     promise.set(failure(key.error()));
     return future;
   }
 
   const auto call = std::make_shared<detail::Call>(core_, std::move(request), *url, std::move(*key),
                                                    std::move(promise));
+  if (const Result<void> joined = call->join_pipe(loop); !joined) {
+    call->fail(joined.error());
+    return future;
+  }
   Runnable start = [call, &loop, now = loop.now()] { call->start(loop, now); };
   if (loop.in_event_loop()) {
     start();

@@ -60,6 +60,7 @@ Connector::Connector(ClientOptions options) : options_(std::move(options)) {
   const ClientCodec codec(options_.codec);
   const http2::ClientHandler streams(http2_options());
   const ResponseDecompressor decompressor(options_.decompression);
+  Headers().add("User-Agent", options_.user_agent);
   options_.channel.auto_read = options_.channel.auto_flush = true;
 }
 

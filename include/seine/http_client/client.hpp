@@ -13,6 +13,7 @@
 #include "seine/http/client_codec.hpp"
 #include "seine/http/compression.hpp"
 #include "seine/http2/client.hpp"
+#include "seine/http_client/body_pipe.hpp"
 #include "seine/tls/context.hpp"
 
 namespace seine::http {
@@ -21,7 +22,9 @@ namespace detail {
 class ClientCore;
 }
 
+/// When a `Client` speaks HTTP/2.
 enum class UseHttp2 : std::uint8_t {
+  /// Only HTTP/1.1.
   never,
   /// For `https`, where ALPN agrees on it.
   if_offered,
@@ -29,7 +32,7 @@ enum class UseHttp2 : std::uint8_t {
   always,
 };
 
-/// A time-out of zero means none.
+/// The options of a `Client`. A time-out of zero means none.
 struct ClientOptions {
   /// For all of a request, from waiting for a connection to the last byte of the response.
   Duration timeout = std::chrono::seconds(60);
@@ -39,39 +42,53 @@ struct ClientOptions {
   std::size_t max_body_size = std::size_t{16} << 20;
   /// Ask for compressed bodies, and give them decompressed.
   bool decompress = true;
+  /// How far such a body may expand.
   DecompressionLimits decompression = {};
+  /// For a request that has no `User-Agent`. If it is empty, none is added.
+  std::string user_agent = "Seine";
 
   /// For `https`. By default, the first such request loads the system's certificates. Its `alpn`
   /// is not used.
   std::optional<tls::ClientContext> tls = {};
   /// By default, the system's.
   Resolver resolver = {};
+  /// For each host on each loop.
   PoolOptions pool = {};
+  /// For each connection. `auto_read` and `auto_flush` are always on.
   ChannelOptions channel = {};
   /// Its limits hold for HTTP/2 too.
   ClientCodecOptions codec = {};
 
+  /// When to speak HTTP/2.
   UseHttp2 use_http2 = UseHttp2::if_offered;
-  /// See `http2::ClientOptions`.
+  /// How much of a response may arrive ahead of a pause, in HTTP/2.
   std::size_t stream_window = http2::ClientOptions().stream_window;
+  /// What is asked of an HTTP/2 server.
   http2::ConnectionOptions http2 = {};
 };
 
 /// What to ask of a `Client`. Move-only; one thread at a time.
 struct ClientRequest {
+  /// An `http` or `https` URL, as `Url::parse` reads it.
   std::string url = {};
+  /// Its letter case matters.
   Text method = Bytes::from_static("GET");
+  /// Unless it is empty, this is sent as it is, in place of the URL's path and query.
+  Text target = {};
   /// `Host`, `User-Agent` and the framing are added where they are missing.
   Headers headers = {};
-  /// A file or a source is sent as the server takes it.
-  std::variant<Bytes, FileRegion, ChunkedSource> body = Bytes();
+  /// All but `Bytes` are sent as the server takes them.
+  std::variant<Bytes, FileRegion, ChunkedSource, BodyPipe> body = Bytes();
   /// In place of the client's.
   std::optional<Duration> timeout = {};
 
-  /// These run on the connection's loop, and a throw fails the request. With `on_body`, the body
-  /// is not collected; to slow the server, it keeps a `channel.pause_reading()` for a while. Over
-  /// HTTP/2, that is the request's own stream.
+  /// Gets each 1xx head, such as 100 Continue. This and the next two run on the connection's loop,
+  /// and a throw fails the request.
+  Callback<void(const ResponseHead& head)> on_interim = {};
+  /// Gets the final head, ahead of the body.
   Callback<void(const ResponseHead& head)> on_head = {};
+  /// Gets the body, which is then not collected. To slow the server, it keeps a
+  /// `channel.pause_reading()` for a while. Over HTTP/2, that is the request's own stream.
   Callback<void(Bytes piece, const Channel& channel)> on_body = {};
 };
 
@@ -83,9 +100,9 @@ struct ClientRequest {
 ///     auto reply = client.send({.url = url, .method = "PUT", .body = std::move(file)});
 ///
 /// Any status is a success, and redirects are not followed. If a connection from the pool closes
-/// before it answers, a request is sent again, provided that its method is idempotent and its body
-/// is no source. One that an HTTP/2 server refuses is sent again whatever its method. Cancelling a
-/// future ends its request.
+/// before it answers, a request is sent again, provided that its method is idempotent and no source
+/// or pipe has given a part of its body. One that an HTTP/2 server refuses is sent again whatever
+/// its method. Cancelling a future ends its request.
 ///
 /// A counted handle: dropping the last one closes the connections, after the requests under way.
 /// Any thread. A caller on one of its loops is served on that loop.
@@ -98,6 +115,7 @@ class Client {
   /// `std::errc::timed_out`. Only the future tells of it: it is never logged. In a `co_await`,
   /// give the request a name: GCC 12 would destroy the members of a temporary twice.
   [[nodiscard]] Future<Response> send(ClientRequest request) const;
+  /// Sends a GET with nothing added.
   [[nodiscard]] Future<Response> get(std::string url) const;
 
   /// For its `stats`, and to close or drain it.
