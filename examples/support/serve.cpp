@@ -1,8 +1,11 @@
 #include "support/serve.hpp"
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <memory>
 #include <optional>
+#include <stdexcept>
 
 #include "support/console.hpp"
 
@@ -18,7 +21,13 @@ int serve_with(
     int argc, char** argv, const std::string& description,
     const std::function<seine::Initializer(const seine::EventLoopGroup& workers)>& set_up,
     const std::vector<OwnFlag>& own_flags) try {
-  const ServerFlags flags = parse_server_flags(argc, argv, description, own_flags);
+  std::optional<std::string> hand_over;
+  std::vector<OwnFlag> all_flags = own_flags;
+  all_flags.push_back({"--hand-over",
+                       "The path of a Unix socket, at which to take the listener over from a "
+                       "running server, and to hand it to the next",
+                       [&](const std::string& path) { hand_over = path; }, false});
+  const ServerFlags flags = parse_server_flags(argc, argv, description, all_flags);
   auto activated = seine::take_activated_sockets();
   if (!activated) activated.error().raise();
 
@@ -32,18 +41,31 @@ int serve_with(
   const auto bootstrap = seine::ServerBootstrap{}
                              .group(boss ? *boss : workers, workers)
                              .child_handler(set_up(workers));
-  const seine::Channel server = activated->empty()
-                                    ? bootstrap.bind(flags.endpoint.host, flags.endpoint.port).get()
-                                    : bootstrap.adopt(std::move(activated->front().socket)).get();
-  run_until_signal(server, workers);
+  const auto listen = [&] {
+    if (!activated->empty()) {
+      if (hand_over) throw std::runtime_error("--hand-over does not go with socket activation");
+      return bootstrap.adopt(std::move(activated->front().socket));
+    }
+    if (!hand_over) return bootstrap.bind(flags.endpoint.host, flags.endpoint.port);
+    const auto local = seine::Endpoint::parse(flags.endpoint.host, flags.endpoint.port);
+    if (!local) local.error().raise();
+    return bootstrap.take_over_or_bind(*hand_over, *local);
+  };
+  run_until_signal(listen().get(), workers);
   return 0;
 } catch (const std::exception& error) {
   return report_failure(argv[0], error);
 }
 
 void run_until_signal(const seine::Channel& server, seine::EventLoopGroup& workers) {
+  using namespace std::chrono_literals;
+  const auto is_signalled = std::make_shared<std::atomic<bool>>();
   const seine::Watch signals =
-      server.loop().watch_signals({SIGINT, SIGTERM}, [server](int) { server.close(); });
+      server.loop().watch_signals({SIGINT, SIGTERM}, [server, is_signalled](int) {
+        *is_signalled = true;
+        // If a successor has closed it, a longer drain is under way.
+        server.is_open() ? server.close() : server.drain(5s);
+      });
 
   prepare_console();
   std::printf("listening on %s (%s)\n", server.local_address().to_string().c_str(),
@@ -51,7 +73,7 @@ void run_until_signal(const seine::Channel& server, seine::EventLoopGroup& worke
   std::fflush(stdout);
 
   server.close_future().wait();
-  server.drain(std::chrono::seconds(5)).get();
+  server.drain(*is_signalled ? 5s : 120s).get();
   workers.shutdown_gracefully({.timeout = std::chrono::seconds(2)}).get();
 }
 
