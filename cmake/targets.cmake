@@ -26,7 +26,8 @@ function(seine_use_internals target)
   target_compile_definitions(${target} PRIVATE SEINE_HAS_IO_URING=$<BOOL:${SEINE_WITH_IO_URING}>)
 endfunction()
 
-# Defines the library seine::`name` from the sources and public headers that follow.
+# Defines the library seine::`name` from the sources and public headers that follow. The target
+# seine_`name` compiles it.
 function(seine_add_library name)
   set(target seine_${name})
   set(sources ${ARGN})
@@ -34,13 +35,21 @@ function(seine_add_library name)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
   list(FILTER headers INCLUDE REGEX "\\.hpp$")
 
-  add_library(${target} STATIC ${sources})
-  add_library(seine::${name} ALIAS ${target})
-  target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
+  if(TARGET seine_shared)
+    add_library(${target} OBJECT ${sources})
+    set(public ${target}_part)
+    seine_add_to_shared_library(${target} ${public})
+    target_sources(seine_shared PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
+  else()
+    add_library(${target} STATIC ${sources})
+    set(public ${target})
+    target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
+    set_target_properties(${target} PROPERTIES VERIFY_INTERFACE_HEADER_SETS ${SEINE_TEST_PACKAGE})
+  endif()
+  add_library(seine::${name} ALIAS ${public})
+  set_target_properties(${public} PROPERTIES EXPORT_NAME ${name})
+  set(seine_public_targets ${seine_public_targets} ${public} PARENT_SCOPE)
   target_compile_features(${target} PUBLIC cxx_std_23)
-  set_target_properties(${target} PROPERTIES
-    EXPORT_NAME ${name}
-    VERIFY_INTERFACE_HEADER_SETS ${SEINE_TEST_PACKAGE})
   # Under CMAKE_POSITION_INDEPENDENT_CODE, GCC would inline no function with external linkage.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   if(SEINE_COVERAGE)

@@ -1,6 +1,13 @@
 if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Windows)$")
   message(FATAL_ERROR "The tests are for Linux and Windows; pass -DSEINE_BUILD_TESTS=OFF.")
 endif()
+
+# Most tests look inside the library, which a shared one does not allow.
+if(TARGET seine_shared)
+  add_subdirectory(package)
+  return()
+endif()
+
 include(GoogleTest)
 
 # Optimising GoogleTest's macros takes far longer than it saves. The library keeps its own level.

@@ -1,12 +1,14 @@
 # Builds the programs in this folder against Seine in the way that WAY names, and runs one.
 # MODULES lists the libraries besides the core that this build has, with commas between them.
+# PACKAGE_PREFIX, if set, is where Seine's Debian packages are unpacked.
 cmake_minimum_required(VERSION 3.25)
 
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 set(prefix "${WORK_DIR}/prefix")
 set(build "${WORK_DIR}/build")
-# Seine's headers must be quiet under a consumer's usual warnings.
-set(warnings -Wall -Wextra -Wpedantic -Werror)
+# Seine's headers must be quiet under a consumer's usual warnings, and share their variables with
+# the library whatever it hides.
+set(user_flags -Wall -Wextra -Wpedantic -Werror -fvisibility=hidden)
 
 function(run)
   execute_process(COMMAND ${ARGN} COMMAND_ECHO STDOUT COMMAND_ERROR_IS_FATAL ANY)
@@ -14,13 +16,18 @@ endfunction()
 
 # Moves the tree after installing it, so that an absolute path in it fails the test.
 function(install_seine)
-  run("${CMAKE_COMMAND}" --install "${SEINE_BINARY_DIR}" --prefix "${WORK_DIR}/staging")
-  file(RENAME "${WORK_DIR}/staging" "${prefix}")
+  if(PACKAGE_PREFIX)
+    file(COPY "${PACKAGE_PREFIX}/" DESTINATION "${prefix}")
+    set(ENV{LD_LIBRARY_PATH} "${prefix}/${LIBDIR}")
+  else()
+    run("${CMAKE_COMMAND}" --install "${SEINE_BINARY_DIR}" --prefix "${WORK_DIR}/staging")
+    file(RENAME "${WORK_DIR}/staging" "${prefix}")
+  endif()
 endfunction()
 
 function(build_with_cmake)
   set(ENV{CMAKE_CXX_COMPILER_LAUNCHER} "${LAUNCHER}")
-  list(JOIN warnings " " flags)
+  list(JOIN user_flags " " flags)
   run("${CMAKE_COMMAND}" -S "${here}/project" -B "${build}" -G "${GENERATOR}"
     "-DCMAKE_CXX_COMPILER=${CXX}" "-DCMAKE_CXX_FLAGS=${flags}" "-DMODULES=${MODULES}" ${ARGN})
   run("${CMAKE_COMMAND}" --build "${build}")
@@ -31,7 +38,7 @@ function(build_with_pkg_config program packages)
   execute_process(COMMAND "${PKG_CONFIG}" --cflags --libs ${packages}
     OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(flags UNIX_COMMAND "${flags}")
-  run("${CXX}" -std=c++23 ${warnings} ${ARGN} "${here}/${program}.cpp" -o "${build}/${program}"
+  run("${CXX}" -std=c++23 ${user_flags} ${ARGN} "${here}/${program}.cpp" -o "${build}/${program}"
     ${flags})
 endfunction()
 

@@ -10,6 +10,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 /// Seine's own error codes. Failures of the operating system keep its codes, which compare equal to
@@ -205,3 +207,5 @@ inline std::unexpected<Error> failure(Error error) noexcept {
 }
 
 }  // namespace seine
+
+#pragma GCC visibility pop

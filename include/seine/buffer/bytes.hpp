@@ -13,6 +13,8 @@
 #include "seine/buffer/byte_order.hpp"
 #include "seine/buffer/detail/block.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 /// Immutable bytes. Copies and slices share the memory, which goes when the last of them does.
@@ -174,3 +176,5 @@ class SliceBatch {
 };
 
 }  // namespace seine
+
+#pragma GCC visibility pop

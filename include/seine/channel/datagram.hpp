@@ -7,6 +7,8 @@
 #include "seine/buffer/bytes.hpp"
 #include "seine/channel/channel.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 /// What a UDP channel reads and writes. To answer one, change its data and write it back:
@@ -61,3 +63,5 @@ Future<void> join_group(const Channel& channel, Membership membership);
 Future<void> leave_group(const Channel& channel, Membership membership);
 
 }  // namespace seine
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 #include "seine/base/error.hpp"
 #include "seine/base/time.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 class ChannelDriver;
@@ -69,3 +71,5 @@ struct Descriptors {
 };
 
 }  // namespace seine
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 #include "seine/base/error.hpp"
 #include "seine/buffer/bytes.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 /// A range of an open file. Written to a TCP or Unix channel, it goes from the kernel's page cache
@@ -50,3 +52,5 @@ class FileRegion {
 };
 
 }  // namespace seine
+
+#pragma GCC visibility pop

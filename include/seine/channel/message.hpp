@@ -10,6 +10,10 @@
 
 #include "seine/buffer/buffer.hpp"
 
+// A type of message is known by an address. So the headers that define one, or any other variable
+// that a program shares with the shared library, overrule `-fvisibility=hidden`.
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 class Message;
@@ -177,3 +181,5 @@ void detail::with_message_ref(T&& message, F&& use) {
 }
 
 }  // namespace seine
+
+#pragma GCC visibility pop

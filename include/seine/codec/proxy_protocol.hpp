@@ -9,6 +9,8 @@
 
 #include "seine/codec/decoder.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 /// An extra field of a version 2 PROXY header. A plain value. Any thread.
@@ -175,3 +177,5 @@ class ProxyProtocolEncoder final : public OutboundHandler<Message> {
 };
 
 }  // namespace seine
+
+#pragma GCC visibility pop

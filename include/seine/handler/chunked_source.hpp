@@ -10,6 +10,8 @@
 #include "seine/channel/file_region.hpp"
 #include "seine/loop/future.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 /// What a `ChunkedSource` answers when it is pulled: bytes, its end, or "nothing yet".
@@ -78,3 +80,5 @@ class ChunkedSource {
 };
 
 }  // namespace seine
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 
 #include "seine/handler/detail/idle_timer.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 /// What has not happened: a read, a write, or either.
@@ -74,3 +76,5 @@ class IdleStateHandler final : public detail::ReadWatcher<Types<Bytes, Message>>
 };
 
 }  // namespace seine
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 
 #include "seine/http/headers.hpp"
 
+#pragma GCC visibility push(default)
+
 /// A message passes through a pipeline as a head, any number of `Bytes` and an `End`. Or it passes
 /// whole, as a `Request` or a `Response`. All are plain values that any thread may own.
 namespace seine::http {
@@ -113,3 +115,5 @@ std::string_view reason_phrase(int status) noexcept;
 Response status_response(int status, std::string_view detail = {});
 
 }  // namespace seine::http
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include "seine/http/message.hpp"
 #include "seine/http2/connection.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine::http2 {
 
 /// The options of a `ClientHandler`.
@@ -63,3 +65,5 @@ class ClientHandler final : public ConnectionHandler {
 };
 
 }  // namespace seine::http2
+
+#pragma GCC visibility pop

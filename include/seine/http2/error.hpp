@@ -4,6 +4,8 @@
 #include <system_error>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
+
 namespace seine::http2 {
 
 /// The codes of RFC 9113. An `Error` has one when the peer has reset a stream or given up the
@@ -56,3 +58,5 @@ struct Reset {
 /// Lets an `ErrorCode` stand for a `std::error_code`.
 template <>
 struct std::is_error_code_enum<seine::http2::ErrorCode> : std::true_type {};
+
+#pragma GCC visibility pop

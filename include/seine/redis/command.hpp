@@ -10,6 +10,8 @@
 
 #include "seine/buffer/bytes.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine::redis {
 
 /// What a client sends: a name and its arguments, each of any bytes.
@@ -76,3 +78,5 @@ class Command {
 };
 
 }  // namespace seine::redis
+
+#pragma GCC visibility pop

@@ -11,6 +11,8 @@
 
 #include "seine/buffer/bytes.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine::redis {
 
 /// The types of RESP3. RESP2 has the first seven.
@@ -135,3 +137,5 @@ class Value {
 };
 
 }  // namespace seine::redis
+
+#pragma GCC visibility pop

@@ -12,6 +12,8 @@
 #include "seine/channel/pipeline.hpp"
 #include "seine/tls/context.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine::tls {
 
 namespace detail {
@@ -141,3 +143,5 @@ class ClientHandler final : public StreamHandler {
 };
 
 }  // namespace seine::tls
+
+#pragma GCC visibility pop

@@ -12,6 +12,8 @@
 #include "seine/websocket/message.hpp"
 #include "seine/websocket/options.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine::websocket {
 
 /// The options of a `ClientHandler`.
@@ -83,3 +85,5 @@ class ClientHandler final
 };
 
 }  // namespace seine::websocket
+
+#pragma GCC visibility pop

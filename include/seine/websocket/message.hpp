@@ -7,6 +7,8 @@
 #include "seine/buffer/bytes.hpp"
 #include "seine/http/message.hpp"
 
+#pragma GCC visibility push(default)
+
 /// What a WebSocket pipeline reads, writes and fires. All are plain values that any thread may own.
 ///
 ///     struct Echo : InboundHandler<Text, Binary> {
@@ -134,3 +136,5 @@ struct Closed {
 };
 
 }  // namespace seine::websocket
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include <type_traits>
 #include <typeinfo>
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 class Context;
 }
@@ -151,3 +153,5 @@ class RunningCallback {
 };
 
 }  // namespace seine::detail
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <new>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace seine::detail {
 
 /// Counted memory behind `Buffer` and `Bytes`. A pooled block's bytes follow its header.
@@ -122,3 +124,5 @@ template <std::size_t Width>
 }
 
 }  // namespace seine::detail
+
+#pragma GCC visibility pop

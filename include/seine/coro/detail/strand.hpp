@@ -8,6 +8,8 @@
 #include "seine/base/detail/intrusive_list.hpp"
 #include "seine/base/error.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace seine {
 
 template <class T = void>
@@ -277,3 +279,5 @@ class Park : public Operation {
 
 }  // namespace detail
 }  // namespace seine
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include "seine/buffer/detail/pooled_queue.hpp"
 #include "seine/coro/detail/stream_core.hpp"
 
+#pragma GCC visibility push(default)
+
 /// The typed side of a `Stream`: its queue, its handler and its reads.
 namespace seine::detail {
 
@@ -221,3 +223,5 @@ class StreamTail<In, Types<T...>> final : public StreamReads<StreamEvents<In, T.
 };
 
 }  // namespace seine::detail
+
+#pragma GCC visibility pop

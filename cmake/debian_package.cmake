@@ -1,0 +1,43 @@
+# `cpack` makes libseine-dev, and of a shared build also the library's own package.
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_PACKAGE_CONTACT "The Seine project" CACHE STRING "The Debian packages' maintainer")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_COMPONENTS_ALL development)
+
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME libseine-dev)
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION "What a program needs to be built with Seine.")
+
+if(TARGET seine_shared)
+  get_target_property(soversion seine_shared SOVERSION)
+  list(APPEND CPACK_COMPONENTS_ALL runtime)
+  set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME libseine${soversion})
+  set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "The shared library.")
+  set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
+  # With the script that runs ldconfig.
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+  set(depends "libseine${soversion} (= ${PROJECT_VERSION})")
+else()
+  set(debian_io_uring liburing-dev)
+  set(debian_dns libc-ares-dev)
+  set(debian_compress zlib1g-dev libzstd-dev libbrotli-dev)
+  set(debian_tls libssl-dev)
+  set(debian_http2 libnghttp2-dev)
+  set(depends pkg-config)
+  foreach(part IN LISTS seine_parts_on)
+    list(APPEND depends ${debian_${part}})
+  endforeach()
+endif()
+list(JOIN depends ", " CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS)
+
+include(CPack)
