@@ -19,10 +19,10 @@ namespace {
 using namespace std::chrono_literals;
 namespace tls = seine::tls;
 
-/// The upstream says whether it wants a body. The two waits let a drain lose no request, even of a
-/// client that takes a GOAWAY for a failure, as h2load does.
-const seine::http2::ServerOptions front_options{.http = {.drain_grace = 5s, .auto_continue = false},
-                                                .goaway_delay = 60s};
+/// The two waits let a drain lose no request, even of a client that never sends one again, such as
+/// h2load. It is the upstream that says whether it wants a body.
+const seine::http2::ServerOptions front_options{
+    .http = {.drain_grace = 5s, .drain_delay = 60s, .auto_continue = false}};
 
 seine::http::Client client_on(const seine::EventLoopGroup& workers, seine::Duration timeout) {
   return seine::http::Client(

@@ -18,6 +18,7 @@ void ServerCodec::decode(Context& ctx, Bytes& input) try {
   if (reply_ != Reply::none) {
     // So no more than one read of pipelined requests is ever held.
     pause_ = ctx.pause_reading();
+    has_pipelined_ = true;
   } else if (exchange_.switches) {
     ctx.pipeline().remove(ctx);
   } else if (ctx.is_closing()) {
@@ -37,12 +38,13 @@ void ServerCodec::decode_head(Context& ctx, Bytes& input) {
   if (!head) return;
   const detail::Facts& facts = reader_.facts();
   const bool is_old = facts.is_old;
+  has_pipelined_ |= reader_.is_at_end() && !input.empty();
   exchange_ = {.is_head = head->method == "HEAD",
                .is_connect = head->method == "CONNECT",
                .is_old = is_old,
                .may_upgrade = (facts.known & detail::upgrade) != 0 && !is_old,
                .continue_due = facts.expects_continue && !is_old && !reader_.is_at_end(),
-               .closes = facts.closes() || draining_};
+               .closes = facts.closes() || (draining_ && !is_drain_delayed(ctx))};
   reply_ = Reply::awaited;
   emit(ctx, std::move(*head));
   if (reader_.is_at_end() && !finished_ && may_go_on(ctx)) return end_request(ctx);
@@ -157,17 +159,27 @@ void ServerCodec::user_event_triggered(Context& ctx, Message event) {
 
 void ServerCodec::begin_drain(Context& ctx, TimePoint deadline) {
   drain_deadline_ = std::min(drain_deadline_, deadline);
+  delay_ends_ = std::min(delay_ends_, end_of_wait(ctx, options_.drain_delay));
   draining_ = drain_held_ = true;
   // Only a head can tell the client not to send another request.
-  const bool may_get_request =
-      reply_ != Reply::awaited && !exchange_.closes && !exchange_.switches && !finished_;
+  const bool may_get_request = (reply_ != Reply::awaited || is_drain_delayed(ctx)) &&
+                               !exchange_.closes && !exchange_.switches && !finished_;
   may_get_request&& options_.drain_grace > Duration::zero() ? give_grace(ctx) : end_grace(ctx);
 }
 
-void ServerCodec::give_grace(Context& ctx) {
+/// A wait within a drain leaves half of the time to what follows.
+TimePoint ServerCodec::end_of_wait(Context& ctx, Duration wanted) const noexcept {
   const TimePoint now = ctx.loop().now();
-  grace_ends_ =
-      deadline_after(now, std::min<Duration>(options_.drain_grace, (drain_deadline_ - now) / 2));
+  return deadline_after(now, std::min<Duration>(wanted, (drain_deadline_ - now) / 2));
+}
+
+bool ServerCodec::is_drain_delayed(Context& ctx) const noexcept {
+  return has_pipelined_ && options_.drain_grace > Duration::zero() &&
+         ctx.loop().now() < delay_ends_;
+}
+
+void ServerCodec::give_grace(Context& ctx) {
+  grace_ends_ = end_of_wait(ctx, options_.drain_grace);
   arm(grace_ends_);
 }
 

@@ -60,7 +60,8 @@ void ServerCodec::check_time(Context& ctx) {
   const TimePoint deadline = deadline_or_never(start, input_timeout());
   if (deadline <= now) return expire_input(ctx);
   arm(std::min(deadline, deadline_or_never(now, options_.send_timeout / 2)));
-  grace_ends_ <= now ? end_grace(ctx) : arm(grace_ends_);
+  if (now < grace_ends_) return arm(grace_ends_);
+  reply_ != Reply::none&& is_drain_delayed(ctx) ? give_grace(ctx) : end_grace(ctx);
 }
 
 bool ServerCodec::has_stalled(Context& ctx, TimePoint now) {

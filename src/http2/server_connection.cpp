@@ -53,21 +53,20 @@ void ServerConnection::drain(const Draining& event) {
   drain_deadline_ = std::min(drain_deadline_, event.deadline);
   if (is_draining_) return;
   notice_due_ =
-      std::min(notice_due_, end_of_wait(event, ctx().loop().now(), settings().goaway_delay));
+      std::min(notice_due_, end_of_wait(event, ctx().loop().now(), settings().http.drain_delay));
   await_lull();
 }
 
 /// Gives notice when that is due, or after a whole `drain_grace` without a stream.
 void ServerConnection::await_lull() {
   const TimePoint now = ctx().loop().now();
-  if (now >= notice_due_) return give_notice();
+  const Duration grace = settings().http.drain_grace;
+  if (now >= notice_due_ || grace <= Duration::zero()) return give_notice();
   notice_timer_ = ctx().timer([this, was_unused = streams().empty(), count = streams_so_far()] {
     if (state() != State::running || ctx().is_closing()) return;
     was_unused&& count == streams_so_far() ? give_notice() : await_lull();
   });
-  const Duration grace = settings().http.drain_grace;
-  notice_timer_.arm_at(grace > Duration::zero() ? std::min(notice_due_, deadline_after(now, grace))
-                                                : notice_due_);
+  notice_timer_.arm_at(std::min(notice_due_, deadline_after(now, grace)));
 }
 
 void ServerConnection::give_notice() {

@@ -21,8 +21,7 @@ Settings::Settings(const ServerOptions& options)
       http(options.http),
       connection(options.connection),
       stream_window(options.stream_window),
-      max_streams(options.max_streams),
-      goaway_delay(options.goaway_delay) {
+      max_streams(options.max_streams) {
   require(max_streams > 0, "max_streams", "be at least 1");
   check();
 }

@@ -17,7 +17,6 @@ struct Settings {
   std::size_t stream_window;
   std::uint32_t max_streams = 0;
   std::size_t max_interim = 0;
-  Duration goaway_delay;
 
  private:
   void check() const;

@@ -69,6 +69,35 @@ TEST_F(HttpDrain, TellsTheHandlersOfAResponseThatOutlastsTheGrace) {
   EXPECT_FALSE(is_open());
 }
 
+TEST(HttpDrainDelay, ServesAClientThatPipelinesAsBeforeForItsTime) {
+  ServerExchange server({.drain_delay = 10s, .add_date = false});
+  server.feed(get("/") + get("/"));
+  server.channel.channel().drain(1h);
+  for (int i = 0; i < 3; ++i) {
+    server.channel.advance(3s);
+    EXPECT_EQ(server.send(response_of("")), ok(""));
+    server.feed(get("/"));
+  }
+  server.channel.advance(1s);
+  EXPECT_EQ(server.send(response_of("")), ok("", closing));
+  EXPECT_FALSE(server.is_open());
+}
+
+TEST(HttpDrainDelay, EndsWhenThatClientRestsAndIsNotForOthers) {
+  ServerExchange resting({.drain_delay = 10s, .add_date = false});
+  resting.app.on_end = [](Context& ctx) { ctx.write(response_of("")); };
+  resting.channel.channel().drain(1h);
+  resting.feed(get("/") + get("/"));
+  EXPECT_EQ(resting.sent(), ok("") + ok(""));
+  resting.channel.advance(1s);
+  EXPECT_FALSE(resting.is_open());
+
+  ServerExchange plain({.drain_delay = 10s, .add_date = false});
+  plain.channel.channel().drain(1h);
+  plain.feed(get("/"));
+  EXPECT_EQ(plain.send(response_of("")), ok("", closing));
+}
+
 TEST_F(HttpDrain, LetsTheCurrentExchangeFinish) {
   feed("POST / HTTP/1.1\r\nHo");
   channel.channel().drain(1h);

@@ -353,9 +353,9 @@ TEST_F(Http2Life, DrainClosesTunnelsAndDoesNotWaitLongForTheAnswerToItsPing) {
   EXPECT_FALSE(is_open());
 }
 
-const Serving delaying{.options = {.http = {.add_date = false}, .goaway_delay = 10s}};
+const Serving delaying{.options = {.http = {.drain_delay = 10s, .add_date = false}}};
 
-TEST(Http2GoawayDelay, ServesABusyConnectionForItsTimeOrHalfOfTheDrains) {
+TEST(Http2DrainDelay, ServesABusyConnectionForItsTimeOrHalfOfTheDrains) {
   for (const auto& [timeout, delay] : {std::pair(60s, 10s), std::pair(8s, 4s)}) {
     Server server(delaying);
     server.on_end = say_hi;
@@ -369,7 +369,7 @@ TEST(Http2GoawayDelay, ServesABusyConnectionForItsTimeOrHalfOfTheDrains) {
   }
 }
 
-TEST(Http2GoawayDelay, EndsWhenTheConnectionHasBeenUnusedForTheGrace) {
+TEST(Http2DrainDelay, EndsWhenTheConnectionHasBeenUnusedForTheGrace) {
   Server server(delaying);
   server.get(1);
   server.channel.channel().drain(1h);

@@ -71,6 +71,8 @@ class GatedUpstream {
   Channel listener_;
 };
 
+enum class Speaking : std::uint8_t { http1, pipelined_http1, http2 };
+
 class ProxyUnderLoad : public BackendTest {
  protected:
   static constexpr int load_size = GatedUpstream::load_size;
@@ -101,19 +103,21 @@ class ProxyUnderLoad : public BackendTest {
     return "https://" + proxy.address().to_string() + path;
   }
 
-  [[nodiscard]] Program h2load(const std::string& url, int requests, bool is_new) const {
+  [[nodiscard]] Program h2load(const std::string& url, int requests, Speaking how) const {
     Words arguments{"-n", std::to_string(requests), "-c", "8", url};
-    arguments.insert(arguments.end(), {is_new ? "-m4" : "--h1"});
-    if (!is_new) arguments.insert(arguments.end(), {"-d", folder.write("body", "data")});
+    if (how != Speaking::http2) arguments.emplace_back("--h1");
+    // With a body, it does not pipeline.
+    arguments.push_back(how == Speaking::http1 ? "--data=" + folder.write("body", "data") : "-m4");
     return {"h2load", arguments, {.is_example = false}};
   }
 
-  static void expect_no_failure(Program& load, int requests, bool is_new) {
+  static void expect_no_failure(Program& load, int requests, Speaking how) {
     EXPECT_EQ(load.wait(), 0) << load.errors();
     const std::string all = std::to_string(requests);
     EXPECT_THAT(
         load.output(),
-        ::testing::AllOf(::testing::HasSubstr(is_new ? "protocol: h2\n" : "protocol: http/1.1\n"),
+        ::testing::AllOf(::testing::HasSubstr(how == Speaking::http2 ? "protocol: h2\n"
+                                                                     : "protocol: http/1.1\n"),
                          ::testing::HasSubstr(all + " done, " + all +
                                               " succeeded, 0 failed, 0 errored, 0 timeout\n"),
                          ::testing::HasSubstr("status codes: " + all + " 2xx, ")));
@@ -134,9 +138,9 @@ class ProxyUnderLoad : public BackendTest {
                .wait() == 0;
   }
 
-  void reload_under_load(bool is_new) {
+  void reload_under_load(Speaking how) {
     Server proxy = proxy_for(*first);
-    Program load = h2load(url_of(proxy, "/load"), load_size, is_new);
+    Program load = h2load(url_of(proxy, "/load"), load_size, how);
     wait_for([&] { return first->load() >= 100; });
 
     const std::string chain = folder.write("chain.pem", "no certificate");
@@ -154,14 +158,14 @@ class ProxyUnderLoad : public BackendTest {
 
     EXPECT_LT(first->load(), load_size);
     release->set();
-    expect_no_failure(load, load_size, is_new);
+    expect_no_failure(load, load_size, how);
     EXPECT_EQ(first->load(), load_size);
     proxy.stop();
   }
 
-  void hand_over_under_load(bool is_new) {
+  void hand_over_under_load(Speaking how) {
     Server old = proxy_for(*first);
-    Program load = h2load(url_of(old, "/load"), load_size, is_new);
+    Program load = h2load(url_of(old, "/load"), load_size, how);
     wait_for([&] { return first->load() >= 100; });
 
     // It keeps its connection, so it reaches the successor only once the old process drains.
@@ -178,16 +182,16 @@ class ProxyUnderLoad : public BackendTest {
     wait_for([&] { return who_answers() == "second"; });
     probe.reset();
 
-    Program late = h2load(url_of(next, "/late"), 200, is_new);
-    expect_no_failure(late, 200, is_new);
+    Program late = h2load(url_of(next, "/late"), 200, how);
+    expect_no_failure(late, 200, how);
     EXPECT_EQ(second->late_load(), 200);
 
     const int before_release = first->load();
     release->set();
-    expect_no_failure(load, load_size, is_new);
+    expect_no_failure(load, load_size, how);
     EXPECT_EQ(first->load() + second->load(), load_size);
-    if (is_new) {
-      // h2load never replaces a connection of HTTP/2, so the old process has to see those out.
+    if (how != Speaking::http1) {
+      // h2load cannot replace such a connection without loss, so the old process sees it out.
       EXPECT_LT(before_release, load_size);
       EXPECT_EQ(first->load(), load_size);
     } else {
@@ -209,10 +213,13 @@ class ProxyUnderLoad : public BackendTest {
 };
 SEINE_ON_EVERY_BACKEND(ProxyUnderLoad);
 
-TEST_P(ProxyUnderLoad, OfHttp1ReloadsItsCertificate) { reload_under_load(false); }
-TEST_P(ProxyUnderLoad, OfHttp2ReloadsItsCertificate) { reload_under_load(true); }
-TEST_P(ProxyUnderLoad, OfHttp1HandsOverToANewProcess) { hand_over_under_load(false); }
-TEST_P(ProxyUnderLoad, OfHttp2HandsOverToANewProcess) { hand_over_under_load(true); }
+TEST_P(ProxyUnderLoad, OfHttp1ReloadsItsCertificate) { reload_under_load(Speaking::http1); }
+TEST_P(ProxyUnderLoad, OfHttp2ReloadsItsCertificate) { reload_under_load(Speaking::http2); }
+TEST_P(ProxyUnderLoad, OfHttp1HandsOverToANewProcess) { hand_over_under_load(Speaking::http1); }
+TEST_P(ProxyUnderLoad, OfPipelinedHttp1HandsOverToANewProcess) {
+  hand_over_under_load(Speaking::pipelined_http1);
+}
+TEST_P(ProxyUnderLoad, OfHttp2HandsOverToANewProcess) { hand_over_under_load(Speaking::http2); }
 
 }  // namespace
 }  // namespace seine::test

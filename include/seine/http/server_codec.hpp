@@ -26,6 +26,10 @@ struct ServerCodecOptions {
   /// In a drain, wait this long for a request that may be on its way, from a client that has not
   /// been told of the close. At most half of the time that the drain has left is used.
   Duration drain_grace = std::chrono::seconds(1);
+  /// For clients that have several requests on their way, and do not send them again. In a drain,
+  /// one that pipelines or speaks HTTP/2 is served as before for this long, unless it rests for
+  /// `drain_grace`, which must not be zero. At most half of the drain's time is used.
+  Duration drain_delay = {};
 
   /// Answer `Expect: 100-continue` once the handlers have had the head, and have neither refused it
   /// nor paused reading. When off, a handler writes the 100.
@@ -112,6 +116,8 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   [[nodiscard]] bool is_reading_request() const noexcept;
 
   void begin_drain(Context& ctx, TimePoint deadline);
+  [[nodiscard]] TimePoint end_of_wait(Context& ctx, Duration wanted) const noexcept;
+  [[nodiscard]] bool is_drain_delayed(Context& ctx) const noexcept;
   void give_grace(Context& ctx);
   void end_grace(Context& ctx);
   void pass_drain_on(Context& ctx);
@@ -142,6 +148,7 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   TimePoint timer_due_ = TimePoint::max();
   TimePoint waiting_since_;
   TimePoint drain_deadline_ = TimePoint::max();
+  TimePoint delay_ends_ = TimePoint::max();
   /// Until then, a drain waits for one more request.
   TimePoint grace_ends_ = TimePoint::max();
   /// While output is stuck: since when, and the channel's `output_progress` then.
@@ -152,6 +159,7 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   Exchange exchange_;
   Reply reply_ = Reply::none;
   bool finished_ = false;
+  bool has_pipelined_ = false;
   bool draining_ = false;
   /// `Draining` waits for the end of the last request, since the channel stops reading at it.
   bool drain_held_ = false;

@@ -20,10 +20,6 @@ struct ServerOptions {
   /// How much of a request's body may arrive ahead of its handlers. At most half of the
   /// channel's `max_pending_bytes` is used.
   std::size_t stream_window = std::size_t{256} << 10;
-  /// For clients that fail their remaining requests at a GOAWAY, and do not connect again. A drain
-  /// puts it off for this long, or until the connection has been unused for `http.drain_grace`. At
-  /// most half of the drain's time is used.
-  Duration goaway_delay = {};
   /// What is asked of the client.
   ConnectionOptions connection = {};
 };
