@@ -10,6 +10,21 @@
 
 namespace seine {
 
+namespace detail {
+
+template <class T>
+constexpr bool is_task = false;
+
+/// For a place that calls a function and does not await what it gives.
+template <class Given>
+constexpr void refuse_task() noexcept {
+  static_assert(
+      !is_task<Given>,
+      "nothing would await the Task that this function gives: start it with seine::spawn");
+}
+
+}  // namespace detail
+
 template <class Signature>
 class Callback;
 
@@ -28,6 +43,8 @@ class Callback<R(Args...)> {
              std::is_invocable_r_v<R, std::decay_t<F>&, Args...>)
   Callback(F&& function) {  // NOLINT(bugprone-forwarding-reference-overload): constrained
     using Function = std::decay_t<F>;
+    if constexpr (std::is_void_v<R>)
+      detail::refuse_task<std::invoke_result_t<Function&, Args...>>();
     if constexpr (std::is_pointer_v<std::remove_reference_t<F>>) {
       if (!function) return;
     }

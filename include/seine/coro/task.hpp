@@ -19,6 +19,9 @@ template <class T>
 class TaskAwaiter;
 template <class T>
 class TaskPromise;
+
+template <class T>
+inline constexpr bool is_task<Task<T>> = true;
 }  // namespace detail
 
 /// A coroutine that gives a `T`, or throws.
@@ -43,6 +46,7 @@ class [[nodiscard]] Task {
   static_assert(!std::is_reference_v<T>, "a Task cannot give a reference: give a pointer");
 
  public:
+  /// For the compiler.
   using promise_type = detail::TaskPromise<T>;
 
   Task(Task&& other) noexcept : promise_(other.release()) {}
@@ -74,6 +78,7 @@ class [[nodiscard]] Task {
 /// About the task that is calling. Both throw `Errc::illegal_state` outside a task.
 namespace this_task {
 
+/// The loop that it runs on.
 [[nodiscard]] EventLoop loop();
 
 /// For a long computation, which meets no operation that would tell. Once it has given true, the
