@@ -8,8 +8,8 @@ namespace seine::detail {
 enum class Unwanted {
   /// For `Bootstrap::connect`, which then closes its channel.
   cancel,
-  /// For a user's step. Cancelling a future from `then` would leave the channel open, with no
-  /// owner.
+  /// For a user's step. Cancelling it between two of its steps would leave the channel open, with
+  /// no owner.
   abort_when_done,
 };
 

@@ -29,6 +29,10 @@ void run_without_nesting(Runnable notification) {
 
 }  // namespace
 
+void stop_for_empty(const char* kind) noexcept {
+  stop_program(std::string("a ") + kind + " was used after it was moved from");
+}
+
 FutureCore::FutureCore(const EventLoop& loop) noexcept : loop_(core_of(loop)) {}
 
 bool FutureCore::claim() noexcept {
@@ -47,13 +51,35 @@ bool FutureCore::try_fail(Error error) {
 }
 
 bool FutureCore::cancel() {
+  std::weak_ptr<FutureCore> next;
+  if (!cancel_alone(next)) return false;
+  // A loop, so that a long chain needs no stack.
+  while (const std::shared_ptr<FutureCore> source = next.lock()) {
+    if (!source->cancel_alone(next)) break;
+  }
+  return true;
+}
+
+void FutureCore::pass_cancel_to(FutureCore& source) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!is_done()) {
+      source_ = source.weak_from_this();
+      return;
+    }
+  }
+  if (is_cancelled_) source.cancel();
+}
+
+bool FutureCore::cancel_alone(std::weak_ptr<FutureCore>& source) {
   Stage expected = Stage::pending;
   if (!stage_.compare_exchange_strong(expected, Stage::claimed)) return false;
   // The caller's future may belong to the work that is dropped here.
   const std::shared_ptr<FutureCore> self = shared_from_this();
   store_error(Errc::cancelled);
   mark_observed();
-  publish();
+  is_cancelled_ = true;
+  source = publish();
   on_cancelled();
   return true;
 }
@@ -64,17 +90,20 @@ bool FutureCore::set_uncancellable() noexcept {
          expected == Stage::uncancellable;
 }
 
-void FutureCore::publish() {
+std::weak_ptr<FutureCore> FutureCore::publish() {
   // Whoever sees it done may destroy the promise, while this call is still under way.
   const std::shared_ptr<FutureCore> self = shared_from_this();
+  std::weak_ptr<FutureCore> source;
   {
     const std::scoped_lock lock(mutex_);
+    source.swap(source_);
     stage_.store(Stage::done, std::memory_order_release);
     for (Runnable* wake : waiters_) (*wake)();
-    if (listeners_.empty()) return;
+    if (listeners_.empty()) return source;
     notifying_ = true;
   }
   notify();
+  return source;
 }
 
 void FutureCore::add_listener(Runnable listener, const std::shared_ptr<void>& owner) {

@@ -258,12 +258,79 @@ TEST(Then, PassesOnAFailureOrAThrowAndSkipsTheRest) {
   Promise<void> succeeding(loop);
   const Future<void> failed = failing.future().then(note(trace, 'x'));
   const Future<void> threw = succeeding.future().then(throw_boom).then(note(trace, 'y'));
-  EXPECT_TRUE(succeeding.future().then(note(trace, 'z')).cancel());
+  const Future<void> shared = succeeding.future();
+  EXPECT_TRUE(shared.then(note(trace, 'z')).cancel());
   failing.set(failure(Errc::aborted));
   succeeding.set();
   EXPECT_EQ(trace, "");
   EXPECT_EQ(failure_of(failed), Errc::aborted);
   EXPECT_EQ(failure_of(threw).value().message(), "boom");
+}
+
+TEST(Then, CancelsATemporaryAndLeavesAFutureWithAName) {
+  const VirtualLoop loop;
+  const Promise<void> for_temporary(loop);
+  const Promise<void> for_named(loop);
+  const Future<void> named = for_named.future();
+  EXPECT_TRUE(for_temporary.future().then([] {}).then([] {}).cancel());
+  EXPECT_TRUE(named.then([] {}).then([] {}).cancel());
+  EXPECT_EQ(failure_of(for_temporary.future()), Errc::cancelled);
+  EXPECT_FALSE(named.is_done());
+}
+
+TEST(Then, LeavesWorkThatCanNoLongerBeStopped) {
+  std::string trace;
+  const VirtualLoop loop;
+  Promise<void> started(loop);
+  started.set_uncancellable();
+  EXPECT_TRUE(started.future().then(note(trace, 'x')).cancel());
+  EXPECT_TRUE(started.try_set());
+  EXPECT_EQ(trace, "");
+}
+
+TEST(Then, CancelsTheFutureThatItsStepGave) {
+  const VirtualLoop loop;
+  Promise<void> first(loop);
+  const Promise<void> second(loop);
+  const Future<void> both = first.future().then([&] { return second.future(); });
+  first.set();
+  EXPECT_TRUE(both.cancel());
+  EXPECT_EQ(failure_of(second.future()), Errc::cancelled);
+}
+
+TEST(Then, CancelsWhatAStepGaveThatRanAtOnce) {
+  const VirtualLoop loop;
+  Promise<void> first(loop);
+  const Promise<void> second(loop);
+  first.set();
+  EXPECT_TRUE(first.future().then([&] { return second.future(); }).cancel());
+  EXPECT_EQ(failure_of(second.future()), Errc::cancelled);
+}
+
+TEST(Then, ACancelDuringAStepReachesWhatThatGives) {
+  const VirtualLoop loop;
+  Promise<void> first(loop);
+  const Promise<void> second(loop);
+  std::optional<Future<void>> both;
+  both = first.future().then([&] {
+    both->cancel();
+    return second.future();
+  });
+  first.set();
+  EXPECT_EQ(failure_of(second.future()), Errc::cancelled);
+}
+
+TEST(FutureDeathTest, UseAfterAMoveStopsTheProgramAndSaysSo) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const VirtualLoop loop;
+  Promise<int> promise(loop);
+  Future<int> future = promise.future();
+  const std::pair taken(std::move(promise), std::move(future));
+  // NOLINTBEGIN(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  EXPECT_DEATH((void)promise.future(), "a Promise was used after it was moved from");
+  EXPECT_DEATH(promise.set(1), "a Promise was used after it was moved from");
+  EXPECT_DEATH(future.wait(), "a Future was used after it was moved from");
+  // NOLINTEND(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
 }
 
 constexpr int long_chain = 20'000;
@@ -283,6 +350,16 @@ TEST(Then, ALongChainSucceedsOrIsAbandonedOnABoundedStack) {
 
   const Future<int> abandoned = count_up(Promise<int>(loop).future());
   EXPECT_EQ(error_of([&] { loop.run_until(abandoned); }), Errc::abandoned);
+}
+
+// Pitfall: very long future chain
+TEST(Then, ALongChainIsCancelledOnABoundedStack) {
+  const ManualLoop loop;
+  const Promise<void> promise(loop);
+  Future<void> last = promise.future();
+  for (int i = 0; i < 10 * long_chain; ++i) last = std::move(last).then([] {});
+  EXPECT_TRUE(last.cancel());
+  EXPECT_TRUE(promise.is_done());
 }
 
 // Pitfall: very long future chain

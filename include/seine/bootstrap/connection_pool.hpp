@@ -94,8 +94,8 @@ class ConnectionPool {
  public:
   /// The connect step: makes a connection on `loop`, and completes when it is ready for use, such
   /// as after a handshake. It runs on that loop. If it fails, it closes what it has opened. Its
-  /// future is never cancelled, since `then` would not pass that on; a connection that comes too
-  /// late is aborted.
+  /// future is never cancelled, which could leave its channel without an owner; a connection that
+  /// comes too late is aborted.
   using Connector = std::function<Future<Channel>(const EventLoop& loop, const PoolKey& key)>;
 
   /// Throws `Errc::invalid_option`, or `Errc::invalid_argument` if `connector` is empty.

@@ -37,6 +37,12 @@ seine::Task<> session(seine::Stream<Parcel> peer) {
 #elif MISUSE == 8
   struct alignas(64) Line {};
   co_await []() -> seine::Task<Line> { co_return Line(); }();
+#elif MISUSE == 9
+  seine::this_task::loop().execute(answer);
+#elif MISUSE == 10
+  seine::this_task::loop().submit(answer);
+#elif MISUSE == 11
+  peer.channel().close().add_listener([](const seine::Result<void>&) { return answer(); });
 #endif
   co_await std::move(task);
   co_await peer.write(seine::moved(parcel));

@@ -19,6 +19,8 @@ namespace seine::detail {
 
 class LoopCore;
 
+[[noreturn, gnu::cold]] void stop_for_empty(const char* kind) noexcept;
+
 /// What a promise and its futures share, but for the value.
 class FutureCore : public std::enable_shared_from_this<FutureCore> {
  public:
@@ -37,6 +39,9 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
   bool cancel();
   bool set_uncancellable() noexcept;
 
+  /// Has a cancel of this one cancel `source` too, also if it has come already.
+  void pass_cancel_to(FutureCore& source);
+
   /// A listener that has an `owner` may be dropped once that has gone, so that a future which stays
   /// pending does not collect them without end.
   void add_listener(Runnable listener, const std::shared_ptr<void>& owner = nullptr);
@@ -52,7 +57,8 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
  protected:
   /// The one caller that gets true stores the result, and then publishes it.
   bool claim() noexcept;
-  void publish();
+  /// Gives the future that a cancel goes on to.
+  std::weak_ptr<FutureCore> publish();
 
   /// Logs a failure that is about to vanish unseen.
   void report_if_unobserved(const Error& error) const noexcept;
@@ -68,6 +74,7 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
   virtual void store_error(Error error) noexcept = 0;
   virtual void on_cancelled() {}
 
+  bool cancel_alone(std::weak_ptr<FutureCore>& source);
   void notify();
   void run_listeners() noexcept;
 
@@ -76,6 +83,8 @@ class FutureCore : public std::enable_shared_from_this<FutureCore> {
   std::atomic<bool> observed_{false};
   std::mutex mutex_;
   bool notifying_ = false;
+  bool is_cancelled_ = false;
+  std::weak_ptr<FutureCore> source_;
   std::vector<Listener> listeners_;
   /// Wake the threads in `wait_for`; called with the mutex held.
   std::vector<Runnable*> waiters_;
