@@ -60,6 +60,15 @@ void ManualLoop::poll(Duration timeout) {
     detail::core_of(*this)->backend().submit_now();
 }
 
+bool ManualLoop::run_until(TimePoint deadline) {
+  if (!check_driver(*this, "ManualLoop::run_until", deadline > now())) return false;
+  do {
+    if (!detail::core_of(*this)->take_turn(deadline)) return false;
+  } while (now() < deadline);
+  detail::core_of(*this)->backend().submit_now();
+  return true;
+}
+
 bool ManualLoop::run_until(const std::function<bool()>& condition) {
   if (!check_driver(*this, "ManualLoop::run_until", true)) return condition();
   while (!condition()) {

@@ -306,6 +306,38 @@ TEST_P(Manual, RunUntilWakesForAFutureOfAnotherLoop) {
   EXPECT_EQ(loop.run_until(group[0].schedule(5ms, [] {}).then([] { return 7; })), 7);
 }
 
+TEST_P(Manual, RunUntilATimeServesWorkAndNeverReturnsEarly) {
+  int turns = 0;
+  std::string trace;
+  ManualLoop loop({.transport = GetParam(), .select_strategy = [&](bool has_tasks) {
+                     ++turns;
+                     return has_tasks ? Select::poll : Select::block;
+                   }});
+  loop.execute(note(trace, 'a'));
+  const TimePoint deadline = loop.now() + 30500us;
+  EXPECT_TRUE(loop.run_until(deadline));
+  EXPECT_GE(loop.now(), deadline);
+  EXPECT_EQ(trace, "a");
+  EXPECT_LT(turns, 100);
+}
+
+TEST_P(Manual, RunUntilATimeThatHasPassedStillTakesOneTurn) {
+  std::string trace;
+  ManualLoop loop(loop_options());
+  loop.execute(note(trace, 'a'));
+  EXPECT_TRUE(loop.run_until(TimePoint::min()));
+  EXPECT_EQ(trace, "a");
+  EXPECT_EQ(loop.stats().turns, 1U);
+}
+
+TEST_P(Manual, RunUntilATimeEndsWithTheLoop) {
+  ManualLoop loop(loop_options());
+  const std::jthread stopper([&] { loop.shutdown_gracefully(); });
+  EXPECT_FALSE(loop.run_until(TimePoint::max()));
+  EXPECT_TRUE(loop.is_terminated());
+  EXPECT_FALSE(loop.run_until(loop.now()));
+}
+
 TEST_P(Manual, RunEndsWithTheLoop) {
   ManualLoop loop(loop_options());
   const Promise<void> never(loop);
@@ -327,6 +359,7 @@ TEST_P(Manual, RefusesToBeDrivenFromItsOwnTurnOrToBlockAnother) {
     EXPECT_EQ(error_of([&] { loop.poll(); }), Errc::illegal_state);
     EXPECT_EQ(error_of([&] { other.poll(1s); }), Errc::would_deadlock);
     EXPECT_EQ(error_of([&] { other.run(); }), Errc::would_deadlock);
+    EXPECT_EQ(error_of([&] { other.run_until(other.now() + 1h); }), Errc::would_deadlock);
     other.poll();
     EXPECT_TRUE(EventLoop::current() == loop);
   }));
