@@ -44,6 +44,7 @@
 #include "seine/coro/sleep.hpp"
 #include "seine/coro/spawn.hpp"
 #include "seine/coro/stream.hpp"
+#include "seine/coro/stream_options.hpp"
 #include "seine/coro/task.hpp"
 #include "seine/coro/task_group.hpp"
 #include "seine/handler/chunked_write.hpp"

@@ -46,6 +46,24 @@ TEST_P(Serving, GivesEachConnectionItsOwnTaskAndArguments) {
   EXPECT_EQ(received, "343");
 }
 
+TEST_P(Serving, TakesAMemberFunctionAndItsObject) {
+  struct Counter {
+    Task<> count(Stream<Bytes> peer, const std::string& unit) {
+      while (co_await peer.read()) co_await peer.write(Bytes::copy_of(std::to_string(++n) + unit));
+    }
+    int n = 0;
+  };
+  const auto shared = std::make_shared<Counter>();
+  for (const Channel& listener :
+       {listen_with(&Counter::count, shared, "a"), listen_with(&Counter::count, Counter{5}, "b"),
+        listen_with(StreamOptions(), &Counter::count, std::ref(*shared), "c")}) {
+    Peer peer = join(listener);
+    peer.send("?");
+    received += peer.receive(2);
+  }
+  EXPECT_EQ(received, "1a6b2c");
+}
+
 TEST_P(Serving, LetsTheServerSpeakFirstAndClosesWhenTheTaskEnds) {
   Peer peer = join(listen_with([&](Stream<Bytes> client) -> Task<> {
     EXPECT_TRUE(client.channel().is_active());

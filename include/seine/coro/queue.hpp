@@ -62,6 +62,10 @@ class Queue {
   /// Throws `Errc::invalid_argument` if `capacity` is zero.
   explicit Queue(std::size_t capacity) : state_(std::make_shared<State>(capacity)) {}
 
+  /// Moving copies, so that no handle is ever empty.
+  Queue(const Queue&) = default;
+  Queue& operator=(const Queue&) = default;
+
   /// Waits while the queue is full. Gives `Errc::closed_channel` once it is closed. A push that
   /// fails or is cancelled has queued nothing.
   template <class U>
@@ -73,13 +77,14 @@ class Queue {
   /// cancelled pop has taken nothing.
   Task<Result<T>> pop() const { return pop_from(state_); }
 
-  /// For handlers and plain threads. Where the others would wait, these give
+  /// For handlers and plain threads. Where `push` would wait, it gives
   /// `std::errc::operation_would_block`. `item` is moved from only on success.
   [[nodiscard]] Result<void> try_push(T&& item) const {
     Runnable move = state_->pusher(item);
     return state_->attempt(Side::push, move);
   }
 
+  /// As `try_push`, for `pop`.
   [[nodiscard]] Result<T> try_pop() const {
     std::optional<T> item;
     Runnable move = state_->popper(item);
@@ -89,6 +94,7 @@ class Queue {
   /// Refuses pushes from now on, also those that wait. What is queued can still be popped.
   void close() const { state_->close(); }
 
+  /// How many items are queued.
   [[nodiscard]] std::size_t size() const { return state_->size(); }
 
  private:

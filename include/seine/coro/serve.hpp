@@ -46,10 +46,11 @@ class Served final : public Strand, public Pooled {
 ///       serve(pipeline, session);
 ///     });
 ///
-/// It works in any initializer. The session gives a `Task<>` or a `Task<Result<void>>`, and it and
-/// the arguments are kept as by `spawn`. If it throws or fails, that is logged and closes the
-/// channel, as an error that no handler took does. Passing on its own read's `Errc::end_of_stream`
-/// or `Errc::draining` is no failure. Loop-only.
+/// It works in any initializer, also a client's: with a `Reconnector`, each connection gets a
+/// session. The session gives a `Task<>` or a `Task<Result<void>>`, and it and the arguments are
+/// kept as by `spawn`. If it throws or fails, that is logged and closes the channel, as an error
+/// that no handler took does. Passing on its own read's `Errc::end_of_stream` or `Errc::draining`
+/// is no failure. Loop-only.
 template <class F, class... Args>
 void serve(Pipeline& pipeline, const StreamOptions& options, F session, Args... arguments) {
   static_assert(detail::TakesStream<F>,
@@ -65,6 +66,24 @@ void serve(Pipeline& pipeline, const StreamOptions& options, F session, Args... 
   detail::Served::start(std::move(task));
 }
 
+/// The same for a member function of `object`, which is a value, a pointer or a `std::ref`.
+///
+///     serve(pipeline, &Client::converse, shared_from_this());
+template <class M, class C, class Object, class... Args>
+void serve(Pipeline& pipeline, const StreamOptions& options, M C::* session, Object object,
+           Args... arguments) {
+  static_assert(detail::TakesStream<M C::*>,
+                "a session's first parameter must be a seine::Stream, by value and not auto");
+  using Peer = decltype(detail::stream_of(session));
+  using Given = typename detail::CallOf<M C::*, Object, Peer, Args...>::Given;
+  auto bound = [session, object = std::move(object)](Peer peer,
+                                                     Args... rest) mutable -> Task<Given> {
+    co_return co_await (detail::object_of<C>(object).*session)(std::move(peer), std::move(rest)...);
+  };
+  seine::serve(pipeline, options, std::move(bound), std::move(arguments)...);
+}
+
+/// Either of them, with the default options.
 template <class F, class... Args>
   requires(!std::is_same_v<F, StreamOptions>)
 void serve(Pipeline& pipeline, F session, Args... arguments) {

@@ -5,6 +5,7 @@
 
 #include "seine/coro/detail/stream_tail.hpp"
 #include "seine/coro/moved.hpp"
+#include "seine/coro/stream_options.hpp"
 #include "seine/coro/task.hpp"
 
 namespace seine {

@@ -33,6 +33,17 @@ using TaskValue = typename CallOf<F, Args...>::Value;
 template <class T>
 using Slot = std::optional<Result<T>>;
 
+/// The `C` that `held` is, or points or refers to.
+template <class C, class Object>
+auto& object_of(Object& held) {
+  std::unwrap_reference_t<Object>& target = held;
+  if constexpr (std::is_base_of_v<C, std::remove_cvref_t<decltype(target)>>) {
+    return target;
+  } else {
+    return *target;
+  }
+}
+
 /// The first frame of a strand. It keeps the callable and the arguments alive, and also what those
 /// are converted to, which would not outlast a call through `std::invoke`.
 template <class T, class F, class... Args>
@@ -53,17 +64,12 @@ Task<Result<void>> run_into(Slot<T>* slot, F function, Args... arguments) {
   co_return {};
 }
 
-/// The same for a member function, of an object or of what that points or refers to.
+/// The same for a member function.
 template <class T, class M, class C, class Object, class... Args>
 Task<Result<void>> run_into(Slot<T>* slot, M C::* member, Object object, Args... arguments) {
   using Given = typename CallOf<M C::*, Object, Args...>::Given;
   const auto call = [member](Object&& held, Args&&... rest) -> Task<Given> {
-    std::unwrap_reference_t<Object>& target = held;
-    if constexpr (std::is_base_of_v<C, std::remove_cvref_t<decltype(target)>>) {
-      co_return co_await (target.*member)(std::move(rest)...);
-    } else {
-      co_return co_await ((*target).*member)(std::move(rest)...);
-    }
+    co_return co_await (object_of<C>(held).*member)(std::move(rest)...);
   };
   return run_into(slot, call, std::move(object), std::move(arguments)...);
 }

@@ -7,21 +7,9 @@
 
 #include "seine/channel/pipeline.hpp"
 #include "seine/coro/detail/strand.hpp"
+#include "seine/coro/stream_options.hpp"
 
-namespace seine {
-
-/// The options of a `Stream`.
-struct StreamOptions {
-  /// The channel is paused while this many messages, or this many bytes of them, wait to be read.
-  /// It resumes at half of both. A message's bytes are its `size()`, if it has one.
-  std::size_t max_queued_messages = 128;
-  std::size_t max_queued_bytes = std::size_t{256} << 10;
-  /// For `serve`: cancel the task when its channel has closed. Otherwise it learns of that from its
-  /// next read or write.
-  bool cancel_on_close = false;
-};
-
-namespace detail {
+namespace seine::detail {
 
 /// Counts a reference to a `StreamCore`.
 template <class Core>
@@ -206,5 +194,4 @@ class WriteAwaiter {
   bool is_clear_ = false;
 };
 
-}  // namespace detail
-}  // namespace seine
+}  // namespace seine::detail
