@@ -259,12 +259,17 @@ Reconnector::Reconnector(const Loops& loops, const Bootstrap& bootstrap, const E
   core_ = launch(loops, std::move(connector), detail::Unwanted::cancel, std::move(options));
 }
 
-std::optional<Channel> Reconnector::channel() const { return core_->channel(); }
+ReconnectorCore& Reconnector::core() const noexcept {
+  if (!core_) detail::stop_for_empty("Reconnector");
+  return *core_;
+}
 
-Future<Channel> Reconnector::when_connected() const { return core_->when_connected(); }
+std::optional<Channel> Reconnector::channel() const { return core().channel(); }
 
-Future<void> Reconnector::stop() const { return core_->stop(); }
+Future<Channel> Reconnector::when_connected() const { return core().when_connected(); }
 
-Future<void> Reconnector::stop_future() const { return core_->stop_future(); }
+Future<void> Reconnector::stop() const { return core().stop(); }
+
+Future<void> Reconnector::stop_future() const { return core().stop_future(); }
 
 }  // namespace seine

@@ -21,6 +21,7 @@ struct ReconnectFailure {
   Error error;
   /// The number that `on_attempt` got.
   std::size_t attempt;
+  /// Whether a connection was lost. Otherwise none was made.
   bool was_connected;
   /// The delay before the next attempt. Nothing if it gives up.
   std::optional<Duration> retry_in;
@@ -28,6 +29,7 @@ struct ReconnectFailure {
 
 /// The options of a `Reconnector`. The callbacks run on its loop, and a throw from one is logged.
 struct ReconnectOptions {
+  /// The delays between attempts.
   BackoffOptions backoff = {};
   /// A connection that lasts this long resets the back-off and the count of attempts. One that ends
   /// sooner is a failed attempt.
@@ -39,8 +41,9 @@ struct ReconnectOptions {
 
   /// Before each attempt, with its number, from 1.
   std::function<void(std::size_t attempt)> on_attempt = {};
+  /// With each new connection, before `when_connected` gives it.
   std::function<void(const Channel&)> on_connected = {};
-  /// By default, failures are logged.
+  /// After each failed attempt and each lost connection. By default, they are logged.
   std::function<void(const ReconnectFailure&)> on_failure = {};
 };
 
@@ -51,7 +54,8 @@ struct ReconnectOptions {
 ///     if (std::optional<Channel> channel = feed.channel()) channel->write(update);
 ///
 /// It starts at once, and stays on one loop. It does not retry after `Errc::invalid_option` or
-/// `Errc::illegal_state`. A counted handle: dropping the last one stops it. Any thread.
+/// `Errc::illegal_state`. For a task with a `Stream` on each connection, call `serve` in the
+/// bootstrap's handler. A counted handle: dropping the last one stops it. Any thread.
 class Reconnector {
  public:
   /// The connect step, under the rules of `ConnectionPool::Connector`.
@@ -79,6 +83,8 @@ class Reconnector {
   [[nodiscard]] Future<void> stop_future() const;
 
  private:
+  [[nodiscard]] detail::ReconnectorCore& core() const noexcept;
+
   std::shared_ptr<detail::ReconnectorCore> core_;
 };
 

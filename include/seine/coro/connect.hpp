@@ -96,12 +96,14 @@ auto connect_stream(const B& bootstrap, const Endpoint& remote, const StreamOpti
   return detail::connect_stream<In, Out>(bootstrap, options, remote);
 }
 
+/// The same, through `Endpoint::parse`, whose error it gives.
 template <class In, class Out = In, detail::Connects B>
 auto connect_stream(const B& bootstrap, std::string host, std::uint16_t port,
                     const StreamOptions& options = {}) {
   return detail::connect_stream<In, Out>(bootstrap, options, std::move(host), port);
 }
 
+/// The same for a host and a port in one text.
 template <class In, class Out = In, detail::Connects B>
 auto connect_stream(const B& bootstrap, std::string remote, const StreamOptions& options = {}) {
   return detail::connect_stream<In, Out>(bootstrap, options, std::move(remote));

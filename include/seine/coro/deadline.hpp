@@ -43,6 +43,7 @@ auto with_deadline(Duration limit, A&& work) {
   return detail::in_branch(detail::as_task(std::forward<A>(work)), limit);
 }
 
+/// The same for a time of the loop's clock.
 template <detail::Awaitable A>
 auto with_deadline(TimePoint deadline, A&& work) {
   return detail::in_branch(detail::as_task(std::forward<A>(work)), deadline);

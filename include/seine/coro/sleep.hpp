@@ -9,6 +9,7 @@ namespace seine {
 ///
 ///     while (co_await sleep_for(5s)) send_heartbeat();
 Task<Result<void>> sleep_for(Duration delay);
+/// The same until `deadline`.
 Task<Result<void>> sleep_until(TimePoint deadline);
 
 /// Lets the loop take a turn, as in a long computation. It fails only if the task is cancelled.

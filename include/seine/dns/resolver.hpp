@@ -19,9 +19,13 @@ class ResolverCore;
 }
 
 /// The kinds of address that a `Resolver` looks for.
-enum class Families : std::uint8_t { both, ipv4, ipv6 };
+enum class Families : std::uint8_t {
+  both,  ///< A and AAAA records.
+  ipv4,  ///< A records alone.
+  ipv6,  ///< AAAA records alone.
+};
 
-/// The settings of a `Resolver`. The cache's size and the caps hold for each loop that uses it.
+/// The options of a `Resolver`. The cache's size and the caps hold for each loop that uses it.
 struct ResolverOptions {
   /// Tried in order: `10.0.0.2`, `10.0.0.2:5353`, `::1` or `[::1]:5353`. If empty, the system's.
   std::vector<std::string> servers = {};
@@ -34,6 +38,7 @@ struct ResolverOptions {
   /// other after them. By default 1, or the system's value with the system's domains.
   std::optional<int> ndots = {};
 
+  /// Which addresses to ask for.
   Families families = Families::both;
 
   /// Read once, by the constructor. Its names are never sent to a server. If empty, none is read.
@@ -52,8 +57,9 @@ struct ResolverOptions {
   /// cache off.
   std::size_t cache_size = 4096;
 
-  /// Bounds on how long an answer is remembered, whatever its TTL says.
+  /// An answer is remembered for at least this long, whatever its TTL says.
   Duration min_ttl = {};
+  /// And for at most this long.
   Duration max_ttl = std::chrono::hours(1);
 
   /// How long to remember that a name has no address.
@@ -76,6 +82,7 @@ struct ResolverOptions {
 /// the copies share. Look-ups that are under way go on after the last copy is dropped.
 class Resolver {
  public:
+  /// With the system's servers and the default options.
   Resolver() : Resolver(ResolverOptions{}) {}
 
   /// Reads the hosts file. Throws `Errc::invalid_option`.

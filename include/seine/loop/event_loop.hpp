@@ -95,8 +95,11 @@ class EventLoop {
   /// nothing. Gives the `termination_future`.
   Future<void> shutdown_gracefully(ShutdownOptions options = {}) const;
 
+  /// Completes when the loop has terminated.
   [[nodiscard]] Future<void> termination_future() const;
+  /// True from `shutdown_gracefully` on, also after termination.
   [[nodiscard]] bool is_shutting_down() const noexcept;
+  /// Whether it has stopped for good.
   [[nodiscard]] bool is_terminated() const noexcept;
 
   /// Runs `hook` on the loop during shutdown, once its channels are closed.
@@ -121,6 +124,7 @@ class EventLoop {
         find_local(typeid(T), []() -> std::shared_ptr<void> { return std::make_shared<T>(); }));
   }
 
+  /// Whether both refer to the same loop.
   bool operator==(const EventLoop&) const noexcept = default;
 
  private:

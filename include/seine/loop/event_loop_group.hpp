@@ -34,8 +34,11 @@ struct LoopGroupOptions {
   Chooser chooser = {};
   /// By default: a plain `std::thread`.
   ThreadFactory thread_factory = {};
+  /// For each of the loops.
   LoopOptions loop = {};
+  /// For the pool that the loops share.
   OffloadOptions offload = {};
+  /// For the thread that reports stalled loops.
   WatchdogOptions watchdog = {};
 };
 
@@ -69,14 +72,19 @@ class LoopSet {
 /// the loops down gracefully and waits for them. Any thread.
 class EventLoopGroup {
  public:
+  /// Makes the loops, but starts no thread yet.
   explicit EventLoopGroup(LoopGroupOptions options = {});
+  /// So many loops, with the default options.
   explicit EventLoopGroup(std::size_t size) : EventLoopGroup(LoopGroupOptions{.size = size}) {}
   EventLoopGroup(const EventLoopGroup&) = delete;
   EventLoopGroup& operator=(const EventLoopGroup&) = delete;
   ~EventLoopGroup();
 
+  /// How many loops it has.
   [[nodiscard]] std::size_t size() const noexcept { return set_->loops().size(); }
+  /// The first of the loops.
   [[nodiscard]] auto begin() const noexcept { return set_->loops().begin(); }
+  /// Past the last of the loops.
   [[nodiscard]] auto end() const noexcept { return set_->loops().end(); }
 
   /// Throws `Errc::out_of_bounds` if there is no such loop.

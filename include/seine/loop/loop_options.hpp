@@ -38,6 +38,7 @@ RejectionHandler retry_rejected(int retries, Duration pause);
 
 /// The options of each loop.
 struct LoopOptions {
+  /// The back end. By default: what `SEINE_TRANSPORT` names, or else the best that works.
   Transport transport = Transport::automatic;
   /// The percentage of a busy turn that goes to I/O and not to tasks, from 1 to 100.
   /// At 100, each turn runs every task.

@@ -20,6 +20,7 @@ struct LoopStats {
   std::uint64_t open_connections = 0;
   /// Tasks that have not started, Seine's own included.
   std::uint64_t queued_tasks = 0;
+  /// Timers that are waiting to fire.
   std::uint64_t armed_timers = 0;
   /// Free memory that the buffer pool of the loop's thread kept at the end of the last turn.
   std::uint64_t pool_bytes = 0;
@@ -32,13 +33,17 @@ struct LoopStats {
 
   // Totals, which never fall.
 
+  /// Connections that were accepted or connected.
   std::uint64_t total_connections = 0;
-  /// Bytes that channels have taken from their transports, and have handed to them.
+  /// Bytes that channels have taken from their transports.
   std::uint64_t bytes_received = 0;
+  /// Bytes that they have handed to them.
   std::uint64_t bytes_sent = 0;
   /// Tasks that have started, Seine's own included.
   std::uint64_t tasks_run = 0;
+  /// Timers that have fired.
   std::uint64_t timers_fired = 0;
+  /// Turns that have begun.
   std::uint64_t turns = 0;
   /// The stalls that the watchdog has reported.
   std::uint64_t stalls = 0;
@@ -47,10 +52,12 @@ struct LoopStats {
 
   /// Adds each field, but takes the higher `lag` and `peak_lag`.
   LoopStats& operator+=(const LoopStats& other) noexcept;
+  /// The sum, as `operator+=` makes it.
   friend LoopStats operator+(LoopStats left, const LoopStats& right) noexcept {
     return left += right;
   }
 
+  /// Whether all fields are equal.
   bool operator==(const LoopStats&) const noexcept = default;
 };
 

@@ -30,6 +30,7 @@ struct OffloadOptions {
 /// Any thread.
 class OffloadPool {
  public:
+  /// Starts no thread yet. Throws `Errc::invalid_option`.
   explicit OffloadPool(OffloadOptions options = {});
   OffloadPool(const OffloadPool&) = delete;
   OffloadPool& operator=(const OffloadPool&) = delete;

@@ -49,6 +49,7 @@ class Timer : private detail::TimerNode {
  public:
   /// A timer that cannot be armed until another is assigned to it.
   Timer() noexcept = default;
+  /// A timer that is not armed yet, and calls `on_expiry` on `loop`. A throw from that is logged.
   Timer(const EventLoop& loop, Runnable on_expiry) noexcept;
 
   /// Moving disarms both timers.
@@ -59,11 +60,14 @@ class Timer : private detail::TimerNode {
   /// Fires once after `delay`, in place of any earlier deadline. A second or more counts from the
   /// loop's next reading of its clock, which is within the turn.
   void arm(Duration delay);
+  /// The same for a time of the loop's clock.
   void arm_at(TimePoint deadline);
 
+  /// Disarms it, if it is armed.
   void cancel() noexcept;
 
-  using TimerNode::is_armed;
+  /// Whether it is going to fire.
+  [[nodiscard]] bool is_armed() const noexcept { return TimerNode::is_armed(); }
 
  private:
   void expire() noexcept final;

@@ -17,6 +17,7 @@ class WatchCore;
 /// Move-only. Any thread.
 class [[nodiscard]] Watch {
  public:
+  /// One that watches nothing.
   Watch() noexcept = default;
   Watch(Watch&&) noexcept = default;
 
@@ -27,6 +28,7 @@ class [[nodiscard]] Watch {
 
   ~Watch() { cancel(); }
 
+  /// Ends the watch, if there is one.
   void cancel() noexcept;
 
  private:

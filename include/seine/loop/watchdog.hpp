@@ -24,9 +24,11 @@ struct Stall {
   /// Set in the second report of a stall, which names the same culprit as the first.
   bool has_recovered = false;
 
-  /// The class of the innermost handler that was running, if any, and its channel's addresses.
+  /// The class of the innermost handler that was running, if any.
   std::string handler = {};
+  /// This side's address on that handler's channel.
   Address local_address = {};
+  /// The peer's address on that handler's channel.
   Address remote_address = {};
 
   /// The task, timer or other callback that was running, or that led to the handler, such as

@@ -25,15 +25,19 @@ struct VerifyOptions {
   /// An input up to this size is split at every byte. A longer one is dripped for this many bytes
   /// at each end, and cut in two at a sample of places that shrinks to 16 as it grows.
   std::size_t exhaustive_size = 1024;
-  /// How many runs cut the input at random places, and the seed that picks those.
+  /// How many runs cut the input at random places.
   std::size_t random_runs = 16;
+  /// The seed that picks those places.
   std::uint64_t seed = 1;
 };
 
 /// What a decoder made of an input, each list in order. One thread at a time.
 struct Decoded {
+  /// What it has emitted.
   std::vector<Message> messages;
+  /// The user events that it has fired.
   std::vector<Message> events;
+  /// The errors that it has raised.
   std::vector<Error> errors;
 
   /// The contents of each message that is `Bytes`.

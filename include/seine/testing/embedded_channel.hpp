@@ -31,8 +31,11 @@ class EmbeddedChannel {
   /// Aborts the channel if it is still open.
   ~EmbeddedChannel();
 
+  /// The channel that the handlers see.
   [[nodiscard]] const Channel& channel() const noexcept { return channel_; }
+  /// Its pipeline.
   [[nodiscard]] Pipeline& pipeline() const { return channel_.pipeline(); }
+  /// Its loop, which runs only within the calls that drive it.
   [[nodiscard]] const EventLoop& loop() const noexcept { return channel_.loop(); }
 
   /// Has the head read `message` as a burst of its own, now or when the channel next reads.

@@ -11,6 +11,7 @@ namespace seine {
 /// A plain value. One thread at a time.
 class SeededRandom {
  public:
+  /// The same seed gives the same choices.
   explicit SeededRandom(std::uint64_t seed) noexcept : state_(seed) {}
 
   /// 64 bits.
@@ -18,6 +19,7 @@ class SeededRandom {
 
   /// Both ends are included. If `high` is below `low`, it gives `low`.
   std::uint64_t between(std::uint64_t low, std::uint64_t high) noexcept;
+  /// The same for a span of time.
   Duration between(Duration low, Duration high) noexcept;
 
   /// True with that probability, from 0 to 1.
@@ -29,6 +31,7 @@ class SeededRandom {
 
 /// The options of `for_each_seed`.
 struct SeedOptions {
+  /// How many seeds to run.
   std::uint64_t count = 100;
   /// For a test framework whose checks do not throw, as in `testing::Test::HasFailure`.
   std::function<bool()> has_failed = {};
@@ -38,7 +41,7 @@ struct SeedOptions {
 ///
 ///     for_each_seed({.count = 1000}, [](std::uint64_t seed) {
 ///       Simulation simulation({.seed = seed});
-///       ...
+///       check_recovery(simulation);
 ///     });
 ///
 /// A seed fails if `test` throws, if `has_failed` says so, or if the program dies. That seed is

@@ -26,6 +26,7 @@ class SimulatedHost {
   SimulatedHost(const SimulatedHost&) = delete;
   SimulatedHost& operator=(const SimulatedHost&) = delete;
 
+  /// What `Simulation::add_host` got.
   [[nodiscard]] const std::string& name() const noexcept;
 
   /// The first of its addresses.
@@ -51,6 +52,7 @@ class SimulatedHost {
   /// connections with resets.
   void restart();
 
+  /// False from a crash to the restart.
   [[nodiscard]] bool is_up() const noexcept;
 
   /// How many sockets its programs have yet to close.
@@ -94,8 +96,9 @@ class Simulation {
   /// Has `name` resolve to `addresses` from now on, or be unknown if there are none.
   void set_name(std::string_view name, std::vector<Address> addresses);
 
-  /// These two wait, and so are not for a loop.
+  /// Lets `span` of virtual time pass. It waits, and so is not for a loop.
   void run_for(Duration span);
+  /// Runs until `condition` holds. It waits, and so is not for a loop.
   void run_until(const std::function<bool()>& condition);
 
   /// Runs `action` after `delay`, on no loop. A throw from it fails the simulation.
@@ -103,14 +106,17 @@ class Simulation {
 
   /// Drops all packets between two hosts, until `heal`. Connections send theirs again, as TCP does.
   void partition(const SimulatedHost& one, const SimulatedHost& other);
+  /// Ends a `partition`.
   void heal(const SimulatedHost& one, const SimulatedHost& other);
 
   /// Resets the connections between two hosts, at both ends.
   void reset_connections(const SimulatedHost& one, const SimulatedHost& other);
 
+  /// Changes how the network behaves from now on.
   void set_network(const NetworkOptions& network);
 
-  /// The partitions and the crashes that have begun still end when they were going to.
+  /// Changes the faults from now on. The partitions and the crashes that have begun still end when
+  /// they were going to.
   void set_faults(const Faults& faults);
 
   /// Makes the current and every later wait throw. For a handler, whose own throw would only close

@@ -15,8 +15,9 @@ namespace seine {
 
 /// How a simulated network and its hosts behave when nothing is broken. A chance is from 0 to 1.
 struct NetworkOptions {
-  /// One way, between two hosts. Each packet takes up to `jitter` longer.
+  /// One way, between two hosts.
   Duration latency = std::chrono::milliseconds(1);
+  /// Each packet takes up to this much longer.
   Duration jitter = std::chrono::microseconds(500);
   /// The bytes a second that each host can send. Zero means no limit.
   std::uint64_t bandwidth = 125'000'000;
@@ -24,12 +25,13 @@ struct NetworkOptions {
   std::size_t segment_size = std::size_t{16} << 10;
   /// What a socket holds in each direction, unless its own options say otherwise.
   std::size_t socket_buffer = std::size_t{256} << 10;
-  /// The chance that a read gives, or a send takes, only a part of what it could.
+  /// The chance that a read gives only a part of what it could.
   double short_reads = 0.1;
+  /// The same for a send.
   double short_writes = 0.1;
-  /// The chance that a socket's event, a loop's turn or an offloaded job comes late, by up to
-  /// `max_lateness`.
+  /// The chance that a socket's event, a loop's turn or an offloaded job comes late.
   double late_completions = 0.05;
+  /// The most that it is late by.
   Duration max_lateness = std::chrono::milliseconds(5);
 };
 
@@ -41,15 +43,19 @@ struct Faults {
   double refusals = 0;
   /// The chance that resolving a name gives `Errc::resolve_failed`.
   double failed_lookups = 0;
-  /// The chances that a datagram is lost, comes twice, or is overtaken.
+  /// The chance that a datagram is lost.
   double datagram_loss = 0;
+  /// The chance that it comes twice.
   double datagram_duplication = 0;
+  /// The chance that it is overtaken.
   double datagram_reordering = 0;
-  /// About this often, two hosts cannot reach each other, for up to `max_partition`. Zero is never.
+  /// About this often, two hosts cannot reach each other. Zero is never.
   Duration partition_every = {};
+  /// The longest that they cannot.
   Duration max_partition = std::chrono::seconds(30);
-  /// About this often, a host that has a program crashes, and restarts within `max_downtime`.
+  /// About this often, a host that has a program crashes. Zero is never.
   Duration crash_every = {};
+  /// It restarts within this time.
   Duration max_downtime = std::chrono::seconds(30);
 };
 
@@ -62,9 +68,13 @@ enum class IoStyle {
 
 /// The options of a `Simulation`.
 struct SimulationOptions {
+  /// Decides every delay and fault.
   std::uint64_t seed = 1;
+  /// How the network behaves at first.
   NetworkOptions network = {};
+  /// What goes wrong at first.
   Faults faults = {};
+  /// The kind of back end that the loops act as.
   IoStyle style = IoStyle::by_seed;
   /// A wait without a time-out of its own fails after this much virtual time.
   Duration max_wait = std::chrono::hours(24);
