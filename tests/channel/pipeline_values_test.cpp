@@ -28,7 +28,7 @@ TYPED_TEST(MessageOf, MovesItsValueAndDestroysItOnce) {
     Message first = TypeParam{this->token};
     Message second = std::move(first);
     EXPECT_FALSE(first);
-    EXPECT_EQ(second.get<TypeParam>().token, this->token);
+    EXPECT_EQ(std::as_const(second).get<TypeParam>().token, this->token);
     first = TypeParam{this->token};
     EXPECT_EQ(this->token.use_count(), 3);
     first = std::move(second);

@@ -128,6 +128,11 @@ class Message {
     if (!is<T>()) throw_wrong_type(typeid(T));
     return *static_cast<T*>(value());
   }
+  /// The same, of a constant message.
+  template <class T>
+  [[nodiscard]] const T& get() const {
+    return const_cast<Message*>(this)->get<T>();
+  }
 
   /// What the value counts against a channel's limits: its `size()`, if it has one, or zero.
   [[nodiscard]] std::size_t payload_size() const noexcept {
