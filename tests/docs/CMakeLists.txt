@@ -14,6 +14,13 @@ set_target_properties(docs_contexts PROPERTIES UNITY_BUILD OFF)
 
 add_test(NAME Docs.EachSnippetHasAContext COMMAND ${snippets} match)
 add_test(NAME Docs.SnippetsCompile COMMAND ${snippets} --compiler "${CMAKE_CXX_COMPILER}" compile)
+add_test(NAME Docs.LinksLeadSomewhere COMMAND ${python} "${CMAKE_CURRENT_SOURCE_DIR}/links.py")
+add_test(NAME Docs.TutorialWorksAsWritten
+  COMMAND ${python} "${CMAKE_CURRENT_SOURCE_DIR}/tutorial.py"
+    "${PROJECT_BINARY_DIR}" "${CMAKE_CURRENT_BINARY_DIR}/tutorial")
+# The page's own generator is make, which a machine that builds Seine may lack.
+set_tests_properties(Docs.TutorialWorksAsWritten PROPERTIES
+  ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
 
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS docs TIMEOUT 600)

@@ -13,7 +13,7 @@ TUTORIAL = ROOT / "docs/tutorial.md"
 class Block:
     language: str
     anchor: str  # Of the heading above it.
-    lead: str  # The last line of text before it.
+    lead: str  # The paragraph before it, as one line.
     first_line: int
     lines: list[str] = field(default_factory=list)
 
@@ -50,8 +50,9 @@ def read_page(path: Path) -> Page:
             page.blocks.append(block)
             lead = ""
         else:
+            if line:
+                lead = f"{lead} {line}" if page.text.get(number - 1) else line
             page.text[number] = line
-            lead = line or lead
             if heading := re.fullmatch(r"#+ (.*)", line):
                 plain = anchor_of(heading[1])
                 anchor = f"{plain}-{uses[plain]}" if uses[plain] else plain
