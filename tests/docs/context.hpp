@@ -7,6 +7,7 @@
 #include <seine/http.hpp>
 #include <seine/http2.hpp>
 #include <seine/http_client.hpp>
+#include <seine/redis.hpp>
 #include <seine/seine.hpp>
 #include <seine/testing.hpp>
 #include <seine/tls.hpp>

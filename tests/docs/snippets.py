@@ -25,7 +25,8 @@ HEADERS_NEED_CONTEXTS = False
 
 CONTEXTS = Path(__file__).resolve().parent
 FLAGS = ["-std=c++23", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror",
-         "-Wno-unused", "-Wno-unused-parameter", f"-I{ROOT}/include"]
+         "-Wno-unused", "-Wno-unused-parameter", f"-I{ROOT}/include",
+         "-Wno-subobject-linkage"]  # GCC takes a snippet for a header.
 
 
 @dataclass
