@@ -15,10 +15,17 @@ namespace seine {
 ///
 ///     Address local = Address::parse("[::1]:8007").value();
 ///
-/// A plain value. Any thread.
+/// Text that is no address gives `Errc::invalid_address`. A plain value. Any thread.
 class Address {
  public:
-  enum class Family : std::uint8_t { none, ipv4, ipv6, unix_socket, local };
+  /// The kinds of address.
+  enum class Family : std::uint8_t {
+    none,         ///< No address.
+    ipv4,         ///< An IPv4 address and a port.
+    ipv6,         ///< An IPv6 address, a port and a scope.
+    unix_socket,  ///< The path of a Unix socket.
+    local,        ///< The name of an in-process listener.
+  };
 
   /// No address, as of a channel that is not bound or connected.
   Address() noexcept : ip_() {}
@@ -30,8 +37,9 @@ class Address {
     if (is_named()) std::destroy_at(&name_);
   }
 
-  /// From bytes in network order.
+  /// From the bytes of an IPv4 address, in network order.
   Address(const std::array<std::uint8_t, 4>& ipv4, std::uint16_t port) noexcept;
+  /// The same for IPv6. A link-local address needs its interface's index as `scope`.
   Address(const std::array<std::uint8_t, 16>& ipv6, std::uint16_t port,
           std::uint32_t scope = 0) noexcept;
 
@@ -48,10 +56,13 @@ class Address {
   /// Parses `127.0.0.1:80`, `[::1]:80`, `unix:/run/app.sock` or `local:name`.
   static Result<Address> parse(std::string_view text);
 
+  /// Which kind of address it is.
   [[nodiscard]] Family family() const noexcept { return family_; }
+  /// Whether it is IPv4 or IPv6.
   [[nodiscard]] bool is_ip() const noexcept {
     return family_ == Family::ipv4 || family_ == Family::ipv6;
   }
+  /// 0 if it is not an IP address.
   [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
 
   /// The interface index of a link-local IPv6 address, else 0.
@@ -72,6 +83,7 @@ class Address {
   /// The form that `parse` reads.
   [[nodiscard]] std::string to_string() const;
 
+  /// Compares the port and the scope too. An IPv4 address differs from its IPv4-mapped form.
   bool operator==(const Address& other) const noexcept;
 
  private:

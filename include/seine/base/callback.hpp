@@ -25,6 +25,7 @@ constexpr void refuse_task() noexcept {
 
 }  // namespace detail
 
+/// A move-only function, for a `Signature` such as `void(int)`.
 template <class Signature>
 class Callback;
 
@@ -32,12 +33,15 @@ class Callback;
 ///
 ///     Callback<void(int)> callback = [owned = std::make_unique<Log>()](int n) { owned->add(n); };
 ///
-/// A null function pointer makes an empty callback. Calling one is undefined. One thread at a time.
+/// It owns the callable. A null function pointer makes an empty callback, and calling one is
+/// undefined. One thread at a time.
 template <class R, class... Args>
 class Callback<R(Args...)> {
  public:
+  /// An empty callback.
   Callback() noexcept = default;
 
+  /// Takes over `function`, or copies it if it is an lvalue.
   template <class F>
     requires(!std::is_same_v<std::decay_t<F>, Callback> &&
              std::is_invocable_r_v<R, std::decay_t<F>&, Args...>)
@@ -68,8 +72,10 @@ class Callback<R(Args...)> {
     if (operations_ && operations_->destroy) operations_->destroy(storage_);
   }
 
+  /// False if it is empty, as it is after a move.
   explicit operator bool() const noexcept { return operations_ != nullptr; }
 
+  /// Calls the function, and lets what that throws through.
   R operator()(Args... args) { return operations_->call(storage_, std::forward<Args>(args)...); }
 
  private:

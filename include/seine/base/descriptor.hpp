@@ -16,10 +16,13 @@ using NativeHandle = int;
 /// What the system's calls give when they fail to open something.
 inline constexpr auto no_handle = static_cast<NativeHandle>(-1);
 
-/// Owns a socket or a file, and closes it. Move-only; one thread at a time.
+/// Owns a socket or a file, and closes it. An error of that close is not reported. Move-only; one
+/// thread at a time.
 class Descriptor {
  public:
+  /// Owns nothing.
   Descriptor() noexcept = default;
+  /// Takes over `handle`, which may be `no_handle`.
   explicit Descriptor(NativeHandle handle) noexcept : handle_(handle) {}
   Descriptor(Descriptor&& other) noexcept : handle_(other.release()) {}
 
@@ -30,7 +33,9 @@ class Descriptor {
 
   ~Descriptor();
 
+  /// Whether it owns something.
   explicit operator bool() const noexcept { return handle_ != no_handle; }
+  /// The handle, which it goes on owning, or `no_handle`.
   [[nodiscard]] NativeHandle get() const noexcept { return handle_; }
 
   /// Gives up ownership without closing.
@@ -42,8 +47,8 @@ class Descriptor {
 
 /// The directions in which a descriptor is watched, or is ready.
 struct Readiness {
-  bool read = false;
-  bool write = false;
+  bool read = false;   ///< For input, or a connection to accept.
+  bool write = false;  ///< For room to write.
 
   bool operator==(const Readiness&) const noexcept = default;
 };

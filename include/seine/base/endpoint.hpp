@@ -12,9 +12,10 @@ namespace seine {
 ///
 ///     Endpoint upstream = Endpoint::parse("LocalHost:8007").value();
 ///
-/// A plain value. Any thread.
+/// Text that is no endpoint gives `Errc::invalid_address`. A plain value. Any thread.
 class Endpoint {
  public:
+  /// An endpoint that needs no resolving.
   Endpoint(const Address& address = {}) noexcept : address_(address), port_(address.port()) {}
 
   /// Parses a host name or a numeric host. It refuses what could be neither.
@@ -29,6 +30,7 @@ class Endpoint {
   /// Empty if the endpoint is a host name.
   [[nodiscard]] const Address& address() const noexcept { return address_; }
 
+  /// The port of the host name or of the address.
   [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
 
   /// The form that `parse` reads.

@@ -69,6 +69,7 @@ std::error_code make_error_code(Errc code) noexcept;
 
 }  // namespace seine
 
+/// Lets an `Errc` stand for a `std::error_code`.
 template <>
 struct std::is_error_code_enum<seine::Errc> : std::true_type {};
 
@@ -79,7 +80,8 @@ namespace seine {
 ///     if (error == std::errc::connection_refused) retry();
 ///     else std::cerr << error.message();  // "connect 127.0.0.1:80: network is unreachable"
 ///
-/// An immutable value that is cheap to copy. Any thread.
+/// An immutable value that is cheap to copy. Without memory for its text, it keeps only its code.
+/// Any thread.
 class Error {
  public:
   /// From a code of any category.
@@ -133,7 +135,9 @@ class Error {
   /// The same error with `context` and a colon before its message.
   [[nodiscard]] Error with_context(std::string_view context) const;
 
+  /// What to branch on. It is `Errc::exception` for a captured exception.
   [[nodiscard]] std::error_code code() const noexcept;
+  /// The text for people, with its context.
   [[nodiscard]] std::string message() const;
 
   /// The error behind this one, or null.
@@ -146,6 +150,7 @@ class Error {
   [[noreturn]] void raise() const;
 
   /// Errors compare by their code alone. A `std::errc` equals each code that stands for it.
+  ///@{
   bool operator==(const Error& other) const noexcept;
   bool operator==(Errc other) const noexcept {
     return value_ == static_cast<int>(other) && (!source_ || code() == other);
@@ -153,6 +158,7 @@ class Error {
   bool operator==(std::errc other) const noexcept {
     return (source_ || other == std::errc::timed_out) && code() == other;
   }
+  ///@}
 
  private:
   struct Details;
@@ -168,7 +174,8 @@ class Error {
   bool has_details_ = false;
 };
 
-/// What Seine throws, also from `Result::value`: an `Error` as a `std::exception`. Any thread.
+/// What Seine throws, also from `Result::value`: an `Error` as a `std::exception`. A plain value.
+/// Any thread.
 class Exception : public std::bad_expected_access<void> {
  public:
   /// Unlike `Error::raise`, it also wraps an error that has captured another exception.
@@ -192,6 +199,7 @@ class Exception : public std::bad_expected_access<void> {
 template <>
 class std::bad_expected_access<seine::Error> : public seine::Exception {
  public:
+  /// From the `Error` of the `Result`.
   using Exception::Exception;
 };
 

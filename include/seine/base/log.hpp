@@ -6,7 +6,12 @@
 namespace seine {
 
 /// How much a log line matters.
-enum class LogLevel { debug, info, warning, error };
+enum class LogLevel {
+  debug,    ///< What is routine, or a peer's doing. Left out by default.
+  info,     ///< Worth knowing, such as a fall-back to another back end.
+  warning,  ///< Something failed or was refused, and the rest goes on.
+  error,    ///< A loop or a thread of Seine's own cannot do its job.
+};
 
 /// Takes one line, without a line ending. Any thread may call it, but only one at a time. Loops do,
 /// so it should not block.

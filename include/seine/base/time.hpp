@@ -5,11 +5,13 @@
 namespace seine {
 
 /// A span of time. It converts from any `std::chrono` duration, and saturates where that would
-/// overflow, so `std::chrono::hours::max()` means "for ever".
+/// overflow, so `std::chrono::hours::max()` means "for ever". A plain value. Any thread.
 class Duration : public std::chrono::nanoseconds {
  public:
+  /// Zero.
   constexpr Duration() noexcept : std::chrono::nanoseconds(0) {}
 
+  /// Rounds up to whole nanoseconds. The longest is about 292 years.
   template <class Rep, class Period>
   constexpr Duration(std::chrono::duration<Rep, Period> span) noexcept
       : std::chrono::nanoseconds(saturate(span)) {}

@@ -17,9 +17,11 @@ namespace seine {
 ///     reply.write<std::uint16_t>(5).write("hello");
 ///     ctx.write(std::move(reply));
 ///
-/// A size that cannot be represented throws `Errc::out_of_bounds`. Move-only; one thread at a time.
+/// A size that cannot be represented throws `Errc::out_of_bounds`. It owns its memory. Move-only;
+/// one thread at a time.
 class Buffer {
  public:
+  /// An empty buffer, which holds no memory yet.
   Buffer() noexcept = default;
 
   /// An empty buffer with room for at least `capacity` bytes.
@@ -47,15 +49,20 @@ class Buffer {
     if (block_) detail::free_block(block_);
   }
 
+  /// How many bytes have been written.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  /// Whether none have.
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  /// The size that it can reach without growing.
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
 
   /// The bytes written so far. Growing invalidates both views.
+  ///@{
   [[nodiscard]] std::span<std::byte> span() noexcept { return {data_, size_}; }
   [[nodiscard]] std::string_view view() const noexcept {
     return {reinterpret_cast<const char*>(data_), size_};
   }
+  ///@}
 
   /// Makes room for `length` more bytes.
   void reserve(std::size_t length) {
@@ -63,6 +70,7 @@ class Buffer {
   }
 
   /// Appends bytes, which may be this buffer's own.
+  ///@{
   Buffer& write(std::span<const std::byte> bytes) {
     if (bytes.size() > capacity_ - size_) {
       grow(bytes.size(), bytes);
@@ -74,6 +82,7 @@ class Buffer {
   }
   Buffer& write(std::string_view text) { return write(std::as_bytes(std::span(text))); }
   Buffer& write(const Bytes& bytes) { return write(bytes.span()); }
+  ///@}
 
   /// Appends an integer. The type must be named, since it decides the width on the wire.
   template <WireInteger T>

@@ -8,7 +8,10 @@
 namespace seine {
 
 /// The order of an integer's bytes on the wire. Network order is `big`.
-enum class ByteOrder { big, little };
+enum class ByteOrder {
+  big,     ///< The most significant byte first.
+  little,  ///< The least significant byte first.
+};
 
 /// An integer type that can go on the wire.
 template <class T>

@@ -13,9 +13,11 @@ namespace seine {
 ///     queue.push(std::move(data));
 ///     while (!queue.empty()) send(queue.pop(1400));
 ///
-/// An empty queue holds no memory, and a single piece needs none. Move-only; one thread at a time.
+/// It keeps the memory of its pieces alive. An empty queue holds no memory, and a single piece
+/// needs none. Only `skip` fails, or a lack of memory. Move-only; one thread at a time.
 class ByteQueue {
  public:
+  /// An empty queue.
   ByteQueue() noexcept = default;
   ByteQueue(ByteQueue&& other) noexcept { swap(other); }
   ByteQueue& operator=(ByteQueue&& other) noexcept;
@@ -25,6 +27,7 @@ class ByteQueue {
 
   /// The number of bytes in all the pieces.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  /// Whether it has no piece.
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
   /// The pieces, oldest first. Any change to the queue invalidates the span, but not their bytes.
@@ -41,6 +44,7 @@ class ByteQueue {
   /// Drops the first `length` bytes. Throws `Errc::out_of_bounds` if there are fewer.
   void skip(std::size_t length);
 
+  /// Drops all the pieces, and frees its own memory.
   void clear() noexcept;
 
  private:

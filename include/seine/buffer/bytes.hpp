@@ -26,6 +26,7 @@ namespace seine {
 /// `Errc::out_of_bounds` and consumes nothing. Copies may be used on different threads.
 class Bytes {
  public:
+  /// No bytes.
   Bytes() noexcept = default;
 
   Bytes(const Bytes& other) noexcept : Bytes(other.share(), other.data_, other.size_) {}
@@ -45,8 +46,10 @@ class Bytes {
   }
 
   /// A copy in pooled memory.
+  ///@{
   static Bytes copy_of(std::span<const std::byte> bytes);
   static Bytes copy_of(std::string_view text) { return copy_of(std::as_bytes(std::span(text))); }
+  ///@}
 
   /// Refers to memory that lasts as long as the program, such as a string literal.
   static Bytes from_static(std::string_view text) noexcept {
@@ -64,14 +67,20 @@ class Bytes {
   /// Refers to foreign memory. `release` runs once, on the thread that drops the last reference.
   static Bytes adopt(std::span<const std::byte> memory, Runnable release);
 
+  /// The first byte. It may be null if there is none.
   [[nodiscard]] const std::byte* data() const noexcept { return data_; }
+  /// How many bytes are left.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  /// Whether none are.
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  /// The bytes that are left. A view does not keep their memory alive.
+  ///@{
   [[nodiscard]] std::span<const std::byte> span() const noexcept { return {data_, size_}; }
 
   [[nodiscard]] std::string_view view() const noexcept {
     return {reinterpret_cast<const char*>(data_), size_};
   }
+  ///@}
 
   /// `length` bytes from `offset`, sharing the memory.
   [[nodiscard]] Bytes slice(std::size_t offset, std::size_t length) const {
@@ -86,10 +95,12 @@ class Bytes {
     return detail::load<T>(data_ + offset, order);
   }
 
-  /// The offset of the first `needle` at or after `from`.
+  /// The offset of the first `needle` at or after `from`, or nothing.
+  ///@{
   [[nodiscard]] std::optional<std::size_t> find(char needle, std::size_t from = 0) const noexcept;
   [[nodiscard]] std::optional<std::size_t> find(std::string_view needle,
                                                 std::size_t from = 0) const noexcept;
+  ///@}
 
   /// Consumes an integer.
   template <WireInteger T>
@@ -133,8 +144,11 @@ class Bytes {
   /// Moves sparse bytes to memory of their own size. Call it before keeping a slice for long.
   void compact();
 
+  /// Compares the contents.
+  ///@{
   bool operator==(const Bytes& other) const noexcept { return view() == other.view(); }
   bool operator==(std::string_view text) const noexcept { return view() == text; }
+  ///@}
 
  private:
   friend class Buffer;
@@ -165,6 +179,7 @@ class Bytes {
 /// batch and go to other threads. Use it as a local variable, never across a `co_await`.
 class SliceBatch {
  public:
+  /// It cannot fail. `bytes` may be consumed or dropped while the batch lives.
   explicit SliceBatch(const Bytes& bytes) noexcept;
   SliceBatch(const SliceBatch&) = delete;
   SliceBatch& operator=(const SliceBatch&) = delete;

@@ -7,9 +7,12 @@ namespace seine {
 ///
 ///     inline constexpr AttributeKey<std::string> user_name;
 ///     ctx.channel().set_attribute(user_name, "ada");
+///
+/// It holds nothing itself, so any thread may use it, and nothing of it can fail.
 template <class T>
 class AttributeKey {
  public:
+  /// A key that differs from all others.
   constexpr AttributeKey() noexcept = default;
   AttributeKey(const AttributeKey&) = delete;
   AttributeKey& operator=(const AttributeKey&) = delete;

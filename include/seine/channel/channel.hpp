@@ -30,6 +30,8 @@ class ChannelCore;
 ///     channel.write(Bytes::from_static("bye\n"));
 ///     channel.close().get();
 ///
+/// An operation fails through its future or its completion, not with a throw.
+///
 /// A counted handle. The loop keeps an open channel alive, so dropping a handle closes nothing. Any
 /// thread may call it, also after close, unless the call says "loop-only". Operations start at the
 /// tail of the pipeline and keep their order: while some from other threads are on their way, those
@@ -48,15 +50,19 @@ class Channel {
     if (state_) state_->release();
   }
 
+  /// The loop that runs its handlers.
   [[nodiscard]] const EventLoop& loop() const noexcept;
 
   /// The listener that accepted it, or the channel that carries it.
   [[nodiscard]] std::optional<Channel> parent() const;
 
   /// Known from the time that it is active, and still after close.
+  ///@{
   [[nodiscard]] Address local_address() const noexcept;
   [[nodiscard]] Address remote_address() const noexcept;
+  ///@}
 
+  /// False once it has closed, which comes after a `close` has sent what was queued.
   [[nodiscard]] bool is_open() const noexcept;
 
   /// Open, and connected or bound.
@@ -82,6 +88,7 @@ class Channel {
                              [&](detail::MessageRef ref) { write_ref(ref, done); });
   }
 
+  /// `write`, and then `flush`.
   template <class T>
   void write_and_flush(T&& message, Completion&& done = {}) const {
     write(std::forward<T>(message), std::move(done));
@@ -94,10 +101,13 @@ class Channel {
   /// Asks for one read, when `auto_read` is off.
   void read() const;
 
+  /// Changes `ChannelOptions::auto_read`.
   void set_auto_read(bool on) const;
+  /// Whether it reads without being asked to.
   [[nodiscard]] bool auto_read() const noexcept;
 
-  /// Exact on the loop. From another thread, one more read may arrive.
+  /// Stops reading for as long as the result lives. That is exact on the loop; from another thread,
+  /// one more read may arrive.
   ReadPause pause_reading() const;
 
   /// Sends what is queued, then closes. Fails if `close_timeout` passes first or a send fails.
@@ -124,36 +134,39 @@ class Channel {
   /// process. Connections and datagrams wait in the kernel for as long as either is open.
   [[nodiscard]] Future<Descriptor> duplicate_socket() const;
 
-  /// Loop-only, as are all that follow.
+  /// Its handlers. Loop-only.
   [[nodiscard]] Pipeline& pipeline() const;
 
+  /// A copy of the options in force, with `stop_reading_above` filled in. Loop-only.
   [[nodiscard]] ChannelOptions options() const;
 
   /// What counts against the water marks: the queue, what handlers hold, and writes on their way.
+  /// Loop-only.
   [[nodiscard]] std::size_t pending_bytes() const;
 
-  /// How many bytes the kernel has taken so far.
+  /// How many bytes the kernel has taken so far. Loop-only.
   [[nodiscard]] std::uint64_t bytes_sent() const;
 
   /// A figure that changes whenever the peer takes some of the output. `bytes_sent` can stand still
   /// for minutes with a slow but steady reader, since a socket turns writable only when a third of
-  /// its buffer is free.
+  /// its buffer is free. Loop-only.
   [[nodiscard]] std::uint64_t output_progress() const;
 
   /// When reading last resumed after a pause or a stop for a slow peer, or the clock's epoch if it
-  /// never did. Nothing during one. Read time-outs count from here.
+  /// never did. Nothing during one. Read time-outs count from here. Loop-only.
   [[nodiscard]] std::optional<TimePoint> reading_since() const;
 
-  /// Fails for any channel but an open Unix connection.
+  /// Who is at the other end. Fails for any channel but an open Unix connection. Loop-only.
   [[nodiscard]] Result<PeerCredentials> peer_credentials() const;
 
-  /// The value under `key`, or null. Attributes go when the handlers do, after close.
+  /// The value under `key`, or null. Attributes go when the handlers do, after close. Loop-only.
   template <class T>
   [[nodiscard]] T* attribute(const AttributeKey<T>& key) const {
     return static_cast<T*>(find_attribute(&key));
   }
 
-  /// Throws `Errc::closed_channel` once the attributes have gone.
+  /// Stores `value` under `key`, in place of any other. Throws `Errc::closed_channel` once the
+  /// attributes have gone. Loop-only.
   template <class T>
   void set_attribute(const AttributeKey<T>& key, std::type_identity_t<T> value) const {
     store_attribute(&key, std::make_shared<T>(std::move(value)));
@@ -177,8 +190,10 @@ class Channel {
 
 }  // namespace seine
 
+/// Lets a `Channel` be the key of an unordered container.
 template <>
 struct std::hash<seine::Channel> {
+  /// The same for all handles to a channel, also after its close.
   std::size_t operator()(const seine::Channel& channel) const noexcept {
     return channel.state_ ? channel.state_->serial : 0;
   }

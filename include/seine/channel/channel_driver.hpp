@@ -33,12 +33,13 @@ class DrivenChannel;
 /// the channel is opened or after it has closed. Loop-only.
 class ChannelDriver {
  public:
+  /// It has no channel until `open_channel` or `open_child` gives it one.
   ChannelDriver() = default;
   ChannelDriver(const ChannelDriver&) = delete;
   ChannelDriver& operator=(const ChannelDriver&) = delete;
   virtual ~ChannelDriver() = default;
 
-  /// Throws `Errc::illegal_state` before it is opened.
+  /// The channel that it drives. Throws `Errc::illegal_state` before it is opened.
   [[nodiscard]] const Channel& channel() const;
 
   /// What `set_reading` last said.
@@ -100,12 +101,16 @@ class ChannelDriver {
 
 /// What a driver's channel starts with.
 struct DriverSetup {
+  /// Fills its pipeline.
   Initializer initializer;
-  /// By default: the parent's, or the usual ones. Those of sockets have no effect.
+  /// The channel's options. By default: the parent's, or the usual ones. Those of sockets have no
+  /// effect.
   std::optional<ChannelOptions> options = {};
-  /// By default: the parent's, or none.
+  /// What the channel gives as its addresses. By default: the parent's, or none.
+  ///@{
   std::optional<Address> local_address = {};
   std::optional<Address> remote_address = {};
+  ///@}
 };
 
 /// Makes an active channel of `driver`, which must not have had one. If the initializer fails, the

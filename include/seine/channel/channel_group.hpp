@@ -28,8 +28,11 @@ enum class SlowPolicy {
 /// broadcast is sent. It is slow if, while it is behind, its peer takes less than `min_progress`
 /// bytes in a `grace_period`.
 struct ChannelGroupOptions {
+  /// What happens to a member that is slow.
   SlowPolicy on_slow = SlowPolicy::close;
+  /// The time over which the progress of a member that is behind is judged. Above zero.
   Duration grace_period = std::chrono::seconds(2);
+  /// The bytes that such a member's peer must take in each `grace_period`. At least 1.
   std::size_t min_progress = std::size_t{64} << 10;
 
   /// The group is unwritable while broadcasts of more than this wait for a loop.
@@ -41,16 +44,20 @@ struct ChannelGroupOptions {
 /// Whom one broadcast is from, and for.
 struct BroadcastOptions {
   /// The channel that the message came from. It reads nothing while the group is unwritable, and
-  /// does not get the message unless `include_sender` is set.
+  /// does not get the message unless `include_sender` is set. By default no channel is held back.
   std::optional<Channel> sender = {};
+  /// The sender gets the message too, if it is a member.
   bool include_sender = false;
-  /// Picks the members that get it. It runs on each member's loop, so on several at once.
+  /// Picks the members that get it. It runs on each member's loop, so on several at once. By
+  /// default all get it.
   std::function<bool(const Channel&)> filter = {};
 };
 
 /// What became of a broadcast.
 struct BroadcastReport {
+  /// A member that did not get it.
   struct Failure {
+    /// Which one.
     Channel member;
     /// `Errc::slow_member` if it was skipped, or why the write failed.
     Error error;
@@ -58,6 +65,7 @@ struct BroadcastReport {
 
   /// For how many members the kernel took all of it.
   std::size_t sent = 0;
+  /// One for each of the others that it was meant for.
   std::vector<Failure> failures = {};
 };
 
@@ -75,17 +83,21 @@ struct BroadcastReport {
 /// them.
 class ChannelGroup {
  public:
-  /// Throws `Errc::invalid_option`.
+  /// An empty group. Throws `Errc::invalid_option`.
   explicit ChannelGroup(const ChannelGroupOptions& options = {});
 
-  /// False if it is a member already or has closed. Also false if the group has been closed, and
-  /// then the channel is closed in the same way. A listener may join, and gets no broadcasts.
+  /// Makes `channel` a member. False if it is a member already or has closed. Also false if the
+  /// group has been closed, and then the channel is closed in the same way. A listener may join,
+  /// and gets no broadcasts.
   bool add(const Channel& channel) const;
 
-  /// False if it is no member. It still gets the broadcasts that were made before.
+  /// Takes `channel` out, and leaves it open. False if it is no member. It still gets the
+  /// broadcasts that were made before.
   bool remove(const Channel& channel) const;
 
+  /// Whether `channel` is a member at this moment.
   [[nodiscard]] bool contains(const Channel& channel) const;
+  /// How many members it has at this moment.
   [[nodiscard]] std::size_t size() const;
 
   /// The members at this moment, in no order.
@@ -111,13 +123,16 @@ class ChannelGroup {
 
   /// For a producer that is not a channel: broadcast while this holds, then wait for the next.
   [[nodiscard]] bool is_writable() const noexcept;
+  /// Succeeds once `is_writable` holds, which may be at once.
   [[nodiscard]] Future<void> when_writable() const;
 
   /// Each does the same as on `Channel` to every member, and closes the group for good. The future
   /// succeeds when they all have closed, for whatever reason.
+  ///@{
   Future<void> close() const;
   Future<void> abort() const;
   Future<void> drain(Duration timeout) const;
+  ///@}
 
  private:
   using Copy = Message (*)(const Message&);

@@ -23,6 +23,7 @@ class [[nodiscard]] ChannelLink {
  public:
   /// Links nothing.
   ChannelLink() noexcept = default;
+  /// Links the two. If either has closed, it does nothing, and that is no error.
   ChannelLink(const Channel& source, const Channel& sink);
   ChannelLink(ChannelLink&&) noexcept = default;
 

@@ -13,7 +13,9 @@ namespace seine {
 /// The options of a channel. Set them on a bootstrap, or change them with `Channel::configure`.
 /// A time-out of zero means none.
 struct ChannelOptions {
+  /// What the operating system applies to the socket.
   SocketOptions socket = {};
+  /// What only a UDP channel has.
   DatagramOptions datagram = {};
 
   /// Keep reading. When off, each `read` gives one read.
@@ -30,8 +32,9 @@ struct ChannelOptions {
   /// the channel. At zero, the kernel drops any that the peer sends.
   std::size_t max_received_descriptors = 0;
 
-  /// The channel turns unwritable above the high mark, and writable again below the low one.
+  /// An unwritable channel turns writable again when fewer bytes than this wait to be sent.
   std::size_t low_water_mark = std::size_t{32} << 10;
+  /// The channel turns unwritable when more bytes than this wait.
   std::size_t high_water_mark = std::size_t{64} << 10;
 
   /// Stop reading while more than this is flushed and unsent; `SIZE_MAX` never stops. By default an
@@ -44,10 +47,10 @@ struct ChannelOptions {
 
   /// A write fails if the bytes waiting, without the largest message, would pass this.
   std::size_t max_pending_bytes = std::size_t{16} << 20;
-  /// Also close the channel then, unless it is a UDP channel.
+  /// Also close the channel when `max_pending_bytes` is passed, unless it is a UDP channel.
   bool close_on_overflow = true;
 
-  /// For each address that is tried.
+  /// How long a connect may take, for each address that is tried.
   Duration connect_timeout = std::chrono::seconds(30);
   /// When an address has not answered for this long, the host's next one is tried beside it, with
   /// IPv6 and IPv4 taking turns (Happy Eyeballs). Zero tries one at a time.
@@ -59,6 +62,7 @@ struct ChannelOptions {
   /// stream, or after `max_linger_bytes`, or after `linger_timeout` if it has acknowledged all that
   /// was sent, or after `close_timeout`. A `linger_timeout` of zero closes the socket at once.
   Duration linger_timeout = std::chrono::seconds(2);
+  /// The most input that is discarded after a close; see `linger_timeout`.
   std::size_t max_linger_bytes = std::size_t{16} << 20;
 };
 

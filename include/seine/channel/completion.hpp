@@ -57,12 +57,14 @@ struct CompletionOf final : CompletionNode {
 /// pooled. Move-only; one thread at a time.
 class Completion {
  public:
+  /// An empty one, for a caller who does not wait for the outcome.
   Completion() noexcept = default;
 
+  /// One that calls `callback` with the outcome.
   template <std::invocable<const Result<void>&> F>
   Completion(F callback) : node_(new detail::CompletionOf<F>(std::move(callback))) {}
 
-  /// The operation cannot be cancelled through the promise's future.
+  /// One that completes `promise`. The operation cannot be cancelled through the promise's future.
   Completion(Promise<void> promise);
 
   Completion(Completion&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
@@ -79,6 +81,7 @@ class Completion {
     }
   }
 
+  /// False if it is empty, as it is once it has finished or been moved from.
   explicit operator bool() const noexcept { return node_ != nullptr; }
 
   /// Whether anyone waits for the outcome, besides taps.

@@ -35,12 +35,15 @@ void inspect_handler(const Context& ctx, Sighting& sighting);
 /// goes to the handler's `exception_caught`.
 class Context : private detail::Hop, public Invoker {
  public:
+  /// The pipeline of its channel.
   [[nodiscard]] Pipeline& pipeline() const;
+  /// The handler whose place this is.
   [[nodiscard]] Handler& handler() const;
 
   /// The name that it was added under, or nothing.
   [[nodiscard]] std::string_view name() const;
 
+  /// Whether the handler has been taken out of the pipeline.
   [[nodiscard]] bool is_removed() const noexcept {
     check_thread("is_removed");
     return removed_;
@@ -52,7 +55,9 @@ class Context : private detail::Hop, public Invoker {
     return state_->closing;
   }
 
+  /// Stops the channel's reading for as long as the result lives.
   ReadPause pause_reading();
+  /// Keeps the channel open past the end of the peer's stream, for as long as the result lives.
   OpenHold hold_open();
 
   /// Ends an operation that this handler does not pass on. A failure that nobody is waiting for

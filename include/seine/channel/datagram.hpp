@@ -20,6 +20,7 @@ namespace seine {
 ///
 /// A connected channel also takes plain `Bytes`, each as one datagram. A plain value. Any thread.
 struct Datagram {
+  /// The payload, which may be empty.
   Bytes data;
   /// Who sent it, or who is to get it. An IPv4 peer has an IPv4 address, also on a dual-stack
   /// channel. A write to a connected channel may leave it empty.
@@ -29,6 +30,7 @@ struct Datagram {
   /// neither the channel's nor 0. Leave it empty for anything but a reply.
   Address local = {};
 
+  /// The bytes that it counts against a channel's limits.
   [[nodiscard]] std::size_t size() const noexcept { return data.size(); }
 };
 
@@ -37,13 +39,16 @@ struct Datagram {
 struct TruncatedDatagram {
   /// With the first `max_size` bytes.
   Datagram start;
+  /// How many bytes it had.
   std::size_t real_size = 0;
 
+  /// The bytes that were kept.
   [[nodiscard]] std::size_t size() const noexcept { return start.size(); }
 };
 
 /// A channel's place in a multicast group. The ports of the addresses are ignored.
 struct Membership {
+  /// The multicast address, of IPv4 or IPv6.
   Address group;
   /// The only sender to hear, or empty for all. Join once for each sender.
   Address source = {};

@@ -50,11 +50,13 @@ struct Draining {
 struct IncomingConnection {
   /// Empty for a local connection, which has the driver in its place.
   Descriptor socket;
+  /// The peer.
   Address remote_address;
   /// Whether the socket has `TCP_NODELAY` from its listener, if that is known.
   std::optional<bool> no_delay = {};
   /// Kept until the connection has closed, and then dropped on its loop.
   std::vector<std::shared_ptr<void>> attachments = {};
+  /// The accepting end of a local connection, or null.
   std::shared_ptr<ChannelDriver> driver = {};
 };
 
@@ -67,6 +69,7 @@ struct IncomingConnection {
 /// `ChannelOptions::max_received_descriptors` allows it, they are read as a message of this type,
 /// before those bytes, and perhaps before earlier ones.
 struct Descriptors {
+  /// In the order in which they are sent.
   std::vector<Descriptor> list;
 };
 

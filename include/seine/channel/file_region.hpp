@@ -24,12 +24,16 @@ namespace seine {
 /// Copies share the file, which closes with the last of them, and may be used on different threads.
 class FileRegion {
  public:
-  /// All of a regular file, as long as it is now.
+  /// All of the regular file at `path`, as long as it is now. Fails with the system's error.
   static Result<FileRegion> open(const std::string& path);
+  /// The same for a file that is open, which it takes over.
   static Result<FileRegion> of(Descriptor file);
 
+  /// Where in the file the region begins.
   [[nodiscard]] std::uint64_t offset() const noexcept { return offset_; }
+  /// How many bytes are left of it.
   [[nodiscard]] std::uint64_t length() const noexcept { return length_; }
+  /// The file that the copies share.
   [[nodiscard]] const Descriptor& file() const noexcept { return *file_; }
 
   /// `length` bytes from `offset` in this region. Throws `Errc::out_of_bounds` past its end.

@@ -26,17 +26,20 @@ struct Types {};
 /// Its pipeline owns it, and calls and destroys it on the channel's loop.
 class Handler {
  public:
+  /// It has no context until `handler_added`.
   Handler() = default;
   Handler(const Handler&) = delete;
   Handler& operator=(const Handler&) = delete;
   virtual ~Handler() = default;
 
-  /// The first and the last call that it gets.
+  /// The first call that it gets.
   virtual void handler_added(Context& /*ctx*/) {}
+  /// The last call that it gets, on its removal or after the channel's close.
   virtual void handler_removed(Context& /*ctx*/) {}
 
   // Inbound events, from head to tail.
 
+  /// The channel has joined its loop. A new socket is not yet bound or connected.
   virtual void channel_registered(Context& ctx);
   /// The channel is connected, or a listener is bound.
   virtual void channel_active(Context& ctx);
@@ -49,22 +52,32 @@ class Handler {
   /// off, change its outcome, or fire it earlier. The channel acts on the first that reaches the
   /// tail. Other handlers wait for what follows from that: `InputShutdown` or `channel_inactive`.
   virtual void channel_input_ended(Context& ctx, const Result<void>& outcome);
+  /// `is_writable` has changed. Ask it, since it may have changed again.
   virtual void channel_writability_changed(Context& ctx);
+  /// Any other news, such as `InputShutdown` or an `IdleEvent`. Pass on what is not for this
+  /// handler.
   virtual void user_event_triggered(Context& ctx, Message event);
-  /// An error that reaches the tail is logged, and closes a connection.
+  /// Something has failed. An error that reaches the tail is logged, and closes a connection.
   virtual void exception_caught(Context& ctx, const Error& error);
+  /// A channel that was active has closed; see `Channel::close_reason`.
   virtual void channel_inactive(Context& ctx);
+  /// The channel has left its loop. The removal of the handlers follows.
   virtual void channel_unregistered(Context& ctx);
 
   // Outbound operations, from tail to head.
 
+  /// A request to bind to `local`, and for a listener to listen there.
   virtual void bind(Context& ctx, const Address& local, Completion&& done);
+  /// A request to connect to `remote`.
   virtual void connect(Context& ctx, const Address& remote, Completion&& done);
   /// A request for more input.
   virtual void read(Context& ctx);
+  /// A request to send what has been written. A handler that gathers writes passes them on first.
   virtual void flush(Context& ctx);
+  /// A request to end this side's stream, behind what is queued.
   virtual void shutdown_output(Context& ctx, Completion&& done);
-  /// Also stands for `abort`, which goes on even if the handler does not pass it on.
+  /// A request to close. It also stands for `abort`, which goes on even if the handler does not
+  /// pass it on.
   virtual void close(Context& ctx, Completion&& done);
 
   /// The last chance to write, as for a trailer. It comes once, when the output of an active
@@ -133,6 +146,8 @@ struct AsTypes<Types<T...>> : std::type_identity<Types<T...>> {};
 ///
 /// A `T` such as `http::Request&&` spares a large message a move. The object then stays the
 /// sender's, and is valid only during the call. That works in all the lists of message types.
+///
+/// A throw from `channel_read` goes to its `exception_caught`. Loop-only. Its pipeline owns it.
 template <class... In>
 class InboundHandler : public detail::TypedHandler<Types<In...>, Types<>> {};
 
@@ -144,11 +159,13 @@ class InboundHandler : public detail::TypedHandler<Types<In...>, Types<>> {};
 ///       }
 ///     };
 ///
-/// What one call writes stays together on the wire.
+/// What one call writes stays together on the wire. A throw fails the completion. Loop-only. Its
+/// pipeline owns it.
 template <class... Out>
 class OutboundHandler : public detail::TypedHandler<Types<>, Types<Out...>> {};
 
-/// Both. `In` and `Out` are each a type or a `Types<...>`.
+/// An `InboundHandler` and an `OutboundHandler` in one. `In` and `Out` are each a type or a
+/// `Types<...>`. A throw does what it does there. Loop-only. Its pipeline owns it.
 template <class In, class Out = In>
 class DuplexHandler : public detail::TypedHandler<typename detail::AsTypes<In>::type,
                                                   typename detail::AsTypes<Out>::type> {};

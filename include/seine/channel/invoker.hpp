@@ -60,14 +60,16 @@ constexpr std::uint32_t bit(Event event) noexcept { return 1U << static_cast<uns
 /// What `Context` and `Pipeline` share: the calls that start an event or pass it on. On a context
 /// they go to its neighbour. On a pipeline, events start at the head and operations at the tail.
 ///
-/// All run inline, and nothing that a handler throws comes back out of them. Loop-only: a call from
-/// another thread stops the program.
+/// All run inline, and nothing that a handler throws comes back out of them. Borrowed, and
+/// loop-only: a call from another thread stops the program.
 class Invoker {
  public:
   Invoker(const Invoker&) = delete;
   Invoker& operator=(const Invoker&) = delete;
 
+  /// A handle to the channel, which may be kept and given to other threads.
   [[nodiscard]] Channel channel() const;
+  /// The channel's loop.
   [[nodiscard]] const EventLoop& loop() const;
 
   /// See `Channel::is_writable`.
@@ -91,7 +93,8 @@ class Invoker {
 
   // Inbound; see `Handler`.
 
-  /// A message that no handler takes fails the channel.
+  /// Passes `message` to the next handler that reads its type. One that no handler takes fails the
+  /// channel.
   template <class T>
   void fire_channel_read(T&& message) {
     check_thread("fire_channel_read");
@@ -99,6 +102,8 @@ class Invoker {
                              [this](detail::MessageRef ref) { pass_read(ref); });
   }
 
+  /// Passes the event on, to the next `Handler` that overrides the callback of that name.
+  ///@{
   void fire_channel_registered();
   void fire_channel_active();
   void fire_channel_read_complete();
@@ -109,11 +114,12 @@ class Invoker {
   void fire_exception_caught(const Error& error);
   void fire_channel_inactive();
   void fire_channel_unregistered();
+  ///@}
 
   // Outbound; see `Channel`.
 
-  /// What reaches the head must be something that its kind of channel sends, such as `Bytes` or a
-  /// `Buffer`. Anything else fails the channel.
+  /// Passes `message` towards the head. What reaches that must be something that its kind of
+  /// channel sends, such as `Bytes` or a `Buffer`. Anything else fails the channel.
   template <class T>
   void write(T&& message, Completion&& done = {}) {
     check_thread("write");
@@ -161,6 +167,7 @@ class Invoker {
     }
   }
 
+  /// `write`, and then `flush`.
   template <class T>
   void write_and_flush(T&& message, Completion&& done = {}) {
     check_thread("write_and_flush");
@@ -168,12 +175,21 @@ class Invoker {
     flush();
   }
 
+  /// Sends what is queued, without waiting for the automatic flush.
   void flush();
+  /// Asks for one read, when `auto_read` is off.
   void read();
+  /// Binds or connects a channel that has yet to be. A bootstrap starts this, and handlers pass it
+  /// on.
+  ///@{
   void bind(const Address& local, Completion&& done = {});
   void connect(const Address& remote, Completion&& done = {});
+  ///@}
+  /// Sends what is queued, then ends this side's stream. Reading goes on.
   void shutdown_output(Completion&& done = {});
+  /// Sends what is queued, then closes.
   void close(Completion&& done = {});
+  /// Closes now, and fails what is queued with `Errc::aborted`.
   void abort(Completion&& done = {});
 
  private:

@@ -81,11 +81,14 @@ void with_message_ref(T&& message, F&& use);
 ///     else ctx.fire_user_event_triggered(std::move(event));
 ///
 /// A `Buffer` becomes `Bytes` on the way in. Values of up to 24 bytes sit inline, and larger ones
-/// in pooled memory. Move-only; one thread at a time.
+/// in pooled memory. It owns the value, and only `get` throws for a wrong type. Move-only; one
+/// thread at a time.
 class Message {
  public:
+  /// An empty message.
   Message() noexcept = default;
 
+  /// Takes over `value`, or copies it if it is an lvalue.
   template <class T>
     requires(!std::is_same_v<std::decay_t<T>, Message>)
   Message(T&& value) {  // NOLINT(bugprone-forwarding-reference-overload): constrained
@@ -104,15 +107,17 @@ class Message {
     if (type_) destroy();
   }
 
-  /// False once it has been moved from.
+  /// False if it is empty, as it is after a move.
   explicit operator bool() const noexcept { return type_ != nullptr; }
 
+  /// Whether the value is exactly a `T`. A base class does not match.
   template <class T>
   [[nodiscard]] bool is() const noexcept {
     return type_ == detail::message_type<T>;
   }
 
   /// The value if it is exactly a `T`, or null.
+  ///@{
   template <class T>
   [[nodiscard]] T* get_if() noexcept {
     return is<T>() ? static_cast<T*>(value()) : nullptr;
@@ -121,6 +126,7 @@ class Message {
   [[nodiscard]] const T* get_if() const noexcept {
     return const_cast<Message*>(this)->get_if<T>();
   }
+  ///@}
 
   /// The value. Throws `Errc::invalid_argument` if it is not a `T`.
   template <class T>

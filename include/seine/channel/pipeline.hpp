@@ -12,6 +12,7 @@ namespace seine {
 /// A name for a handler, given before its constructor's arguments. It must be unique in the
 /// pipeline.
 struct Named {
+  /// What `Pipeline::context` finds the handler by.
   std::string name;
 };
 

@@ -26,6 +26,7 @@ namespace seine {
 /// may be on different loops.
 class Relay {
  public:
+  /// A relay with no side attached.
   Relay();
 
   /// Adds the handler for one side at the tail of `pipeline`, on that pipeline's loop and before

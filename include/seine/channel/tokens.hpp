@@ -41,10 +41,13 @@ class [[nodiscard]] ChannelToken {
 
 /// While any of these lives, its channel reads nothing and its decoders emit nothing.
 ///
-///     ctx.offload(work, [pause = ctx.pause_reading()](Result<Reply> reply) { ... });
+///     ctx.offload(work, [&ctx, pause = ctx.pause_reading()](Result<Reply> reply) {
+///       ctx.write(std::move(reply).value());
+///     });
 ///
 /// Reading resumes in a task after the last is dropped or `reset`, which is safe on any thread and
-/// after close. Move-only.
+/// after close. It converts to `true` until then, and one that is made without arguments is empty.
+/// Move-only.
 using ReadPause = detail::ChannelToken<&detail::end_pause>;
 
 /// While any of these lives, the end of the peer's stream does not close its channel, so a reply

@@ -21,13 +21,14 @@ namespace seine {
 /// the unread bytes for the next input. On removal, unread bytes go on to the next handler.
 ///
 /// A subclass that overrides another callback calls this class's version in place of passing the
-/// event on. Loop-only.
+/// event on. Loop-only. Its pipeline owns it.
 class Decoder : public InboundHandler<Bytes> {
  public:
+  /// 16 MiB.
   static constexpr std::size_t default_max_unread = std::size_t{16} << 20;
 
   /// `decode` sees at most `max_unread` bytes. If it consumes none of that many, they are dropped
-  /// and `Errc::frame_too_long` is raised.
+  /// and `Errc::frame_too_long` is raised. Throws `Errc::invalid_option` for zero.
   explicit Decoder(std::size_t max_unread = default_max_unread);
 
   /// When on, each read gives at most one message, so that the next handler can swap the decoder.
@@ -117,11 +118,13 @@ class Decoder : public InboundHandler<Bytes> {
 ///       void write(Context& ctx, Reply reply, Completion&& done) override;
 ///     };
 ///
-/// Loop-only.
+/// A throw from `write` fails its completion. Loop-only. Its pipeline owns it.
 template <class... Out>
 class Codec : public Decoder, public detail::Writes<Out>... {
  public:
+  /// The types that it writes, by which a pipeline routes messages.
   using OutboundTypes = Types<Out...>;
+  /// Takes `max_unread`, as `Decoder` does.
   using Decoder::Decoder;
 };
 

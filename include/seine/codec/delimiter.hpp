@@ -12,7 +12,7 @@ namespace seine {
 
 /// The options of a `DelimiterDecoder`.
 struct DelimiterDecoderOptions {
-  /// At least one, and none empty. For a NUL, write `std::string(1, '\0')`.
+  /// What ends a frame: at least one, and none empty. For a NUL, write `std::string(1, '\0')`.
   std::vector<std::string> delimiters = {};
   /// The most bytes before a frame's delimiter.
   std::size_t max_length = 8 * 1024;
@@ -31,12 +31,13 @@ struct DelimiterDecoderOptions {
 ///
 /// A longer frame raises `Errc::frame_too_long` as soon as the limit is passed. If a handler takes
 /// that error, the rest of the frame is skipped as it arrives, and decoding goes on. The
-/// constructor throws `Errc::invalid_option`. Loop-only.
+/// constructor throws `Errc::invalid_option`. Loop-only. Its pipeline owns it.
 class DelimiterDecoder final : public Decoder {
  public:
-  using Emits = Types<Bytes>;
-  using Options = DelimiterDecoderOptions;
+  using Emits = Types<Bytes>;               ///< Each frame.
+  using Options = DelimiterDecoderOptions;  ///< Its options.
 
+  /// `options` must have a delimiter.
   explicit DelimiterDecoder(Options options);
 
  private:

@@ -8,7 +8,7 @@ namespace seine {
 
 /// The options of a `FixedLengthDecoder`.
 struct FixedLengthDecoderOptions {
-  /// At least 1.
+  /// The bytes in each frame. It must be set, to at least 1.
   std::size_t length = 0;
 };
 
@@ -16,12 +16,14 @@ struct FixedLengthDecoderOptions {
 ///
 ///     pipeline.add_last<FixedLengthDecoder>({.length = 188});
 ///
-/// The constructor throws `Errc::invalid_option`. Loop-only.
+/// Input that ends inside a frame raises `Errc::truncated_frame`. The constructor throws
+/// `Errc::invalid_option`. Loop-only. Its pipeline owns it.
 class FixedLengthDecoder final : public Decoder {
  public:
-  using Emits = Types<Bytes>;
-  using Options = FixedLengthDecoderOptions;
+  using Emits = Types<Bytes>;                 ///< Each frame.
+  using Options = FixedLengthDecoderOptions;  ///< Its options.
 
+  /// `options` must have a length.
   explicit FixedLengthDecoder(const Options& options);
 
  private:

@@ -14,6 +14,7 @@ namespace seine {
 struct LengthFieldOptions {
   /// The width of the length field in bytes: 1, 2, 3, 4 or 8.
   std::size_t width = 4;
+  /// The order of the field's bytes.
   ByteOrder order = ByteOrder::big;
   /// The most bytes after the field. By default a decoder takes 1 MiB, and an encoder whatever the
   /// field can express.
@@ -36,12 +37,13 @@ struct LengthFieldOptions {
 /// takes that error, the frame is skipped as it arrives, and decoding goes on. The same holds for
 /// the `Errc::malformed_input` of a frame that is shorter than `strip`. After that of a length that
 /// `adjustment` makes negative no frame can be found, and all input is dropped. The constructor
-/// throws `Errc::invalid_option`. Loop-only.
+/// throws `Errc::invalid_option`. Loop-only. Its pipeline owns it.
 class LengthFieldDecoder final : public Decoder {
  public:
-  using Emits = Types<Bytes>;
-  using Options = LengthFieldOptions;
+  using Emits = Types<Bytes>;          ///< Each frame.
+  using Options = LengthFieldOptions;  ///< Its options.
 
+  /// By default, for frames of up to 1 MiB behind a 4-byte length in network order.
   explicit LengthFieldDecoder(const LengthFieldOptions& options = {});
 
  private:
@@ -68,13 +70,14 @@ class LengthFieldDecoder final : public Decoder {
 ///     pipeline.add_last<LengthFieldEncoder>({.width = 2});
 ///
 /// A frame that is too long fails with `Errc::frame_too_long`, and one that is shorter than
-/// `adjustment` with `Errc::invalid_argument`. Nothing of either is sent. The
-/// constructor throws `Errc::invalid_option`. Loop-only.
+/// `adjustment` with `Errc::invalid_argument`. Nothing of either is sent. The constructor throws
+/// `Errc::invalid_option`. Loop-only. Its pipeline owns it.
 class LengthFieldEncoder final : public OutboundHandler<Bytes> {
  public:
-  using Emits = Types<>;
-  using Options = LengthFieldOptions;
+  using Emits = Types<>;               ///< No message of its own.
+  using Options = LengthFieldOptions;  ///< Its options.
 
+  /// By default, it writes a 4-byte length in network order.
   explicit LengthFieldEncoder(const LengthFieldOptions& options = {});
 
   // Inline, so that a hop to this handler makes no second call.

@@ -21,12 +21,14 @@ struct LineDecoderOptions {
 ///     pipeline.add_last<LineDecoder>({.max_length = 8 * 1024});
 ///
 /// A longer line raises `Errc::frame_too_long` as soon as the limit is passed. If a handler takes
-/// that error, the rest of the line is skipped as it arrives, and decoding goes on. Loop-only.
+/// that error, the rest of the line is skipped as it arrives, and decoding goes on. Loop-only. Its
+/// pipeline owns it.
 class LineDecoder final : public Decoder {
  public:
-  using Emits = Types<Bytes>;
-  using Options = LineDecoderOptions;
+  using Emits = Types<Bytes>;          ///< Each line.
+  using Options = LineDecoderOptions;  ///< Its options.
 
+  /// By default, for lines of up to 8 KiB.
   explicit LineDecoder(const Options& options = {});
 
  private:
@@ -40,10 +42,15 @@ class LineDecoder final : public Decoder {
   bool skipping_ = false;
 };
 
-enum class LineEnding { lf, crlf };
+/// What a `LineEncoder` ends a line with.
+enum class LineEnding {
+  lf,    ///< A line feed.
+  crlf,  ///< A carriage return and a line feed, as most Internet protocols have it.
+};
 
 /// The options of a `LineEncoder`.
 struct LineEncoderOptions {
+  /// What follows each line.
   LineEnding ending = LineEnding::lf;
 };
 
@@ -52,12 +59,14 @@ struct LineEncoderOptions {
 ///     pipeline.add_last<LineEncoder>({.ending = LineEnding::crlf});
 ///
 /// A line with an LF in it, which the peer would take for two, fails with `Errc::invalid_argument`,
-/// and nothing of it is sent. So does one with a CR if the ending is CRLF. Loop-only.
+/// and nothing of it is sent. So does one with a CR if the ending is CRLF. Loop-only. Its pipeline
+/// owns it.
 class LineEncoder final : public OutboundHandler<Bytes> {
  public:
-  using Emits = Types<>;
-  using Options = LineEncoderOptions;
+  using Emits = Types<>;               ///< No message of its own.
+  using Options = LineEncoderOptions;  ///< Its options.
 
+  /// By default, it ends lines with LF.
   explicit LineEncoder(const Options& options = {}) noexcept : ending_(options.ending) {}
 
   void write(Context& ctx, Bytes line, Completion&& done) override;

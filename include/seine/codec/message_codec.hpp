@@ -15,12 +15,14 @@ template <class Out, class Base>
 class Encoding;
 }
 
-/// Collects what one call of `MessageEncoder::encode` makes. It lasts for that call. Loop-only.
+/// Collects what one call of `MessageEncoder::encode` makes. Borrowed for that call, and loop-only.
+/// A failure to write a part goes to the completion.
 class EncoderOutput {
  public:
   EncoderOutput(const EncoderOutput&) = delete;
   EncoderOutput& operator=(const EncoderOutput&) = delete;
 
+  /// Appends a message, to be written when `encode` has returned.
   template <class T>
   void add(T&& message) {
     if (count_ < first_.size()) {
@@ -160,7 +162,7 @@ class Encoding : public Base {
 /// before. With `auto_read` off, a burst that gave no message asks for another read.
 ///
 /// A subclass that overrides another callback calls this class's version in place of passing the
-/// event on. Loop-only.
+/// event on. Loop-only. Its pipeline owns it.
 template <class In>
 class MessageDecoder : public detail::Decoding<In, InboundHandler<In>> {};
 
@@ -174,7 +176,7 @@ class MessageDecoder : public detail::Decoding<In, InboundHandler<In>> {};
 ///
 /// The output is written when `encode` returns, so a throw fails the write and sends none of it.
 /// The write's completion waits for every part and gets the first failure. With no output, it
-/// succeeds at once. Loop-only.
+/// succeeds at once. Loop-only. Its pipeline owns it.
 template <class Out>
 class MessageEncoder : public detail::Encoding<Out, OutboundHandler<Out>> {};
 
@@ -185,7 +187,7 @@ class MessageEncoder : public detail::Encoding<Out, OutboundHandler<Out>> {};
 ///       void encode(Context& ctx, int number, EncoderOutput& output) override;
 ///     };
 ///
-/// Loop-only.
+/// A throw from either function does what it does there. Loop-only. Its pipeline owns it.
 template <class In, class Out>
 class MessageCodec : public detail::Encoding<Out, detail::Decoding<In, DuplexHandler<In, Out>>> {};
 

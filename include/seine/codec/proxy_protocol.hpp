@@ -17,18 +17,20 @@ namespace seine {
 ///
 ///     header.tlvs.push_back({ProxyTlv::authority, "example.com"});
 struct ProxyTlv {
-  /// The registered types. Applications may use 0xE0 to 0xEF.
-  static constexpr std::uint8_t alpn = 0x01;
-  static constexpr std::uint8_t authority = 0x02;
-  static constexpr std::uint8_t unique_id = 0x05;
-  static constexpr std::uint8_t network_namespace = 0x30;
-  /// Those within `ProxySsl`.
+  static constexpr std::uint8_t alpn = 0x01;       ///< The protocol that the client chose by ALPN.
+  static constexpr std::uint8_t authority = 0x02;  ///< The host name that it asked for, as by SNI.
+  static constexpr std::uint8_t unique_id = 0x05;  ///< The proxy's own id of the connection.
+  static constexpr std::uint8_t network_namespace = 0x30;  ///< The name of that namespace.
+  /// The types within `ProxySsl`. Their values are text.
+  ///@{
   static constexpr std::uint8_t ssl_version = 0x21;
   static constexpr std::uint8_t ssl_common_name = 0x22;
   static constexpr std::uint8_t ssl_cipher = 0x23;
   static constexpr std::uint8_t ssl_signature_algorithm = 0x24;
   static constexpr std::uint8_t ssl_key_algorithm = 0x25;
+  ///@}
 
+  /// One of those above, or any other. Applications may use 0xE0 to 0xEF.
   std::uint8_t type = 0;
   /// Any bytes, some of which the client may have chosen.
   std::string value = {};
@@ -42,14 +44,18 @@ struct ProxyTlv {
 ///       user = header.ssl->find(ProxyTlv::ssl_common_name);
 ///     }
 struct ProxySsl {
+  /// Whether the client connected over TLS.
   bool used_tls = true;
-  /// Whether the client presented a certificate on this connection, or on any of its TLS session.
+  /// Whether the client presented a certificate on this connection.
   bool certificate_on_connection = false;
+  /// Whether it did on any connection of its TLS session.
   bool certificate_in_session = false;
   /// Zero for success. HAProxy also sends zero if there was no certificate.
   std::uint32_t verify_result = 1;
+  /// The details, such as `ProxyTlv::ssl_cipher`, in order.
   std::vector<ProxyTlv> tlvs = {};
 
+  /// Whether the client presented a certificate, and the proxy found it good.
   [[nodiscard]] bool has_verified_certificate() const noexcept {
     return used_tls && (certificate_on_connection || certificate_in_session) && verify_result == 0;
   }
@@ -71,8 +77,10 @@ struct ProxyHeader {
   int version = 2;
   /// The client, and the address that it connected to. Both are absent if the proxy does not know
   /// them, or if `is_local`. Then the channel's own addresses apply.
+  ///@{
   std::optional<Address> source = {};
   std::optional<Address> destination = {};
+  ///@}
   /// `LOCAL`: the proxy made this connection for itself, as for a health check. Some proxies also
   /// say so of a client whose address they cannot give, so it is no ground for trust.
   bool is_local = false;
@@ -83,6 +91,7 @@ struct ProxyHeader {
   bool is_datagram = false;
   /// The header has a CRC32c, which the decoder checks and `encode` computes.
   bool has_checksum = false;
+  /// What the proxy says of the client's TLS, if anything.
   std::optional<ProxySsl> ssl = {};
   /// All other TLVs but padding, in order.
   std::vector<ProxyTlv> tlvs = {};
@@ -123,12 +132,13 @@ struct ProxyProtocolDecoderOptions {
 ///
 /// It raises `Errc::malformed_input`, `frame_too_long`, `truncated_frame` or `read_timeout`, and
 /// closes the channel even if a handler takes the error. The constructor throws
-/// `Errc::invalid_option`. Loop-only.
+/// `Errc::invalid_option`. Loop-only. Its pipeline owns it.
 class ProxyProtocolDecoder final : public Decoder {
  public:
-  using Emits = Types<Bytes>;
-  using Options = ProxyProtocolDecoderOptions;
+  using Emits = Types<Bytes>;                   ///< What follows the header.
+  using Options = ProxyProtocolDecoderOptions;  ///< Its options.
 
+  /// Its `timeout` runs from when it is on an active channel.
   explicit ProxyProtocolDecoder(const Options& options = {});
 
   void handler_added(Context& ctx) override;
@@ -155,11 +165,12 @@ class ProxyProtocolDecoder final : public Decoder {
 ///     upstream.add_last<ProxyProtocolEncoder>(
 ///         ProxyHeader{.source = client.remote_address(), .destination = client.local_address()});
 ///
-/// The constructor throws the error of `ProxyHeader::encode`. Loop-only.
+/// The constructor throws the error of `ProxyHeader::encode`. Loop-only. Its pipeline owns it.
 class ProxyProtocolEncoder final : public OutboundHandler<Message> {
  public:
-  using Emits = Types<>;
+  using Emits = Types<>;  ///< No message of its own.
 
+  /// Encodes `header` at once, and sends it when the channel is active.
   explicit ProxyProtocolEncoder(const ProxyHeader& header);
 
   void handler_added(Context& ctx) override;

@@ -20,12 +20,14 @@ struct VarintLengthDecoderOptions {
 ///
 /// A length over the limit raises `Errc::frame_too_long` as soon as it is read. If a handler takes
 /// that error, the frame is skipped as it arrives, and decoding goes on. After
-/// `Errc::malformed_varint` no frame can be found, and all input is dropped. Loop-only.
+/// `Errc::malformed_varint` no frame can be found, and all input is dropped. Loop-only. Its
+/// pipeline owns it.
 class VarintLengthDecoder final : public Decoder {
  public:
-  using Emits = Types<Bytes>;
-  using Options = VarintLengthDecoderOptions;
+  using Emits = Types<Bytes>;                  ///< Each frame.
+  using Options = VarintLengthDecoderOptions;  ///< Its options.
 
+  /// By default, for frames of up to 1 MiB.
   explicit VarintLengthDecoder(const Options& options = {});
 
  private:
@@ -39,10 +41,10 @@ class VarintLengthDecoder final : public Decoder {
 ///
 ///     pipeline.add_last<VarintLengthEncoder>();
 ///
-/// Loop-only.
+/// It refuses no frame. Loop-only. Its pipeline owns it.
 class VarintLengthEncoder final : public OutboundHandler<Bytes> {
  public:
-  using Emits = Types<>;
+  using Emits = Types<>;  ///< No message of its own.
 
   void write(Context& ctx, Bytes frame, Completion&& done) override;
 };

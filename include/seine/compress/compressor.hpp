@@ -13,7 +13,9 @@ class CompressEngine;
 
 namespace seine::compress {
 
+/// The options of a `Compressor` or a `CompressHandler`.
 struct CompressOptions {
+  /// The format to write.
   Format format = Format::gzip;
   /// Higher is smaller and slower. The gzip and deflate formats take 0 to 9 (6 by default), zstd
   /// -7 to 22 (3), and brotli 0 to 11 (4).
@@ -42,7 +44,8 @@ enum class Flush {
 ///     Compressor compressor({.format = Format::zstd});
 ///     for (Bytes piece; !(piece = compressor.compress(body, Flush::finish)).empty();) send(piece);
 ///
-/// It allocates nothing until there is something to compress. Move-only; one thread at a time.
+/// It owns its state, and allocates that only when there is something to compress. It throws for
+/// wrong options or calls, never for the data. Move-only; one thread at a time.
 class Compressor {
  public:
   /// Throws `Errc::invalid_option`.

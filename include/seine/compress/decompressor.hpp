@@ -18,7 +18,9 @@ class DecompressEngine;
 
 namespace seine::compress {
 
+/// The options of a `Decompressor` or a `DecompressHandler`.
 struct DecompressOptions {
+  /// The format to expect. It is not guessed.
   Format format = Format::gzip;
 
   /// The most bytes of output in all. By default a `Decompressor` gives 64 MiB, and a
@@ -27,6 +29,7 @@ struct DecompressOptions {
   /// Once the output passes `check_ratio_above`, it may be at most this many times the input that
   /// has been consumed. `UINT64_MAX` allows any ratio.
   std::uint64_t max_ratio = 100;
+  /// The bytes of output up to which any ratio is allowed.
   std::uint64_t check_ratio_above = std::uint64_t{16} << 20;
   /// A stream may demand a window of at most 2 to this power bytes. The gzip and deflate formats
   /// take 8 to 15 (15 by default), zstd 10 to 30 (23), and brotli 10 to 24 (24).
@@ -47,8 +50,9 @@ struct DecompressOptions {
 ///     while ((piece = decompressor.decompress(body)) && !piece->empty()) use(*piece);
 ///     Result<void> outcome = decompressor.check_end();
 ///
-/// A checksum comes last, so the output is not verified until the stream has ended. It allocates
-/// nothing until its first input. Move-only; one thread at a time.
+/// A checksum comes last, so the output is not verified until the stream has ended. Bad input gives
+/// an error, not a throw. It owns its state, which it allocates with its first input. Move-only;
+/// one thread at a time.
 class Decompressor {
  public:
   /// Throws `Errc::invalid_option`.

@@ -4,6 +4,7 @@
 
 namespace seine::compress {
 
+/// A format of compressed data.
 enum class Format {
   gzip,         ///< RFC 1952. Members may follow one another.
   deflate,      ///< RFC 1950: deflate in zlib's wrapper, which is what HTTP means by the name.

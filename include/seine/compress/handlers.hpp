@@ -24,12 +24,13 @@ namespace seine::compress {
 /// error it stays unfinished, so that the peer can tell.
 ///
 /// A `FileRegion` fails with `Errc::unsupported_message`. The constructor throws
-/// `Errc::invalid_option`. Loop-only.
+/// `Errc::invalid_option`. Loop-only. Its pipeline owns it.
 class CompressHandler final : public OutboundHandler<Bytes, FileRegion> {
  public:
-  using Emits = Types<>;
-  using Options = CompressOptions;
+  using Emits = Types<>;            ///< No message of its own.
+  using Options = CompressOptions;  ///< Its options.
 
+  /// By default, it writes gzip.
   explicit CompressHandler(const CompressOptions& options = {}) : compressor_(options) {}
 
   void write(Context& ctx, Bytes data, Completion&& done) override;
@@ -72,12 +73,14 @@ class CompressHandler final : public OutboundHandler<Bytes, FileRegion> {
 /// peer's input ends inside a stream, it raises `Errc::truncated_frame`.
 ///
 /// With `stop_at_end`, it removes itself at the end of the stream. On removal, the input that it
-/// has not consumed goes on as it is. The constructor throws `Errc::invalid_option`. Loop-only.
+/// has not consumed goes on as it is. The constructor throws `Errc::invalid_option`. Loop-only. Its
+/// pipeline owns it.
 class DecompressHandler final : public InboundHandler<Bytes> {
  public:
-  using Emits = Types<Bytes>;
-  using Options = DecompressOptions;
+  using Emits = Types<Bytes>;         ///< The pieces of output.
+  using Options = DecompressOptions;  ///< Its options.
 
+  /// By default, it expects gzip.
   explicit DecompressHandler(const DecompressOptions& options = {});
 
   void channel_read(Context& ctx, Bytes data) override;

@@ -18,12 +18,14 @@ namespace seine {
 ///
 ///     return rows.done() ? Chunk::last() : Chunk(rows.next_page());
 ///
-/// One thread at a time.
+/// It owns its bytes. A source fails with an error in place of a chunk. One thread at a time.
 class Chunk {
  public:
   /// More will follow. Empty bytes fail the write with `Errc::no_progress`.
+  ///@{
   Chunk(Bytes data) noexcept : data_(std::move(data)) {}
   Chunk(Buffer data) noexcept : data_(data.freeze()) {}
+  ///@}
 
   /// The end, with or without final bytes.
   static Chunk last(Bytes data = {}) noexcept {

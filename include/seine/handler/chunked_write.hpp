@@ -8,6 +8,7 @@
 
 namespace seine {
 
+/// The options of a `ChunkedWriteHandler`.
 struct ChunkedWriteOptions {
   /// How many bytes to ask a source for at a time: from 1 to 1 GiB.
   std::size_t chunk_size = std::size_t{32} << 10;
@@ -18,8 +19,7 @@ struct ChunkedWriteOptions {
 
 /// Writes each `ChunkedSource` as `Bytes`, and pulls it only while the channel is writable.
 ///
-///     pipeline.add_last<ChunkedWriteHandler>();
-///     ...
+///     pipeline.add_last<ChunkedWriteHandler>();  // in the initializer
 ///     ctx.write(ChunkedSource(std::make_unique<std::ifstream>("dump.sql")),
 ///               [&ctx](const Result<void>&) { ctx.close(); });
 ///
@@ -29,11 +29,11 @@ struct ChunkedWriteOptions {
 ///
 /// A source that fails leaves a gap in the stream. So its error is raised, fails the writes behind
 /// it too, and the channel closes. Removing the handler with a source unfinished does the same.
-/// Loop-only.
+/// Loop-only. Its pipeline owns it.
 class ChunkedWriteHandler final
     : public detail::BackloggedHandler<OutboundHandler<Bytes, Message>> {
  public:
-  using Options = ChunkedWriteOptions;
+  using Options = ChunkedWriteOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ChunkedWriteHandler(const ChunkedWriteOptions& options = {});

@@ -19,13 +19,16 @@ enum class WhenFull : std::uint8_t {
   wait,
 };
 
+/// The options of a `ConnectionLimit`.
 struct ConnectionLimitOptions {
+  /// The most that are open at once, over all its listeners. At least 1.
   std::size_t max_connections = 10'000;
-  /// For each IP address. One more is always refused, since waiting would hold up other clients.
-  /// Peers without an IP address count only towards `max_connections`.
+  /// The most from one IP address. One more is always refused, since waiting would hold up other
+  /// clients. Peers without an IP address count only towards `max_connections`.
   std::size_t max_per_client = SIZE_MAX;
   /// IPv6 addresses that share this many bits are one client.
   unsigned ipv6_prefix = 64;
+  /// What happens to a connection past `max_connections`.
   WhenFull when_full = WhenFull::refuse;
 };
 
@@ -48,6 +51,8 @@ class ConnectionLimit {
   [[nodiscard]] std::uint64_t refused() const;
 
  private:
+  ///
+  /// Its pipeline owns it.
   friend class ConnectionLimitHandler;
   struct State;
   class Slot;
@@ -61,8 +66,9 @@ class ConnectionLimit {
 /// that they began to. Removing the handler lets in the connection that it keeps. Loop-only.
 class ConnectionLimitHandler final : public InboundHandler<IncomingConnection> {
  public:
-  using Emits = Types<>;
+  using Emits = Types<>;  ///< No message of its own.
 
+  /// Keeps a handle to `limit`.
   explicit ConnectionLimitHandler(ConnectionLimit limit) noexcept : limit_(std::move(limit)) {}
 
   void channel_read(Context& ctx, IncomingConnection connection) override;

@@ -10,7 +10,9 @@
 
 namespace seine {
 
+/// The options of a `LoggingHandler`.
 struct LoggingOptions {
+  /// The level of all its lines.
   LogLevel level = LogLevel::info;
   /// How many bytes of each message to show in hex. Zero logs the sizes alone.
   std::size_t max_dump_bytes = 256;
@@ -21,12 +23,14 @@ struct LoggingOptions {
 ///     pipeline.add_first<LoggingHandler>(Named{"wire"}, LoggingOptions{.level = LogLevel::debug});
 ///
 /// Lines start with its name, if it has one, and the channel's addresses. They are not
-/// rate-limited. While the log leaves out its level, it formats nothing. Loop-only.
+/// rate-limited. While the log leaves out its level, it formats nothing. It raises no error of its
+/// own. Loop-only. Its pipeline owns it.
 class LoggingHandler final : public DuplexHandler<Types<Bytes, Message>> {
  public:
-  using Emits = Types<>;
-  using Options = LoggingOptions;
+  using Emits = Types<>;           ///< No message of its own.
+  using Options = LoggingOptions;  ///< Its options.
 
+  /// By default, it logs at `LogLevel::info`.
   explicit LoggingHandler(const LoggingOptions& options = {}) noexcept : options_(options) {}
 
   void channel_read(Context& ctx, Bytes data) override {

@@ -11,7 +11,7 @@ namespace seine {
 ///     pipeline.add_last<ReadTimeoutHandler>(30s);
 ///
 /// It counts as `IdleStateOptions::reader_idle` does. Behind a decoder only whole messages count,
-/// which also ends a peer that drips its bytes. Loop-only.
+/// which also ends a peer that drips its bytes. Loop-only. Its pipeline owns it.
 class ReadTimeoutHandler final : public detail::ReadWatcher<Types<>> {
  public:
   /// A period of zero or less is off, and one under 1 ms counts as 1 ms.
@@ -31,10 +31,10 @@ class ReadTimeoutHandler final : public detail::ReadWatcher<Types<>> {
 ///
 ///     pipeline.add_last<WriteTimeoutHandler>(30s);
 ///
-/// It goes on timing while a close sends what is queued. Loop-only.
+/// It goes on timing while a close sends what is queued. Loop-only. Its pipeline owns it.
 class WriteTimeoutHandler final : public OutboundHandler<Bytes, Message> {
  public:
-  using Emits = Types<>;
+  using Emits = Types<>;  ///< No message of its own.
 
   /// A period of zero or less is off, and one under 1 ms counts as 1 ms.
   explicit WriteTimeoutHandler(Duration period) : period_(detail::effective_period(period)) {}

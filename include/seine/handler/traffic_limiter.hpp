@@ -11,7 +11,7 @@ struct SharedBuckets;
 
 /// A limit on traffic in one direction.
 struct Rate {
-  /// Zero means no limit.
+  /// The rate over time. Zero means no limit.
   std::uint64_t bytes_per_second = 0;
   /// How many bytes may go at once after a quiet time. Zero means a tenth of a second's worth.
   std::uint64_t burst = 0;
@@ -19,9 +19,10 @@ struct Rate {
   bool operator==(const Rate&) const noexcept = default;
 };
 
+/// The rates of a `TrafficShaper` or a `TrafficLimiter`.
 struct TrafficLimits {
-  Rate read = {};
-  Rate write = {};
+  Rate read = {};   ///< For what is received.
+  Rate write = {};  ///< For what is sent.
 
   bool operator==(const TrafficLimits&) const noexcept = default;
 };
@@ -38,9 +39,10 @@ class TrafficLimiter {
   /// Throws `Errc::invalid_option` for a burst without a rate, as `set_limits` does.
   explicit TrafficLimiter(const TrafficLimits& limits);
 
-  /// Channels that are waiting follow within a second.
+  /// Changes the limits. Channels that are waiting follow within a second.
   void set_limits(const TrafficLimits& limits) const;
 
+  /// Those that were last set.
   [[nodiscard]] TrafficLimits limits() const;
 
  private:

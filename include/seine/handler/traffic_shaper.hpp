@@ -13,10 +13,11 @@ namespace detail {
 class TrafficMeter;
 }
 
+/// The options of a `TrafficShaper`.
 struct TrafficShaperOptions {
   /// For this channel alone.
   TrafficLimits limits = {};
-  /// For all the channels that share it.
+  /// For all the channels that share it. By default only `limits` applies.
   std::optional<TrafficLimiter> overall = {};
   /// Cut `Bytes` and `FileRegion`s, so that the rate is smooth. Turn it off where each write is a
   /// message: on a datagram channel, or behind an encoder that frames them.
@@ -34,9 +35,10 @@ struct TrafficShaperOptions {
 /// `close` and `shutdown_output` wait for as long as the rate takes, unless the peer takes nothing
 /// for `close_timeout`. So does the close at the end of the peer's stream; `abort` does not.
 /// Removing the handler passes on at once what it holds, as the loop's shutdown does. Loop-only.
+/// Its pipeline owns it.
 class TrafficShaper final : public detail::BackloggedHandler<DuplexHandler<Types<Bytes, Message>>> {
  public:
-  using Options = TrafficShaperOptions;
+  using Options = TrafficShaperOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option` for a burst without a rate, as `set_limits` does.
   explicit TrafficShaper(const TrafficShaperOptions& options = {});
@@ -45,6 +47,7 @@ class TrafficShaper final : public detail::BackloggedHandler<DuplexHandler<Types
   /// Changes this channel's own limits. What is waiting follows within a second.
   void set_limits(const TrafficLimits& limits);
 
+  /// This channel's own limits.
   [[nodiscard]] TrafficLimits limits() const noexcept;
 
   void handler_added(Context& ctx) override;
