@@ -3,9 +3,9 @@
 namespace seine {
 
 /// Names a value of type `T` that channels can carry. The key is the object itself, so define it
-/// once, and let it outlive the channels.
+/// once, and let it outlive the channels. In a header, make it `inline`.
 ///
-///     inline constexpr AttributeKey<std::string> user_name;
+///     static constexpr AttributeKey<std::string> user_name;
 ///     ctx.channel().set_attribute(user_name, "ada");
 ///
 /// It holds nothing itself, so any thread may use it, and nothing of it can fail.
