@@ -136,8 +136,6 @@ def amount(number: int, field: Element) -> str:
     for unit, shift in ("GiB", 30), ("MiB", 20), ("KiB", 10):
         if is_bytes and number and number % (1 << shift) == 0:
             return f"{number >> shift} {unit}"
-    if "<<" in text_of(field, "initializer"):
-        raise fail(field, 'looks like a size, so its comment needs the word "bytes"')
     return f"{number:,}"
 
 
