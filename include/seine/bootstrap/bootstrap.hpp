@@ -17,15 +17,17 @@ namespace seine {
 ///                           .get();
 ///
 /// A value: each `connect` takes a copy of the settings, so it may be changed, reused or dropped at
-/// once. Several threads may call `connect` on one.
+/// once. Several threads may call `connect` on one. A missing setting throws, and any other error
+/// fails the future.
 class Bootstrap {
  public:
-  /// Required. Pass `ctx.loop()` to connect on a handler's own loop.
+  /// The loops that channels go on. Required. Pass `ctx.loop()` to connect on a handler's own loop.
   Bootstrap& group(const Loops& loops);
 
-  /// Required.
+  /// Fills each channel's pipeline. Required.
   Bootstrap& handler(Initializer initializer);
 
+  /// For each channel. They are checked by `connect`, not here.
   Bootstrap& options(const ChannelOptions& options);
 
   /// Each channel gets its own copy of `value`, before its initializer runs.
@@ -38,8 +40,11 @@ class Bootstrap {
   /// The address to connect from.
   Bootstrap& local_address(const Address& local);
 
+  /// Makes each socket, in place of Seine.
   Bootstrap& channel_factory(ChannelFactory factory);
+  /// Sees each socket before it is connected.
   Bootstrap& socket_hook(SocketHook hook);
+  /// For a host name in `connect`. By default, the system's.
   Bootstrap& resolver(Resolver resolver);
 
   /// Tries the host's addresses until one answers; see `ChannelOptions::connect_attempt_delay`. The
@@ -49,6 +54,7 @@ class Bootstrap {
 
   /// The same, through `Endpoint::parse`, whose error fails the future.
   [[nodiscard]] Future<Channel> connect(std::string_view host, std::uint16_t port) const;
+  /// The same, for `host:port`, `unix:path` or `local:name`.
   [[nodiscard]] Future<Channel> connect(std::string_view remote) const;
 
   /// Makes a channel of a TCP or Unix stream socket that is connected.

@@ -16,7 +16,7 @@ namespace detail {
 class PoolCore;
 }
 
-/// Which connections may stand in for each other. A plain value.
+/// Which connections may stand in for each other. A plain value. Any thread.
 struct PoolKey {
   /// What to connect to.
   Endpoint endpoint;
@@ -29,11 +29,12 @@ struct PoolKey {
 
 /// The options of a `ConnectionPool`. A time-out or a lifetime of zero means none.
 struct PoolOptions {
-  /// For each key on each loop. Those that are being opened or closed count.
+  /// The most connections for each key on each loop. Those that are being opened or closed count.
   std::size_t max_connections = 64;
   /// How many acquires may wait for a lease to end, for each key on each loop.
   std::size_t max_waiting = 1024;
-  /// For each loop, over all keys. Past it, the one that has been idle longest is closed.
+  /// The most idle connections on each loop, over all keys. Past it, the one that has been idle
+  /// longest is closed.
   std::size_t max_idle = 1024;
 
   /// For all of an acquire: waiting, checking and connecting.
@@ -84,7 +85,7 @@ struct PoolStats {
 /// Keeps client connections open and lends them out, apart for each loop and `PoolKey`.
 ///
 ///     ConnectionPool pool(workers, Bootstrap{}.handler(add_client), {.max_connections = 8});
-///     ctx.listen(pool.acquire({upstream}), [&](Result<Lease> lease) { ... });
+///     ctx.listen(pool.acquire({upstream}), [](Result<Lease> lease) { use(std::move(lease)); });
 ///
 /// A caller on one of its loops gets a connection on that loop. Any other gets one on the loop that
 /// the group picks. An idle connection that closes, or reads anything, is evicted; see `PoolGuard`.

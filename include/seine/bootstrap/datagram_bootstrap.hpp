@@ -23,13 +23,13 @@ namespace seine {
 /// a group or a handler, and their futures fail for a bad option.
 class DatagramBootstrap {
  public:
-  /// Required.
+  /// The loops that channels go on. Required.
   DatagramBootstrap& group(const Loops& loops);
 
-  /// Required.
+  /// Fills each channel's pipeline. Required.
   DatagramBootstrap& handler(Initializer initializer);
 
-  /// `ChannelOptions::datagram` has those that are for UDP alone.
+  /// For each channel. `ChannelOptions::datagram` has those that are for UDP alone.
   DatagramBootstrap& options(const ChannelOptions& options);
 
   /// Each channel gets its own copy of `value`, before its initializer runs.
@@ -42,8 +42,11 @@ class DatagramBootstrap {
   /// The address to `connect` from.
   DatagramBootstrap& local_address(const Address& local);
 
+  /// Makes each socket, in place of Seine.
   DatagramBootstrap& channel_factory(ChannelFactory factory);
+  /// Sees each socket before it is bound or connected.
   DatagramBootstrap& socket_hook(SocketHook hook);
+  /// For a host name in `bind` or `connect`. By default, the system's.
   DatagramBootstrap& resolver(Resolver resolver);
 
   /// A channel for any peer, on the first of the host's addresses that this machine has. Port 0
@@ -52,6 +55,7 @@ class DatagramBootstrap {
 
   /// The same, through `Endpoint::parse`, whose error fails the future.
   [[nodiscard]] Future<Channel> bind(std::string_view host, std::uint16_t port) const;
+  /// The same, for `host:port`.
   [[nodiscard]] Future<Channel> bind(std::string_view local) const;
 
   /// Gives each loop a channel of its own on one port, with `SO_REUSEPORT`. The kernel spreads the
@@ -64,6 +68,7 @@ class DatagramBootstrap {
 
   /// The same, through `Endpoint::parse`, whose error fails the future.
   [[nodiscard]] Future<Channel> connect(std::string_view host, std::uint16_t port) const;
+  /// The same, for `host:port`.
   [[nodiscard]] Future<Channel> connect(std::string_view remote) const;
 
   /// Makes a channel of a UDP socket that is bound or connected.

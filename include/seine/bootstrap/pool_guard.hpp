@@ -20,11 +20,10 @@ class PoolMember;
 ///     pipeline.add_last<Client>();
 ///
 /// A pipeline that has none when its connect step ends is guarded at the head. Outside a pool it
-/// passes everything on. Loop-only.
+/// passes everything on. It raises no error. Loop-only. Its pipeline owns it.
 class PoolGuard final : public InboundHandler<Bytes, Message> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<>;
+  using Emits = Types<>;  ///< No message of its own.
 
   void channel_read(Context& ctx, Bytes data) override;
   void channel_read(Context& ctx, Message message) override;

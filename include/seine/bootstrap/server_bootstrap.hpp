@@ -17,15 +17,16 @@ namespace seine {
 ///                          .get();
 ///
 /// Closing a listener leaves its children open; `Channel::drain` closes them too. A value: each
-/// `bind` takes a copy of the settings, so it may be changed, reused or dropped at once.
+/// `bind` takes a copy of the settings, so it may be changed, reused or dropped at once. Several
+/// threads may call `bind` on one. A missing setting throws, and any other error fails the future.
 class ServerBootstrap {
  public:
-  /// Required. The listener lives on a loop of `boss`.
+  /// The listener lives on a loop of `boss`, and its children on those of `workers`. Required.
   ServerBootstrap& group(const Loops& boss, const Loops& workers);
   /// The same loops accept and serve.
   ServerBootstrap& group(const Loops& loops) { return group(loops, loops); }
 
-  /// Required.
+  /// Fills each connection's pipeline. Required.
   ServerBootstrap& child_handler(Initializer initializer);
 
   /// For each connection.

@@ -20,14 +20,12 @@ struct AggregatorOptions {
 ///
 /// A body that arrives in one piece is not copied. A larger one than the limit raises
 /// `Errc::frame_too_long` as soon as that is known, and a request then gets a 413 and a close.
-/// Bytes outside a message, as in a tunnel, pass through. Loop-only.
+/// Bytes outside a message, as in a tunnel, pass through. Loop-only. Its pipeline owns it.
 template <class Head>
 class Aggregator final : public InboundHandler<Head, Bytes, End> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<Whole<Head>>;
-  /// Its options.
-  using Options = AggregatorOptions;
+  using Emits = Types<Whole<Head>>;   ///< Each message, whole.
+  using Options = AggregatorOptions;  ///< Its options.
 
   /// Starts outside any message.
   explicit Aggregator(const AggregatorOptions& options = {}) noexcept

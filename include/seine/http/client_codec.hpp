@@ -21,8 +21,7 @@ struct ClientCodecOptions {
 
 /// The client's side of HTTP/1.1, on one connection. `Client` adds URLs, pools and deadlines.
 ///
-///     pipeline.add_last<http::ClientCodec>();
-///     ...
+///     pipeline.add_last<http::ClientCodec>();  // in the initializer
 ///     channel.write(http::Request{.head = {.target = "/", .headers = {{"Host", "example.com"}}}});
 ///
 /// It takes a whole `Request`, or a `RequestHead`, `Bytes` or `FileRegion`s, and an `End`. It reads
@@ -32,13 +31,12 @@ struct ClientCodecOptions {
 /// It adds the framing and closes when either side asks. Bad input is raised and closes the
 /// channel. So does an end of the connection while a response is due: as `Errc::end_of_stream` if
 /// none of it has come, and else as `Errc::truncated_frame`. After the `End` of a 101, or of a 2xx
-/// to CONNECT, it removes itself, and the next handler gets the bytes. Loop-only.
+/// to CONNECT, it removes itself, and the next handler gets the bytes. Loop-only. Its pipeline owns
+/// it.
 class ClientCodec final : public Codec<Request, RequestHead, Bytes, FileRegion, End> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<ResponseHead, Bytes, End>;
-  /// Its options.
-  using Options = ClientCodecOptions;
+  using Emits = Types<ResponseHead, Bytes, End>;  ///< The parts of each response.
+  using Options = ClientCodecOptions;             ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ClientCodec(const ClientCodecOptions& options = {});

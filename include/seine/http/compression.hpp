@@ -30,7 +30,7 @@ struct CompressionOptions {
       {.format = compress::Format::brotli, .window_bits = 18},
       {.format = compress::Format::gzip},
       {.format = compress::Format::deflate}};
-  /// A body that is known to be shorter is left alone.
+  /// A body that is known to have fewer bytes is left alone.
   std::size_t min_size = 1024;
   /// Picks the responses by their `Content-Type`.
   std::function<bool(std::string_view content_type)> type_filter = is_compressible;
@@ -45,15 +45,13 @@ struct CompressionOptions {
 /// A flush passes on all that was written, so a stream of events is not held back. To compress a
 /// `FileRegion` at the peer's pace, it adds a `ChunkedWriteHandler` just before itself.
 ///
-/// Loop-only.
+/// Loop-only. Its pipeline owns it.
 class ResponseCompressor final
     : public DuplexHandler<Types<RequestHead, Request>,
                            Types<Response, ResponseHead, Bytes, FileRegion, End>> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<>;
-  /// Its options.
-  using Options = CompressionOptions;
+  using Emits = Types<>;               ///< No message of its own.
+  using Options = CompressionOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ResponseCompressor(CompressionOptions options = {});
@@ -103,7 +101,7 @@ struct DecompressionLimits {
 namespace detail {
 
 /// What the two decompressors share. They read messages with a `Head`, and see those with an
-/// `Other` go out.
+/// `Other` go out. Its pipeline owns it.
 template <class Head, class Other>
 class Decompressing
     : public DuplexHandler<Types<Head, Bytes, End, Whole<Head>>, Types<Other, Whole<Other>>> {
@@ -169,11 +167,10 @@ extern template class Decompressing<ResponseHead, RequestHead>;
 /// It takes one exchange at a time. A response in an unknown coding, or in several, passes as it
 /// is. A body that is corrupt, cut short or past a limit raises an error and gets no `End`.
 ///
-/// Loop-only.
+/// Loop-only. Its pipeline owns it.
 class ResponseDecompressor final : public detail::Decompressing<ResponseHead, RequestHead> {
  public:
-  /// Its options.
-  using Options = DecompressionLimits;
+  using Options = DecompressionLimits;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ResponseDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}
@@ -197,11 +194,10 @@ class ResponseDecompressor final : public detail::Decompressing<ResponseHead, Re
 /// 400, and one past a limit with 413. Handlers that have had the head then get the error in place
 /// of `End`, and the channel closes.
 ///
-/// Loop-only.
+/// Loop-only. Its pipeline owns it.
 class RequestDecompressor final : public detail::Decompressing<RequestHead, ResponseHead> {
  public:
-  /// Its options.
-  using Options = DecompressionLimits;
+  using Options = DecompressionLimits;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit RequestDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}

@@ -8,8 +8,10 @@
 
 #pragma GCC visibility push(default)
 
+/// \file
 /// A message passes through a pipeline as a head, any number of `Bytes` and an `End`. Or it passes
 /// whole, as a `Request` or a `Response`. All are plain values that any thread may own.
+
 namespace seine::http {
 
 /// A version of HTTP.

@@ -7,7 +7,9 @@
 #include "seine/http/limits.hpp"
 #include "seine/http/message.hpp"
 
+/// \file
 /// The rules for a message that hold in every version of HTTP, for codecs and proxies. Any thread.
+
 namespace seine::http {
 
 /// Throws `Errc::invalid_argument` unless the method is a token, the target has a form that the

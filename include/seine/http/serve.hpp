@@ -10,8 +10,9 @@ namespace seine::http {
 
 /// Answers each request with a task: `respond(Request)` gives a `Task<Response>`.
 ///
-///     Task<http::Response> respond(http::Request request) { ... }
-///
+///     const auto respond = [](http::Request request) -> Task<http::Response> {
+///       co_return http::Response{.body = std::move(request.body)};
+///     };
 ///     pipeline.add_last<http::ServerCodec>();  // Or in the initializer of an HTTP/2 stream.
 ///     pipeline.add_last<http::RequestAggregator>();
 ///     http::serve(pipeline, respond);

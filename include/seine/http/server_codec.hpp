@@ -58,13 +58,11 @@ struct ServerCodecOptions {
 ///
 /// It adds the framing and closes when either side asks. Bad input gets a 4xx and a close, and is
 /// raised. After the end of a 101, or of a 2xx to CONNECT, it removes itself, and the next handler
-/// gets the bytes. Loop-only.
+/// gets the bytes. Loop-only. Its pipeline owns it.
 class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegion, End> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<RequestHead, Bytes, End>;
-  /// Its options.
-  using Options = ServerCodecOptions;
+  using Emits = Types<RequestHead, Bytes, End>;  ///< The parts of each request.
+  using Options = ServerCodecOptions;            ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ServerCodec(const ServerCodecOptions& options = {});

@@ -48,6 +48,8 @@ class StaticFiles {
   explicit StaticFiles(const std::string& root, const StaticFilesOptions& options = {});
 
  private:
+  ///
+  /// Its pipeline owns it.
   friend class StaticFileHandler;
 
   std::shared_ptr<const detail::FileSite> site_;
@@ -57,11 +59,11 @@ class StaticFiles {
 /// all others on. It serves GET and HEAD, with ranges and conditions, and refuses other methods.
 ///
 /// Nothing outside the root is opened, even by way of a symbolic link. A path that the kernel has
-/// not cached is opened in the offload pool. Bodies are written as `FileRegion`. Loop-only.
+/// not cached is opened in the offload pool. Bodies are written as `FileRegion`. A file that cannot
+/// be opened gets a 4xx or a 5xx. Loop-only.
 class StaticFileHandler final : public InboundHandler<RequestHead&&, End&&, Bytes, Request&&> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<>;
+  using Emits = Types<>;  ///< No message of its own.
 
   /// Shares `files` with the other connections.
   explicit StaticFileHandler(StaticFiles files) noexcept;

@@ -14,7 +14,7 @@ namespace seine::http {
 ///
 ///     if (head.method == "GET") head.target = "/index.html";
 ///
-/// Copies may be used on different threads.
+/// It takes any bytes, and refuses none. Copies may be used on different threads.
 class Text {
  public:
   /// Empty.
@@ -22,9 +22,10 @@ class Text {
   /// Shares the memory of `bytes`.
   Text(Bytes bytes) noexcept : bytes_(std::move(bytes)) {}
   /// Copies `text`.
+  ///@{
   Text(std::string_view text) : bytes_(Bytes::copy_of(text)) {}
-  /// Copies `text`.
   Text(const std::string& text) : Text(std::string_view(text)) {}
+  ///@}
   /// Copies `text`, up to its NUL.
   Text(const char* text) : Text(std::string_view(text)) {}
 

@@ -37,18 +37,16 @@ struct StreamsChanged {};
 /// The client's side of HTTP/2, on one connection. `http::Client` adds URLs, pools and deadlines.
 ///
 ///     auto& connection = pipeline.add_last<http2::ClientHandler>();
-///     ...
 ///     Channel stream = connection.open_stream([](Pipeline& p) { p.add_last<Reader>(); }).value();
 ///     stream.write(http::Request{.head = {.target = "/", .headers = {{"Host", "example.com"}}}});
 ///
 /// It speaks HTTP/2 from the first byte, so over TLS, offer only `h2` or add it after ALPN. A
 /// stream carries one request, with the same messages as an `http::ClientCodec`, and closes when
 /// that and its response have ended. If it fails, it closes at once and raises the error.
-/// Loop-only.
+/// Loop-only. Its pipeline owns it.
 class ClientHandler final : public ConnectionHandler {
  public:
-  /// Its options.
-  using Options = ClientOptions;
+  using Options = ClientOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ClientHandler(const ClientOptions& options = {});

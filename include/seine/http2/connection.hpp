@@ -39,11 +39,10 @@ struct ConnectionOptions {
 ///
 /// `close` sends what the streams have written, as their windows allow and within `close_timeout`,
 /// and then ends them. `drain` lets them finish. A protocol error is raised, and closes the
-/// channel, as does removing the handler. Loop-only.
+/// channel, as does removing the handler. Loop-only. Its pipeline owns it.
 class ConnectionHandler : public InboundHandler<Bytes> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<>;
+  using Emits = Types<>;  ///< No message of its own.
 
   ~ConnectionHandler() override;
 

@@ -34,10 +34,10 @@ struct ServerOptions {
 /// Each request gets a child channel, which reads and takes the same messages as an
 /// `http::ServerCodec`, and closes when the request and its response have ended. If the client
 /// resets it, it closes at once and raises the `ErrorCode`. Closing it early resets it. Loop-only.
+/// Its pipeline owns it.
 class ServerHandler final : public ConnectionHandler {
  public:
-  /// Its options.
-  using Options = ServerOptions;
+  using Options = ServerOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`, or `Errc::invalid_argument` if `initializer` is empty.
   explicit ServerHandler(Initializer initializer, const ServerOptions& options = {});
@@ -51,11 +51,10 @@ class ServerHandler final : public ConnectionHandler {
 /// Behind TLS it goes by ALPN, and in clear text by the client's first bytes. It then gives way to
 /// a `ServerHandler`, or to an `http::ServerCodec` and what `initializer` adds behind that. Add it
 /// last, since it holds `channel_active` back until then, and a drain for up to `http.drain_grace`.
-/// Loop-only.
+/// Loop-only. Bad input is for the handler that it gives way to. Its pipeline owns it.
 class Negotiator final : public InboundHandler<Bytes> {
  public:
-  /// Its options.
-  using Options = ServerOptions;
+  using Options = ServerOptions;  ///< Its options.
 
   /// Throws as `ServerHandler` does.
   explicit Negotiator(Initializer initializer, const ServerOptions& options = {});

@@ -46,13 +46,11 @@ struct CodecOptions {
 ///
 /// It writes RESP2, where a type of RESP3 becomes the nearest that there is, until it is given a
 /// `Version`. Each command has a name. Bad input raises `Errc::malformed_input`. After that, after
-/// a limit, and once the channel is closing, it drops all input. Loop-only.
+/// a limit, and once the channel is closing, it drops all input. Loop-only. Its pipeline owns it.
 class ServerCodec final : public Codec<Value&&, Version> {
  public:
-  /// What it passes towards the tail.
-  using Emits = Types<Command>;
-  /// What it is made from.
-  using Options = CodecOptions;
+  using Emits = Types<Command>;  ///< Each command.
+  using Options = CodecOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ServerCodec(const Options& options = {});
@@ -75,13 +73,11 @@ class ServerCodec final : public Codec<Value&&, Version> {
 ///
 /// A streamed string or aggregate comes whole. A command without words fails with
 /// `Errc::invalid_argument`. Bad input raises `Errc::malformed_input`. After that, and after a
-/// limit, it drops all input. Loop-only.
+/// limit, it drops all input. Loop-only. Its pipeline owns it.
 class ClientCodec final : public Codec<Command&&> {
  public:
-  /// What it passes towards the tail.
-  using Emits = Types<Value>;
-  /// What it is made from.
-  using Options = CodecOptions;
+  using Emits = Types<Value>;    ///< Each reply or push.
+  using Options = CodecOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ClientCodec(const Options& options = {});

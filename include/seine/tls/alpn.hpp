@@ -17,7 +17,7 @@ namespace seine::tls {
 ///
 /// The protocol is empty if none was agreed, or the client came in the clear. The new handlers get
 /// `HandshakeComplete` or `PlaintextDetected` and all the data, but no `channel_active`. A throw is
-/// an `exception_caught` event, and closes the channel. Loop-only.
+/// an `exception_caught` event, and closes the channel. Loop-only. Its pipeline owns it.
 class AlpnHandler final : public Handler {
  public:
   /// Adds the handlers for `protocol`, on the channel's loop.

@@ -55,7 +55,7 @@ struct ClientOptions {
   std::string ca_file = {};
   /// The protocols to offer, best first.
   std::vector<std::string> alpn = {};
-  /// For a server that asks for a certificate; as in `ServerOptions`.
+  /// PEM: a certificate and its chain, for a server that asks for one.
   std::string certificate_file = {};
   /// PEM. If empty, the key is in `certificate_file`.
   std::string key_file = {};
@@ -67,7 +67,7 @@ struct ClientOptions {
   Version min_version = Version::tls_1_2;
   /// The newest version to agree on.
   Version max_version = Version::tls_1_3;
-  /// As in `ServerOptions`.
+  /// OpenSSL's list of ciphers for TLS 1.2. If empty, ECDHE with AES-GCM or ChaCha20.
   std::string ciphers = {};
   /// For how many pairs of host and port to keep sessions. Zero turns resumption off.
   std::size_t session_cache_size = 256;

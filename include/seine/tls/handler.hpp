@@ -46,7 +46,8 @@ struct PlaintextDetected {};
 
 /// The options of a `ServerHandler`.
 struct ServerHandlerOptions {
-  /// From the time that the channel is active, or the handler is added. Zero means none.
+  /// How long the handshake may take, from the time that the channel is active, or the handler is
+  /// added. Zero means none.
   Duration handshake_timeout = std::chrono::seconds(10);
   /// The most bytes that a ClientHello may take, with the headers of its records.
   std::size_t max_client_hello = std::size_t{32} << 10;
@@ -56,7 +57,8 @@ struct ServerHandlerOptions {
 
 /// The options of a `ClientHandler`.
 struct ClientHandlerOptions {
-  /// From the time that the channel is active, or the handler is added. Zero means none.
+  /// How long the handshake may take, from the time that the channel is active, or the handler is
+  /// added. Zero means none.
   Duration handshake_timeout = std::chrono::seconds(10);
   /// The protocols to offer on this connection. If empty, those of the context.
   std::vector<std::string> alpn = {};
@@ -73,11 +75,11 @@ using ContextChooser = std::function<std::optional<ServerContext>(std::string_vi
 ///
 /// Writes wait for the handshake. A failure is an `exception_caught` event, and closes the channel.
 /// The peer's close_notify ends the input, and an end without one is `Errc::truncated_stream`.
-/// Removing the handler aborts the channel, so that nothing leaves in the clear. Loop-only.
+/// Removing the handler aborts the channel, so that nothing leaves in the clear. Loop-only. Its
+/// pipeline owns it.
 class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
  public:
-  /// What the next handler reads from it, besides what only passes through.
-  using Emits = Types<Bytes>;
+  using Emits = Types<Bytes>;  ///< The decrypted data.
 
   ~StreamHandler() override;
 
@@ -101,7 +103,11 @@ class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
   void finish_output(Context& ctx) final;
 
  private:
+  ///
+  /// Its pipeline owns it.
   friend class ClientHandler;
+  ///
+  /// Its pipeline owns it.
   friend class ServerHandler;
 
   explicit StreamHandler(std::unique_ptr<detail::Connection> connection);
@@ -114,11 +120,11 @@ class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
 ///     pipeline.add_last<tls::ServerHandler>(context);
 ///     pipeline.add_last<Echo>();
 ///
-/// For STARTTLS, flush the reply and then add it with `add_first`. Loop-only.
+/// For STARTTLS, flush the reply and then add it with `add_first`. It fails as `StreamHandler`
+/// says. Loop-only.
 class ServerHandler final : public StreamHandler {
  public:
-  /// Its options.
-  using Options = ServerHandlerOptions;
+  using Options = ServerHandlerOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ServerHandler(ServerContext context, const ServerHandlerOptions& options = {});
@@ -130,11 +136,11 @@ class ServerHandler final : public StreamHandler {
 ///
 ///     pipeline.add_last<tls::ClientHandler>(context, "example.com");
 ///
-/// For STARTTLS, add it with `add_first` when the server has agreed. Loop-only.
+/// For STARTTLS, add it with `add_first` when the server has agreed. It fails as `StreamHandler`
+/// says. Loop-only.
 class ClientHandler final : public StreamHandler {
  public:
-  /// Its options.
-  using Options = ClientHandlerOptions;
+  using Options = ClientHandlerOptions;  ///< Its options.
 
   /// The server's certificate must be valid for `host`, a name or a numeric IP address. Throws
   /// `Errc::invalid_address` if it is neither, or `Errc::invalid_option`.

@@ -18,11 +18,11 @@ namespace seine::websocket {
 
 /// The options of a `ClientHandler`.
 struct ClientOptions {
-  /// Those to offer, the most wanted first.
+  /// The subprotocols to offer, the most wanted first.
   std::vector<std::string> subprotocols = {};
   /// Added to the request, such as `Authorization` or `Origin`. A `Host` replaces the URL's.
   http::Headers headers = {};
-  /// From the time that the channel is active. Zero means none.
+  /// How long the handshake may take, from the time that the channel is active. Zero means none.
   Duration handshake_timeout = std::chrono::seconds(10);
   /// For the time after the handshake.
   ConnectionOptions connection = {};
@@ -46,12 +46,11 @@ struct Refused {
 /// `Opened` and is gone. The pipeline then reads `Text` and `Binary`, and takes the messages of
 /// `message.hpp`. Otherwise it raises `Errc::handshake_failed` or `Errc::handshake_timeout`, fails
 /// those writes and aborts the channel. A user and a password in the URL are sent as Basic
-/// authentication. Loop-only.
+/// authentication. Loop-only. Its pipeline owns it.
 class ClientHandler final
     : public DuplexHandler<Types<http::ResponseHead, Bytes, http::End>, Message> {
  public:
-  /// Its options.
-  using Options = ClientOptions;
+  using Options = ClientOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ClientHandler(const http::Url& url, ClientOptions options = {});

@@ -9,12 +9,14 @@
 
 #pragma GCC visibility push(default)
 
+/// \file
 /// What a WebSocket pipeline reads, writes and fires. All are plain values that any thread may own.
 ///
 ///     struct Echo : InboundHandler<Text, Binary> {
 ///       void channel_read(Context& ctx, Text text) override { ctx.write(std::move(text)); }
 ///       void channel_read(Context& ctx, Binary data) override { ctx.write(std::move(data)); }
 ///     };
+
 namespace seine::websocket {
 
 /// A whole message of UTF-8. Writing one that is not UTF-8 fails with `Errc::invalid_argument`.

@@ -12,7 +12,7 @@ namespace seine::websocket {
 struct DeflateOptions {
   /// From 0 to 9. Higher is smaller and slower.
   int level = 6;
-  /// A whole message that is shorter is sent as it is.
+  /// A whole message of fewer bytes is sent as it is.
   std::size_t min_size = 64;
   /// From 8 to 15. What the server sends refers back at most 2 to this power bytes.
   int server_max_window_bits = 15;
@@ -34,7 +34,7 @@ struct ConnectionOptions {
   Duration ping_interval = {};
   /// Fails the connection if nothing arrives for this long after such a ping.
   Duration ping_timeout = std::chrono::seconds(30);
-  /// Compresses, if the peer agrees.
+  /// Compresses, if the peer agrees. By default, nothing is compressed.
   std::optional<DeflateOptions> deflate = {};
 };
 

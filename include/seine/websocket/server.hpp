@@ -35,11 +35,10 @@ struct ServerOptions {
 ///
 /// After an upgrade it runs `initializer`, if there is one, fires `Opened` and is gone. The
 /// pipeline then reads `Text` and `Binary`, and takes the messages of `message.hpp`. A bad
-/// handshake gets a 4xx, and the connection goes on as HTTP. Loop-only.
+/// handshake gets a 4xx, and the connection goes on as HTTP. Loop-only. Its pipeline owns it.
 class ServerHandler final : public InboundHandler<http::RequestHead&&, http::Request&&> {
  public:
-  /// Its options.
-  using Options = ServerOptions;
+  using Options = ServerOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
   explicit ServerHandler(ServerOptions options = {}, Initializer initializer = {});
