@@ -10,9 +10,8 @@ namespace seine::http {
 
 /// Answers each request with a task: `respond(Request)` gives a `Task<Response>`.
 ///
-///     const auto respond = [](http::Request request) -> Task<http::Response> {
-///       co_return http::Response{.body = std::move(request.body)};
-///     };
+///     Task<http::Response> respond(http::Request request);
+///
 ///     pipeline.add_last<http::ServerCodec>();  // Or in the initializer of an HTTP/2 stream.
 ///     pipeline.add_last<http::RequestAggregator>();
 ///     http::serve(pipeline, respond);
