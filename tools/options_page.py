@@ -145,11 +145,11 @@ def empty_value(field: Element, structs: Structs) -> str:
         return link_to(nested)
     if kind == "Duration":
         return "0 s"
-    if not kind.startswith("std::optional"):
-        return "none"
-    if "default" not in comment_of(field):
+    if "by default" in comment_of(field).lower():
+        return "unset"
+    if kind.startswith("std::optional"):
         raise fail(field, 'is an empty optional, so its comment must say what applies "by default"')
-    return "unset"
+    return "none"
 
 
 def default_of(field: Element, structs: Structs) -> str:

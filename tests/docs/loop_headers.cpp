@@ -1,5 +1,10 @@
 // Contexts for the examples in the headers of loop, bootstrap, coro, dns and testing.
 
+// GCC takes an included snippet for a header, where it warns of a lambda in a coroutine's frame.
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 #include <gtest/gtest.h>
 
 #include <cstdio>
@@ -138,6 +143,12 @@ Task<> queue_example(Job job) {
 void serve_example(ServerBootstrap& bootstrap) {
 #include "snippets/seine/coro/serve/serve.inc"
 }
+struct Client : std::enable_shared_from_this<Client> {
+  Task<> converse(Stream<Bytes> peer);
+  void attach(Pipeline& pipeline) {
+#include "snippets/seine/coro/serve/serve.2.inc"
+  }
+};
 Task<> sleep_for_example() {
 #include "snippets/seine/coro/sleep/sleep_for.inc"
 }
@@ -157,7 +168,7 @@ Task<> task_group_example(std::string first_url, std::string second_url) {
 namespace testing_headers {
 void add_echo(Pipeline& pipeline);
 void add_client(Pipeline& pipeline);
-void check_election(Simulation& simulation);
+void check_recovery(Simulation& simulation);
 
 void verify_decoder_example() {
 #include "snippets/seine/testing/decoder_verifier/verify_decoder.inc"

@@ -79,7 +79,7 @@ void socket_hook_example(Bootstrap& bootstrap) {
 void channel_group_example(Context& ctx, const ChannelGroup& room, Bytes line) {
 #include "snippets/seine/channel/channel_group/ChannelGroup.inc"
 }
-struct Forwarder {
+class Forwarder {
   void channel_link_example(Context& ctx, const Channel& sink, Bytes data) {
 #include "snippets/seine/channel/channel_link/ChannelLink.inc"
   }

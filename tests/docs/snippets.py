@@ -21,7 +21,7 @@ from pathlib import Path
 
 from pages import ROOT, TUTORIAL, all_pages, read_page
 
-HEADERS_NEED_CONTEXTS = False
+HEADERS_NEED_CONTEXTS = True
 
 CONTEXTS = Path(__file__).resolve().parent
 FLAGS = ["-std=c++23", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror",

@@ -33,8 +33,8 @@ class Callback;
 ///
 ///     Callback<void(int)> callback = [owned = std::make_unique<Log>()](int n) { owned->add(n); };
 ///
-/// It owns the callable. A null function pointer makes an empty callback, and calling one is
-/// undefined. One thread at a time.
+/// It owns the callable, and lets what that throws through. A null function pointer makes an empty
+/// callback, and calling one is undefined. One thread at a time.
 template <class R, class... Args>
 class Callback<R(Args...)> {
  public:
@@ -75,7 +75,7 @@ class Callback<R(Args...)> {
   /// False if it is empty, as it is after a move.
   explicit operator bool() const noexcept { return operations_ != nullptr; }
 
-  /// Calls the function, and lets what that throws through.
+  /// Calls the function.
   R operator()(Args... args) { return operations_->call(storage_, std::forward<Args>(args)...); }
 
  private:

@@ -12,7 +12,8 @@ namespace seine {
 ///
 ///     std::unordered_map<std::string, int, KeyedHash, std::equal_to<>> visits;
 ///
-/// It is SipHash-1-3 under a secret key, which copies share. A plain value. Any thread.
+/// It is SipHash-1-3 under a secret key, which copies share. Hashing cannot fail. A plain value.
+/// Any thread.
 class KeyedHash {
  public:
   /// Lets a table of `std::string` be searched for a `std::string_view`.

@@ -5,7 +5,8 @@
 namespace seine {
 
 /// A span of time. It converts from any `std::chrono` duration, and saturates where that would
-/// overflow, so `std::chrono::hours::max()` means "for ever". A plain value. Any thread.
+/// overflow, so `std::chrono::hours::max()` means "for ever", and no conversion fails. A plain
+/// value. Any thread.
 class Duration : public std::chrono::nanoseconds {
  public:
   /// Zero.

@@ -18,7 +18,7 @@ struct BackoffOptions {
   double multiplier = 2;
   /// The largest part of a delay that is taken off at random, from 0 to 1.
   double jitter = 0.5;
-  /// The same seed gives the same delays. Without one, each `Backoff` draws its own.
+  /// The same seed gives the same delays. By default, each `Backoff` draws its own.
   std::optional<std::uint64_t> seed = {};
 };
 
@@ -29,7 +29,8 @@ struct BackoffOptions {
 ///     timer.arm(backoff.next());  // after a failure
 ///     backoff.reset();            // after a success
 ///
-/// A plain value: a copy gives the same delays. One thread at a time.
+/// A plain value: a copy gives the same delays. One thread at a time. Only the constructor can
+/// fail.
 class Backoff {
  public:
   /// Throws `Errc::invalid_option`.

@@ -90,7 +90,8 @@ struct PoolStats {
 /// A caller on one of its loops gets a connection on that loop. Any other gets one on the loop that
 /// the group picks. An idle connection that closes, or reads anything, is evicted; see `PoolGuard`.
 ///
-/// A counted handle: dropping the last one closes the pool. Any thread.
+/// An acquire fails through its future. A counted handle: dropping the last one closes the pool.
+/// Any thread.
 class ConnectionPool {
  public:
   /// The connect step: makes a connection on `loop`, and completes when it is ready for use, such

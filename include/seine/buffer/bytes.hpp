@@ -176,10 +176,11 @@ class Bytes {
 ///     while (input.size() >= 16) handle(input.take(16));
 ///
 /// `Decoder` does this for its subclasses. The slices are ordinary `Bytes`: they may outlive the
-/// batch and go to other threads. Use it as a local variable, never across a `co_await`.
+/// batch and go to other threads. It cannot fail. Use it as a local variable, never across a
+/// `co_await`.
 class SliceBatch {
  public:
-  /// It cannot fail. `bytes` may be consumed or dropped while the batch lives.
+  /// `bytes` may be consumed or dropped while the batch lives.
   explicit SliceBatch(const Bytes& bytes) noexcept;
   SliceBatch(const SliceBatch&) = delete;
   SliceBatch& operator=(const SliceBatch&) = delete;

@@ -80,7 +80,7 @@ struct BroadcastReport {
 ///
 /// A counted handle, which handlers may keep. Dropping the last one closes nothing. Any thread. The
 /// listeners of its futures run on the caller's loop, or without one, on the thread that completes
-/// them.
+/// them. A write that fails for one member does not fail the broadcast.
 class ChannelGroup {
  public:
   /// An empty group. Throws `Errc::invalid_option`.

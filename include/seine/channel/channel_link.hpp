@@ -17,8 +17,8 @@ class LinkState;
 ///
 /// The two may be on different loops, and each may have any number of links. The link ends, and its
 /// pause with it, when either channel closes or the sink's output is shut down. It adds a handler
-/// at the head of each pipeline, which passes everything on. Move-only. Any thread may make it and
-/// drop it.
+/// at the head of each pipeline, which passes everything on and raises no error. Move-only. Any
+/// thread may make it and drop it.
 class [[nodiscard]] ChannelLink {
  public:
   /// Links nothing.

@@ -23,7 +23,7 @@ struct Types {};
 /// A handler may declare `using Emits = Types<...>`: all the types that it passes towards the tail
 /// besides those that it got. Then Seine can prove more often that a later handler is misplaced.
 ///
-/// Its pipeline owns it, and calls and destroys it on the channel's loop.
+/// Loop-only. Its pipeline owns it, and calls and destroys it on the channel's loop.
 class Handler {
  public:
   /// It has no context until `handler_added`.

@@ -12,7 +12,7 @@ namespace seine {
 
 /// The options of a `DelimiterDecoder`.
 struct DelimiterDecoderOptions {
-  /// What ends a frame: at least one, and none empty. For a NUL, write `std::string(1, '\0')`.
+  /// What ends a frame: at least one, and none empty. For a NUL, write `std::string(1, 0)`.
   std::vector<std::string> delimiters = {};
   /// The most bytes before a frame's delimiter.
   std::size_t max_length = 8 * 1024;

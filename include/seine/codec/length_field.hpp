@@ -10,7 +10,7 @@
 namespace seine {
 
 /// The format of frames that have their length in a header: `offset` bytes, the length field, and
-/// then as many bytes as its value plus `adjustment`. A plain value. Any thread.
+/// then as many bytes as its value plus `adjustment`.
 struct LengthFieldOptions {
   /// The width of the length field in bytes: 1, 2, 3, 4 or 8.
   std::size_t width = 4;

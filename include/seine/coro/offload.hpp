@@ -61,7 +61,7 @@ auto offload(const OffloadPool& pool, F&& work) {
 
 /// Runs the task that `function(arguments...)` gives on another loop, and comes back.
 ///
-///     Result<int> count = co_await run_on(loops[shard], [&]() -> Task<int> { ... });
+///     Result<int> count = co_await run_on(loops[shard], count_users);
 ///
 /// For a `Task<T>` or a `Task<Result<T>>`, it gives a `Result<T>`, and passes on a throw. It fails
 /// if that loop shuts down. A cancel is passed on, and waits for the task to end. So that task may

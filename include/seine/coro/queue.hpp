@@ -55,7 +55,8 @@ class QueueCore {
 ///     co_await jobs.push(job);                          // In one task.
 ///     while (auto job = co_await jobs.pop()) run(*job); // In another.
 ///
-/// A counted handle: copies refer to the same queue, and dropping one closes nothing. Any thread.
+/// An operation fails through its `Result`. A counted handle: copies refer to the same queue, and
+/// dropping one closes nothing. Any thread.
 template <class T>
 class Queue {
  public:

@@ -35,8 +35,9 @@ constexpr bool are_among(Types<T...> /*given*/, Types<Out...> /*allowed*/) {
 /// `In` and `Out` are each a message type, a `std::variant` of several, or `Message` for any. User
 /// events of a type in the variant `In` are read among the messages, and are not passed on.
 ///
-/// The channel stays open past the end of the peer's stream, for as long as this lives. Destroying
-/// it closes the channel, which first sends what was written. Move-only and loop-only.
+/// A read or a write fails through its `Result`. The channel stays open past the end of the peer's
+/// stream, for as long as this lives. Destroying it closes the channel, which first sends what was
+/// written. Move-only and loop-only.
 template <class In, class Out = In>
 class Stream {
  public:

@@ -78,8 +78,9 @@ struct ResolverOptions {
 ///     Future<Channel> channel =
 ///         Bootstrap{}.group(loops).resolver(resolver).handler(init).connect("db.internal", 5432);
 ///
-/// A counted handle that any thread may call, for any loop. Each loop has a cache of its own, which
-/// the copies share. Look-ups that are under way go on after the last copy is dropped.
+/// A look-up fails through its future. A counted handle that any thread may call, for any loop.
+/// Each loop has a cache of its own, which the copies share. Look-ups that are under way go on
+/// after the last copy is dropped.
 class Resolver {
  public:
   /// With the system's servers and the default options.

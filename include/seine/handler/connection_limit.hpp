@@ -37,8 +37,8 @@ struct ConnectionLimitOptions {
 ///     ConnectionLimit limit({.max_connections = 5000, .max_per_client = 20});
 ///     bootstrap.handler([limit](Pipeline& p) { p.add_last<ConnectionLimitHandler>(limit); });
 ///
-/// A connection counts until its channel has closed and its handlers have gone. A counted handle.
-/// Any thread.
+/// A connection counts until its channel has closed and its handlers have gone. Only the
+/// constructor can fail. A counted handle. Any thread.
 class ConnectionLimit {
  public:
   /// Throws `Errc::invalid_option`.
@@ -51,8 +51,6 @@ class ConnectionLimit {
   [[nodiscard]] std::uint64_t refused() const;
 
  private:
-  ///
-  /// Its pipeline owns it.
   friend class ConnectionLimitHandler;
   struct State;
   class Slot;
@@ -63,7 +61,8 @@ class ConnectionLimit {
 /// Applies a `ConnectionLimit` in a listener's pipeline; see there for an example.
 ///
 /// A refusal is logged as a warning, with a rate limit. Listeners that wait get room in the order
-/// that they began to. Removing the handler lets in the connection that it keeps. Loop-only.
+/// that they began to. Removing the handler lets in the connection that it keeps. Loop-only. Its
+/// pipeline owns it.
 class ConnectionLimitHandler final : public InboundHandler<IncomingConnection> {
  public:
   using Emits = Types<>;  ///< No message of its own.

@@ -72,7 +72,8 @@ class PendingReply {
 /// a drain. It pauses reading when many are, so a peer that asks faster than it is answered, or
 /// than it reads, waits. Once the channel is closing, replies are dropped.
 ///
-/// A member of a handler, whose context each call takes. Loop-only.
+/// A reply that fails closes the channel; see `PendingReply::fail`. A member of a handler, whose
+/// context each call takes. Loop-only.
 class ReplyQueue {
  public:
   /// Throws `Errc::invalid_option`.

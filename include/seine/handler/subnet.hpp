@@ -14,9 +14,8 @@ namespace seine {
 ///
 ///     bool internal = Subnet::parse("10.0.0.0/8").value().contains(channel.remote_address());
 ///
-/// An IPv4-mapped address, such as `0:0:0:0:0:ffff:10.1.2.3`, counts as its IPv4 address
-/// everywhere. So IPv4 subnets contain it, and IPv6 ones, even `::/0`, do not. A plain value. Any
-/// thread.
+/// An IPv4-mapped IPv6 address counts as its IPv4 address everywhere. So IPv4 subnets contain it,
+/// and IPv6 ones, even `::/0`, do not. Only making one can fail. A plain value. Any thread.
 class Subnet {
  public:
   /// Parses `10.0.0.0/8`, `10.0.0.0/255.0.0.0`, `2001:DB8::/32` or a bare address. Spaces around

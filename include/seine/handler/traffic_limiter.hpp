@@ -32,8 +32,8 @@ struct TrafficLimits {
 ///     TrafficLimiter uplink({.write = {.bytes_per_second = 10'000'000}});
 ///     pipeline.add_first<TrafficShaper>({.overall = uplink});
 ///
-/// Channels that have to wait take turns of equal size, whichever loops they are on. A counted
-/// handle. Any thread.
+/// Channels that have to wait take turns of equal size, whichever loops they are on. Invalid limits
+/// throw `Errc::invalid_option`. A counted handle. Any thread.
 class TrafficLimiter {
  public:
   /// Throws `Errc::invalid_option` for a burst without a rate, as `set_limits` does.

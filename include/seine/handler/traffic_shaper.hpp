@@ -30,7 +30,8 @@ struct TrafficShaperOptions {
 ///         {.limits = {.write = {.bytes_per_second = 1'000'000}}});
 ///
 /// A read passes whole, and reading then pauses until the rate has covered it. Writes that are over
-/// the rate wait here, and count against the water marks. A message counts as its `payload_size`.
+/// the rate wait here, and count against the water marks. One that would pass `max_pending_bytes`
+/// fails. A message counts as its `payload_size`.
 ///
 /// `close` and `shutdown_output` wait for as long as the rate takes, unless the peer takes nothing
 /// for `close_timeout`. So does the close at the end of the peer's stream; `abort` does not.

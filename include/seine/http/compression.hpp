@@ -43,7 +43,8 @@ struct CompressionOptions {
 ///     pipeline.add_last<Application>();
 ///
 /// A flush passes on all that was written, so a stream of events is not held back. To compress a
-/// `FileRegion` at the peer's pace, it adds a `ChunkedWriteHandler` just before itself.
+/// `FileRegion` at the peer's pace, it adds a `ChunkedWriteHandler` just before itself. If the
+/// client accepts none of its formats, the response passes as it is.
 ///
 /// Loop-only. Its pipeline owns it.
 class ResponseCompressor final

@@ -37,7 +37,8 @@ struct Field {
 /// A copy shares the memory, and copies may be used on different threads.
 class Headers {
  public:
-  /// Gives each `Field` in turn. A change of the `Headers` invalidates it.
+  /// Gives each `Field` in turn. It borrows from the `Headers`, whose change invalidates it. One
+  /// thread at a time.
   class Iterator {
    public:
     /// What it gives.

@@ -41,15 +41,13 @@ struct StaticFilesOptions {
 ///       p.add_last<Application>();
 ///     });
 ///
-/// Immutable and cheap to copy. Any thread.
+/// Only the constructor can fail. Immutable, and copies share the open folder. Any thread.
 class StaticFiles {
  public:
   /// Throws `Errc::invalid_option`, or the system's error with the name of the folder.
   explicit StaticFiles(const std::string& root, const StaticFilesOptions& options = {});
 
  private:
-  ///
-  /// Its pipeline owns it.
   friend class StaticFileHandler;
 
   std::shared_ptr<const detail::FileSite> site_;
@@ -60,7 +58,7 @@ class StaticFiles {
 ///
 /// Nothing outside the root is opened, even by way of a symbolic link. A path that the kernel has
 /// not cached is opened in the offload pool. Bodies are written as `FileRegion`. A file that cannot
-/// be opened gets a 4xx or a 5xx. Loop-only.
+/// be opened gets a 4xx or a 5xx. Loop-only. Its pipeline owns it.
 class StaticFileHandler final : public InboundHandler<RequestHead&&, End&&, Bytes, Request&&> {
  public:
   using Emits = Types<>;  ///< No message of its own.

@@ -16,7 +16,7 @@ namespace seine::http {
 ///     const Url url = Url::parse("https://Example.com/a b?q=1").value();
 ///     RequestHead head{.target = url.target(), .headers = {{"Host", url.authority()}}};
 ///
-/// An immutable value. Any thread.
+/// Text that is no such URL gives `Errc::invalid_address`. An immutable value. Any thread.
 class Url {
  public:
   /// Drops the white space around `text`, resolves dot segments, and percent-encodes what a URL
@@ -80,9 +80,9 @@ Result<std::string> percent_decode(std::string_view text);
 
 /// What `Query::parse` takes.
 struct QueryLimits {
-  /// In bytes, before decoding.
+  /// The most bytes, before decoding.
   std::size_t max_size = 1024 * 1024;
-  /// Each repeat of a name counts.
+  /// The most parameters. Each repeat of a name counts.
   std::size_t max_parameters = 1000;
 };
 
@@ -93,7 +93,7 @@ struct QueryLimits {
 ///     if (query) search(query->get("q").value_or(""));
 ///     head.target = "/search?" + Query().add("q", "a & b").to_string();
 ///
-/// Views last until the next change. A plain value that any thread may own.
+/// Views last until the next change. Only `parse` can fail. A plain value that any thread may own.
 class Query {
  public:
   /// One pair, decoded.

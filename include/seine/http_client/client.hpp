@@ -38,7 +38,8 @@ struct ClientOptions {
   Duration timeout = std::chrono::seconds(60);
   /// Fail a request on whose connection nothing has moved for this long.
   Duration stall_timeout = std::chrono::seconds(60);
-  /// For a body that is collected. One that goes to `on_body` has only the limit of `codec`.
+  /// The most bytes in a body that is collected. One that goes to `on_body` has only the limit of
+  /// `codec`.
   std::size_t max_body_size = std::size_t{16} << 20;
   /// Ask for compressed bodies, and give them decompressed.
   bool decompress = true;
@@ -50,7 +51,7 @@ struct ClientOptions {
   /// For `https`. By default, the first such request loads the system's certificates. Its `alpn`
   /// is not used.
   std::optional<tls::ClientContext> tls = {};
-  /// By default, the system's.
+  /// Finds the hosts' addresses. By default, the system's.
   Resolver resolver = {};
   /// For each host on each loop.
   PoolOptions pool = {};

@@ -24,15 +24,16 @@ using ThreadFactory = std::function<std::thread(std::size_t index, Runnable body
 
 /// The options of an `EventLoopGroup`.
 struct LoopGroupOptions {
-  /// Zero means one loop for each CPU that the process may use, within its cgroup's quota.
+  /// The number of loops. Zero means one for each CPU that the process may use, within its cgroup's
+  /// quota.
   std::size_t size = 0;
   /// The threads are named `NAME-0`, `NAME-1` and so on.
   std::string name = "seine";
   /// If there are any, the thread of loop `i` is pinned to `cpus[i % cpus.size()]`. Not on macOS.
   std::vector<unsigned> cpus = {};
-  /// By default: round robin.
+  /// Picks the loop of each new channel. By default: round robin.
   Chooser chooser = {};
-  /// By default: a plain `std::thread`.
+  /// Starts each loop's thread. By default: a plain `std::thread`.
   ThreadFactory thread_factory = {};
   /// For each of the loops.
   LoopOptions loop = {};

@@ -43,11 +43,11 @@ struct LoopOptions {
   /// The percentage of a busy turn that goes to I/O and not to tasks, from 1 to 100.
   /// At 100, each turn runs every task.
   int io_ratio = 50;
-  /// By default: poll when tasks wait, and otherwise block.
+  /// How each turn looks for I/O. By default: poll when tasks wait, and otherwise block.
   SelectStrategy select_strategy = {};
   /// The most tasks from `execute`, `execute_tail` and `submit` that may wait. No limit by default.
   std::optional<std::size_t> max_pending_tasks = {};
-  /// By default: throw `Errc::rejected`.
+  /// Takes a task that `execute` cannot queue on a full loop. By default: throw `Errc::rejected`.
   RejectionHandler rejection_handler = {};
   /// After this many waits in a row that end early with nothing to do, the poller is rebuilt.
   /// Zero turns that off.

@@ -26,8 +26,8 @@ struct OffloadOptions {
 ///     Future<std::string> text = disk.submit(loop, [] { return read_file("motd"); });
 ///
 /// Each group has one, behind `EventLoop::offload` and `Context::offload`. Make another to keep
-/// slow work apart. The destructor waits for the jobs that are running, and abandons the others.
-/// Any thread.
+/// slow work apart. A job's throw, or its refusal, fails its future. It owns its threads: the
+/// destructor waits for the jobs that are running, and abandons the others. Any thread.
 class OffloadPool {
  public:
   /// Starts no thread yet. Throws `Errc::invalid_option`.

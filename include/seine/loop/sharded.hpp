@@ -87,8 +87,8 @@ class Shards {
 /// The calls that a loop makes in one turn travel to each shard in one task, and their outcomes
 /// come back in one. Nothing here limits how many are under way; a `ReplyQueue` does that.
 ///
-/// A counted handle, which any thread may copy or drop. The states are made on the constructor's
-/// thread, and go with the last handle or call.
+/// What `work` throws goes to its listener. A counted handle, which any thread may copy or drop.
+/// The states are made on the constructor's thread, and go with the last handle or call.
 template <class State>
 class Sharded {
  public:

@@ -41,15 +41,17 @@ class TimerNode {
 /// A timer to keep as a member and arm again and again. Arming allocates nothing.
 ///
 ///     Timer timer{loop, [this] { send_heartbeat(); timer.arm(5s); }};
-///     timer.arm(5s);
+///     void start() { timer.arm(5s); }
 ///
 /// It never fires early, nor after `cancel` or destruction. Its callback may destroy it. Shutdown
-/// disarms it. A handler should get its timers from `Context::timer`. Loop-only while armed.
+/// disarms it. It owns the callback, a throw from which is logged. A handler should get its timers
+/// from `Context::timer`. Loop-only while armed.
 class Timer : private detail::TimerNode {
  public:
-  /// A timer that cannot be armed until another is assigned to it.
+  /// A timer that cannot be armed until another is assigned to it: that throws
+  /// `Errc::illegal_state`.
   Timer() noexcept = default;
-  /// A timer that is not armed yet, and calls `on_expiry` on `loop`. A throw from that is logged.
+  /// A timer that is not armed yet, and calls `on_expiry` on `loop`.
   Timer(const EventLoop& loop, Runnable on_expiry) noexcept;
 
   /// Moving disarms both timers.

@@ -13,8 +13,8 @@ class WatchCore;
 
 /// Keeps a descriptor or signals watched; see `EventLoop::watch` and `EventLoop::watch_signals`.
 ///
-/// Dropping or cancelling it ends the watch: at once on its loop, and soon from another thread.
-/// Move-only. Any thread.
+/// Dropping or cancelling it ends the watch: at once on its loop, and soon from another thread. A
+/// failure goes to the `on_end` of `EventLoop::watch`. Move-only. Any thread.
 class [[nodiscard]] Watch {
  public:
   /// One that watches nothing.

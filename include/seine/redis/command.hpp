@@ -19,8 +19,8 @@ namespace seine::redis {
 ///     channel.write(Command{"SET", "colour", "green"});
 ///     if (command.is("get")) reply(find(command.arguments()[0]));
 ///
-/// Up to six words need no allocation. Those from a `ServerCodec` are slices of its input, so copy
-/// or `compact` one that is kept for long. A plain value; one thread at a time.
+/// No word is refused, and up to six need no allocation. Those from a `ServerCodec` are slices of
+/// its input, so copy or `compact` one that is kept for long. A plain value; one thread at a time.
 class Command {
  public:
   /// One without words, which cannot be sent.

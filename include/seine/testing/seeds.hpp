@@ -7,8 +7,8 @@
 
 namespace seine {
 
-/// Choices that follow from a seed, and are the same with every compiler and standard library.
-/// A plain value. One thread at a time.
+/// Choices that follow from a seed, and are the same with every compiler and standard library. No
+/// call can fail. A plain value. One thread at a time.
 class SeededRandom {
  public:
   /// The same seed gives the same choices.

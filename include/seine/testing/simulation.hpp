@@ -20,7 +20,8 @@ class Host;
 class World;
 }  // namespace detail::simulation
 
-/// A machine in a `Simulation`, which owns it. Only the simulation's thread.
+/// A machine in a `Simulation`, which owns it. It fails only as a machine does, by `crash`. Only
+/// the simulation's thread.
 class SimulatedHost {
  public:
   SimulatedHost(const SimulatedHost&) = delete;

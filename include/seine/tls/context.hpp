@@ -77,7 +77,7 @@ struct ClientOptions {
 ///
 ///     tls::ServerContext context({.certificate_file = "chain.pem", .key_file = "key.pem"});
 ///
-/// A counted handle. Any thread.
+/// A bad file or option throws here, and not in a handshake. A counted handle. Any thread.
 class ServerContext {
  public:
   /// Reads the files, on the calling thread. Throws an `Exception` that names the file or the
@@ -101,8 +101,8 @@ class ServerContext {
 ///
 ///     tls::ClientContext context({.alpn = {"http/1.1"}});
 ///
-/// Make one and share it, since reading the system's certificates is slow. A counted handle. Any
-/// thread.
+/// Make one and share it, since reading the system's certificates is slow. A bad file or option
+/// throws here, and not in a handshake. A counted handle. Any thread.
 class ClientContext {
  public:
   /// Reads the files, on the calling thread. Throws an `Exception` that names the file or the

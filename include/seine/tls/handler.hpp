@@ -103,11 +103,7 @@ class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
   void finish_output(Context& ctx) final;
 
  private:
-  ///
-  /// Its pipeline owns it.
   friend class ClientHandler;
-  ///
-  /// Its pipeline owns it.
   friend class ServerHandler;
 
   explicit StreamHandler(std::unique_ptr<detail::Connection> connection);
@@ -121,7 +117,7 @@ class StreamHandler : public DuplexHandler<Bytes, Types<Bytes, Message>> {
 ///     pipeline.add_last<Echo>();
 ///
 /// For STARTTLS, flush the reply and then add it with `add_first`. It fails as `StreamHandler`
-/// says. Loop-only.
+/// says. Loop-only. Its pipeline owns it.
 class ServerHandler final : public StreamHandler {
  public:
   using Options = ServerHandlerOptions;  ///< Its options.
@@ -137,7 +133,7 @@ class ServerHandler final : public StreamHandler {
 ///     pipeline.add_last<tls::ClientHandler>(context, "example.com");
 ///
 /// For STARTTLS, add it with `add_first` when the server has agreed. It fails as `StreamHandler`
-/// says. Loop-only.
+/// says. Loop-only. Its pipeline owns it.
 class ClientHandler final : public StreamHandler {
  public:
   using Options = ClientHandlerOptions;  ///< Its options.

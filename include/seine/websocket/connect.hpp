@@ -19,7 +19,7 @@ struct ConnectOptions {
   std::optional<tls::ClientContext> tls = {};
   /// For the connection below.
   ChannelOptions channel = {};
-  /// By default, the system's.
+  /// Finds the host's addresses. By default, the system's.
   Resolver resolver = {};
 };
 

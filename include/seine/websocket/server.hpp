@@ -12,7 +12,8 @@ namespace seine::websocket {
 
 /// The options of a `ServerHandler`.
 struct ServerOptions {
-  /// Such as `/ws`, as it is on the wire and without a query. Empty stands for every path.
+  /// The path to answer at, such as `/ws`, as it is on the wire and without a query. Empty stands
+  /// for every path.
   std::string path = {};
   /// The first of these that the client offers is chosen. Without a match, none is.
   std::vector<std::string> subprotocols = {};
