@@ -4,7 +4,10 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <optional>
+#include <string>
 #include <system_error>
+#include <utility>
 
 namespace examples {
 namespace {
@@ -22,6 +25,36 @@ seine::Bytes read_input_now() {
   if (count < 0) throw_errno("read standard input");
   chunk.commit(static_cast<std::size_t>(count));
   return chunk.freeze();
+}
+
+seine::Task<seine::Result<seine::Bytes>> InputLines::next() {
+  seine::Buffer start;
+  std::optional<std::size_t> end;
+  while (!has_ended_) {
+    end = unread_.find('\n');
+    const seine::Bytes part = unread_.take(end ? *end + 1 : unread_.size());
+    // Enough to tell that it is too long, also without a CRLF.
+    if (start.size() <= max_length_ + 2) start.write(part);
+    if (end) break;
+    seine::Result<seine::Bytes> more = co_await read_input(seine::this_task::loop());
+    if (!more) co_return more;
+    unread_ = std::move(*more);
+    has_ended_ = unread_.empty();
+  }
+  if (start.empty()) co_return seine::failure(seine::Errc::end_of_stream);
+
+  seine::Bytes line = start.freeze();
+  if (end) line.truncate(line.size() - (line.view().ends_with("\r\n") ? 2 : 1));
+  if (line.size() <= max_length_) co_return line;
+  co_return seine::failure({seine::Errc::frame_too_long,
+                            "the line is longer than " + std::to_string(max_length_) + " bytes"});
+}
+
+void announce(const seine::Channel& server) {
+  prepare_console();
+  std::printf("listening on %s (%s)\n", server.local_address().to_string().c_str(),
+              std::string(to_string(server.loop().transport())).c_str());
+  std::fflush(stdout);
 }
 
 void flush_output() {

@@ -3,9 +3,13 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <stdexcept>
 
 namespace examples {
 namespace {
@@ -50,7 +54,46 @@ void parse(CLI::App& app, int argc, char** argv) {
   }
 }
 
+seine::Duration parse_duration(const std::string& text) {
+  const std::string digits = text.substr(0, text.find_first_not_of("0123456789."));
+  std::string unit = text.substr(digits.size());
+  std::erase(unit, ' ');
+  for (char& letter : unit) letter = static_cast<char>(std::tolower(letter & 0xff));
+  char* end = nullptr;
+  const double number = std::strtod(digits.c_str(), &end);
+  if (*end != '\0' || number <= 0 || !(unit.empty() || unit == "s" || unit == "ms")) {
+    throw std::invalid_argument(seine::quote(text) +
+                                " is not a time above zero, such as 2, 0.5s or 250ms");
+  }
+  return std::chrono::duration<double, std::milli>(unit == "ms" ? number : number * 1000);
+}
+
+std::size_t parse_count(const std::string& text, std::size_t most) {
+  std::size_t count = 0;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > most) {
+    throw std::invalid_argument(seine::quote(text) + " is not a number from 1 to " +
+                                std::to_string(most));
+  }
+  return count;
+}
+
 }  // namespace
+
+OwnFlag duration_flag(const std::string& name, const std::string& help, seine::Duration& value) {
+  return {.name = name,
+          .help = help + ", in seconds or with s or ms. Default: " + seine::describe(value),
+          .read = [&value](const std::string& text) { value = parse_duration(text); },
+          .required = false};
+}
+
+OwnFlag count_flag(const std::string& name, const std::string& help, std::size_t& value,
+                   std::size_t most) {
+  return {.name = name,
+          .help = help + ", up to " + std::to_string(most) + ". Default: " + std::to_string(value),
+          .read = [&value, most](const std::string& text) { value = parse_count(text, most); },
+          .required = false};
+}
 
 ServerFlags parse_server_flags(int argc, char** argv, const std::string& description,
                                const std::vector<OwnFlag>& own_flags) {
@@ -77,10 +120,12 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& descrip
   return flags;
 }
 
-Endpoint parse_client_flags(int argc, char** argv, const std::string& description) {
+Endpoint parse_client_flags(int argc, char** argv, const std::string& description,
+                            const std::vector<OwnFlag>& own_flags) {
   Endpoint endpoint;
   CLI::App app(description);
   add_endpoint(app, endpoint, "The server's port")->required();
+  add_own_flags(app, own_flags);
   parse(app, argc, argv);
   return endpoint;
 }

@@ -32,10 +32,18 @@ struct OwnFlag {
   bool has_value = true;
 };
 
+/// An optional flag for a time above zero: `2`, `0.5s` or `250ms`. `value` has the default.
+OwnFlag duration_flag(const std::string& name, const std::string& help, seine::Duration& value);
+
+/// An optional flag for a number from 1 to `most`. `value` has the default.
+OwnFlag count_flag(const std::string& name, const std::string& help, std::size_t& value,
+                   std::size_t most);
+
 /// Each exits after `--help`, and throws on a bad flag.
 ServerFlags parse_server_flags(int argc, char** argv, const std::string& description,
                                const std::vector<OwnFlag>& own_flags = {});
-Endpoint parse_client_flags(int argc, char** argv, const std::string& description);
+Endpoint parse_client_flags(int argc, char** argv, const std::string& description,
+                            const std::vector<OwnFlag>& own_flags = {});
 void parse_own_flags(int argc, char** argv, const std::string& description,
                      const std::vector<OwnFlag>& own_flags);
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <cstdio>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -67,11 +66,7 @@ void run_until_signal(const seine::Channel& server, seine::EventLoopGroup& worke
         server.is_open() ? server.close() : server.drain(5s);
       });
 
-  prepare_console();
-  std::printf("listening on %s (%s)\n", server.local_address().to_string().c_str(),
-              std::string(to_string(server.loop().transport())).c_str());
-  std::fflush(stdout);
-
+  announce(server);
   server.close_future().wait();
   server.drain(*is_signalled ? 5s : 120s).get();
   workers.shutdown_gracefully({.timeout = std::chrono::seconds(2)}).get();

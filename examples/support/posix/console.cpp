@@ -28,6 +28,8 @@ void prepare_console() { std::signal(SIGPIPE, SIG_IGN); }
 seine::Future<seine::Bytes> read_input(const seine::EventLoop& loop) {
   Input& input = loop.local<Input>();
   if (!input.can_block) return loop.schedule({}, [] {}).then(read_input_now);
+  // That of a read which was cancelled.
+  input.watch.cancel();
   seine::Promise<void> ready(loop);
   const seine::Future<void> future = ready.future();
   input.watch = loop.watch(STDIN_FILENO, {.read = true},
