@@ -25,3 +25,13 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE example_support ${modules})
   add_dependencies(examples ${name})
 endforeach()
+
+# What the tests use too.
+add_library(example_rpc STATIC rpc/client.cpp)
+add_library(example_game STATIC game/world.cpp)
+foreach(library IN ITEMS example_rpc example_game)
+  target_include_directories(${library} PUBLIC .)
+  target_link_libraries(${library} PUBLIC seine::core)
+endforeach()
+target_link_libraries(rpc_client PRIVATE example_rpc)
+target_link_libraries(game_server PRIVATE example_game)
