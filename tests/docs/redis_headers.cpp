@@ -34,7 +34,7 @@ void count(const EventLoopGroup& workers, int page) {
 
 Bytes load(const Bytes& key);
 
-struct Loader : InboundHandler<Bytes> {
+class Loader : public InboundHandler<Bytes> {
 #include "snippets/seine/handler/reply_queue/ReplyQueue.inc"
 
   void ask(Context& ctx, Bytes (*look_up)()) {

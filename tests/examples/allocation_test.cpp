@@ -84,6 +84,19 @@ TEST_P(Allocations, AreNoneForSingleMessages) {
   }
 }
 
+TEST_P(Allocations, AreNoneForRedisCommandsOnOneLoop) {
+  if (GetParam() == Transport::kqueue) GTEST_SKIP() << "libkqueue allocates for each filter";
+  const Server server = start("kv_server");
+  Peer peer = server.connect();
+  const auto set_and_get = [&] {
+    for (int i = 0; i < 100; ++i) {
+      peer.send("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$1\r\nv\r\n*2\r\n$3\r\nGET\r\n$1\r\nk\r\n");
+      ASSERT_EQ(peer.receive(12), "+OK\r\n$1\r\nv\r\n");
+    }
+  };
+  EXPECT_EQ(when_warm(set_and_get), 0U);
+}
+
 TEST_P(Allocations, AreNoneForPipelinedMessages) {
   if (GetParam() == Transport::kqueue) GTEST_SKIP() << "libkqueue allocates for each filter";
   std::string batch;

@@ -2,8 +2,10 @@
 
 #include <poll.h>
 
+#include <map>
 #include <thread>
 
+#include "support/dice.hpp"
 #include "support/program.hpp"
 
 namespace seine::test {
@@ -166,6 +168,32 @@ TEST_P(KvServer, AnswersALongPipelineInOrderAlsoAfterAHalfClose) {
   });
 }
 
+TEST_P(KvServer, AgreesWithAMapOnSeededCommands) {
+  Dice dice(1);
+  std::map<std::string, std::string> model;
+  std::string requests;
+  std::string replies;
+  for (int i = 0; i < 20'000; ++i) {
+    // Short keys, the empty one too, so that they recur and are prefixes of each other's entries.
+    const std::string key = dice.text("abc", 6);
+    if (dice.one_in(3)) {
+      model[key] = dice.text("abc", 3);
+      requests += resp_array({"set", key, model[key]});
+      replies += "+OK\r\n";
+    } else if (dice.one_in(3)) {
+      requests += resp_array({"del", key});
+      replies += ':' + std::to_string(model.erase(key)) + "\r\n";
+    } else {
+      requests += resp_array({"get", key});
+      replies += model.contains(key) ? resp_bulk(model[key]) : "$-1\r\n";
+    }
+  }
+  on_one_loop_and_several([&] {
+    Peer peer = server->connect();
+    expect_replies(peer, requests, replies);
+  });
+}
+
 TEST_P(KvServer, AnswersWhatCameBeforeAChangeOfVersionOrTheEnd) {
   std::string gets;
   std::string old_nulls;
@@ -270,7 +298,7 @@ TEST_P(KvServer, StopsReadingFromAClientThatDoesNotReadAndServesOthers) {
 
 TEST_P(KvServer, RefusesToStoreMoreThanItsMemoryUntilSomeIsFreed) {
   const std::string full = "-OOM command not allowed when used memory > 'maxmemory'.\r\n";
-  const std::string half(mebibyte / 2, 'x');
+  const std::string half(mebibyte / 2 - 8, 'x');
   start("1", {"--max-memory", "1"});
   Peer peer = server->connect();
   expect_replies(peer, resp_array({"set", "a", half}) + resp_array({"set", "a", half}),
