@@ -5,7 +5,8 @@ target_include_directories(fuzz_targets PUBLIC ..)
 target_compile_definitions(fuzz_targets PRIVATE
   SEINE_SAMPLES_DIR="${PROJECT_SOURCE_DIR}/tests/data/fuzz")
 target_link_libraries(fuzz_targets PUBLIC
-  seine::testing seine::dns seine::websocket seine::http2 PkgConfig::seine_tls PkgConfig::seine_http2)
+  seine::testing seine::dns seine::websocket seine::http2 seine::redis
+  PkgConfig::seine_tls PkgConfig::seine_http2)
 seine_use_internals(fuzz_targets)
 target_precompile_headers(fuzz_targets PRIVATE
   <algorithm> <deque> <filesystem> <fstream> <map> <sstream>

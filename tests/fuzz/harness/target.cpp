@@ -20,6 +20,7 @@ constexpr auto all = std::to_array<Target>({
     {"http2_server", http2_server},
     {"http_requests", http_requests},
     {"http_responses", http_responses},
+    {"resp", resp},
     {"static_files", static_files},
     {"system_files", system_files},
     {"text", text},

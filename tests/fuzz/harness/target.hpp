@@ -36,6 +36,7 @@ bool http2_client(Input& input);
 bool http2_server(Input& input);
 bool http_requests(Input& input);
 bool http_responses(Input& input);
+bool resp(Input& input);
 bool static_files(Input& input);
 bool system_files(Input& input);
 bool text(Input& input);
