@@ -22,6 +22,7 @@ if(TARGET http_server)
   add_dependencies(bench_flood echo_server frame_server)
   add_dependencies(bench_growth echo_server frame_server http_server)
   add_dependencies(bench_http2 http_server)
+  add_dependencies(bench_kv kv_server)
   add_dependencies(bench_proxy tcp_proxy)
 endif()
 

@@ -6,20 +6,17 @@
 // in the machine's speed hits them all alike. Where h2load is the busier, it sets the rate, and
 // only the CPU time tells the servers apart.
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
-#include <functional>
 #include <iterator>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "io/native/native_address.hpp"
 #include "support/harness.hpp"
 
 namespace bench {
@@ -28,24 +25,6 @@ namespace {
 constexpr std::size_t connections = 16;
 constexpr std::size_t streams = 50;
 constexpr std::size_t body_size = std::string_view("Hello, World!").size();
-
-/// For a server that takes no socket and does not tell its port. A socket that is bound but does
-/// not listen keeps a port for it.
-Contender start_rival(
-    const std::string& name,
-    const std::function<std::unique_ptr<Process>(const std::string& port)>& start) {
-  const Descriptor reservation = open_socket();
-  const Address address = bind_to_loopback(reservation);
-  const int on = 1;
-  check(::setsockopt(reservation.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), "setsockopt");
-  Contender contender{name, address, start(std::to_string(address.port()))};
-  seine::io::NativeAddress native(address);
-  for (int waited_ms = 0; waited_ms < patience_ms; waited_ms += 10) {
-    if (::connect(open_socket().get(), native.get(), native.length) == 0) return contender;
-    ::poll(nullptr, 0, 10);
-  }
-  throw std::runtime_error("waited in vain for " + name + " to start");
-}
 
 /// It keeps the file open, and is faster without the tree of priorities.
 Contender start_nghttpd(std::size_t cpu) {

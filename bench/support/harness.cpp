@@ -127,6 +127,22 @@ std::optional<Contender> start_example(const std::string& name, const std::strin
   return Contender{name + ' ' + transport, address, std::move(process)};
 }
 
+Contender start_rival(
+    const std::string& name,
+    const std::function<std::unique_ptr<Process>(const std::string& port)>& start) {
+  const Descriptor reservation = open_socket();
+  const Address address = bind_to_loopback(reservation);
+  const int on = 1;
+  check(::setsockopt(reservation.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), "setsockopt");
+  Contender contender{name, address, start(std::to_string(address.port()))};
+  seine::io::NativeAddress native(address);
+  for (int waited_ms = 0; waited_ms < patience_ms; waited_ms += 10) {
+    if (::connect(open_socket().get(), native.get(), native.length) == 0) return contender;
+    ::poll(nullptr, 0, 10);
+  }
+  throw std::runtime_error("waited in vain for " + name + " to start");
+}
+
 double median(std::vector<double>& values) {
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;

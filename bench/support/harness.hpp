@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -89,6 +90,12 @@ struct Contender {
 /// is denied. It has then said why.
 std::optional<Contender> start_example(const std::string& name, const std::string& transport,
                                        const Words& arguments, std::size_t cpu);
+
+/// For a server that takes no socket and does not tell its port. A socket that is bound but does
+/// not listen keeps a port for it.
+Contender start_rival(
+    const std::string& name,
+    const std::function<std::unique_ptr<Process>(const std::string& port)>& start);
 
 /// Sorts `values`.
 double median(std::vector<double>& values);
