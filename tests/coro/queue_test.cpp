@@ -11,6 +11,14 @@ namespace {
 using Queues = TaskTest;
 SEINE_ON_EVERY_BACKEND(Queues);
 
+TEST(QueueHandle, StillRefersToItsQueueAfterAMove) {
+  Queue<int> first(1);
+  const Queue<int> second = std::move(first);
+  // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  EXPECT_TRUE(first.try_push(7));
+  EXPECT_EQ(second.try_pop(), 7);
+}
+
 TEST_P(Queues, RefuseACapacityOfZero) {
   EXPECT_THAT(told(error_of([] { const Queue<int> queue(0); })), HasSubstr("at least 1"));
 }

@@ -64,6 +64,7 @@ class Queue {
   explicit Queue(std::size_t capacity) : state_(std::make_shared<State>(capacity)) {}
 
   /// Moving copies, so that no handle is ever empty.
+  Queue(Queue&& other) noexcept { *this = other; }
   Queue(const Queue&) = default;
   Queue& operator=(const Queue&) = default;
 
