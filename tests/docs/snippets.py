@@ -21,8 +21,6 @@ from pathlib import Path
 
 from pages import ROOT, TUTORIAL, all_pages, read_page
 
-HEADERS_NEED_CONTEXTS = True
-
 CONTEXTS = Path(__file__).resolve().parent
 FLAGS = ["-std=c++23", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror",
          "-Wno-unused", "-Wno-unused-parameter", f"-I{ROOT}/include",
@@ -125,8 +123,7 @@ def mismatches(snippets: dict[str, Snippet]) -> Iterator[str]:
                 if include[1] not in snippets:
                     yield f"{context}:{number}: error: {include[1]} has gone, or has a new name"
     for name, snippet in snippets.items():
-        is_excused = snippet.source.suffix == ".hpp" and not HEADERS_NEED_CONTEXTS
-        if name not in included and not snippet.is_program() and not is_excused:
+        if name not in included and not snippet.is_program():
             yield (f"{snippet.source}:{snippet.first_line}: error: nothing compiles this snippet; "
                    f'a context in tests/docs needs #include "{name}"')
 
