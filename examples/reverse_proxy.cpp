@@ -21,7 +21,7 @@ namespace tls = seine::tls;
 
 /// The two waits let a drain lose no request, even of a client that never sends one again, such as
 /// h2load. It is the upstream that says whether it wants a body.
-const seine::http2::ServerOptions front_options{
+constexpr seine::http2::ServerOptions front_options{
     .http = {.drain_grace = 5s, .drain_delay = 60s, .auto_continue = false}};
 
 seine::http::Client client_on(const seine::EventLoopGroup& workers, seine::Duration timeout) {

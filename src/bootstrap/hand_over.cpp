@@ -101,7 +101,6 @@ class Succession : public std::enable_shared_from_this<Succession> {
         promise_(loop) {}
 
   [[nodiscard]] Future<Channel> future() const { return promise_.future(); }
-  [[nodiscard]] bool has_offer() const noexcept { return predecessor_.has_value(); }
 
   void start(const EventLoop& loop, Duration timeout);
 
@@ -134,8 +133,9 @@ class Succession : public std::enable_shared_from_this<Succession> {
         ServerBootstrap{}.group(listener.loop()).child_handler([listener](Pipeline& p) {
           p.add_last<ListenerOffer>(listener);
         });
-    after(has_offer() ? doors.adopt(std::move(door_socket_)) : doors.bind(door_address_),
-          &Succession::finish);
+    const Future<Channel> door =
+        predecessor_ ? doors.adopt(std::move(door_socket_)) : doors.bind(door_address_);
+    after(door, &Succession::finish);
   }
 
   void finish(const Channel& door) {
