@@ -27,7 +27,7 @@ Bytes frame_of(Id id, const Bytes& body) {
   return seine::Buffer(sizeof id + body.size()).write<Id>(id).write(body).freeze();
 }
 
-const ClientOptions& validated(const ClientOptions& options) {
+ClientOptions validated(const ClientOptions& options) {
   if (options.max_calls == 0) {
     Error(Errc::invalid_option, "option max_calls must be at least 1").raise();
   }

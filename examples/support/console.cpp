@@ -28,22 +28,21 @@ seine::Bytes read_input_now() {
 }
 
 seine::Task<seine::Result<seine::Bytes>> InputLines::next() {
-  seine::Buffer start;
+  seine::Bytes line;
   std::optional<std::size_t> end;
   while (!has_ended_) {
     end = unread_.find('\n');
-    const seine::Bytes part = unread_.take(end ? *end + 1 : unread_.size());
+    seine::Bytes part = unread_.take(end ? *end + 1 : unread_.size());
     // Enough to tell that it is too long, also without a CRLF.
-    if (start.size() <= max_length_ + 2) start.write(part);
+    if (line.size() <= max_length_ + 2) line.append(std::move(part));
     if (end) break;
     seine::Result<seine::Bytes> more = co_await read_input(seine::this_task::loop());
     if (!more) co_return more;
     unread_ = std::move(*more);
     has_ended_ = unread_.empty();
   }
-  if (start.empty()) co_return seine::failure(seine::Errc::end_of_stream);
+  if (line.empty()) co_return seine::failure(seine::Errc::end_of_stream);
 
-  seine::Bytes line = start.freeze();
   if (end) line.truncate(line.size() - (line.view().ends_with("\r\n") ? 2 : 1));
   if (line.size() <= max_length_) co_return line;
   co_return seine::failure({seine::Errc::frame_too_long,

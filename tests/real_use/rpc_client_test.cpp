@@ -225,7 +225,7 @@ std::uint64_t weather(std::uint64_t seed, Tally& tally) {
   SeededRandom& random = rpc.simulation.random();
   rpc.delay = [&](const auto&) { return random.between(0ms, random.chance(0.1) ? 3s : 300ms); };
   rpc.simulation.set_faults({.resets = 0.005,
-                             .refusals = 0.1,
+                             .refusals = 0.3,
                              .failed_lookups = 0.1,
                              .partition_every = 15s,
                              .max_partition = 6s,
