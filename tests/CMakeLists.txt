@@ -111,6 +111,8 @@ foreach(folder IN LISTS folders)
     PROPERTIES TIMEOUT ${seconds} LABELS ${label})
 endforeach()
 
+include(refusals.cmake)
+add_subdirectory(channel)
 add_subdirectory(coro)
 
 if(TARGET tests_faults)

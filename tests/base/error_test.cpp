@@ -1,3 +1,4 @@
+#include <ios>
 #include <optional>
 #include <set>
 
@@ -25,6 +26,23 @@ TEST(Error, ComparesByCodeWithinItsCategory) {
             std::errc::no_such_file_or_directory);
   EXPECT_NE(Error(Errc::exception), std::errc::operation_not_permitted);
   EXPECT_STREQ(Error(Errc::rejected).code().category().name(), "seine");
+}
+
+TEST(Error, EqualsAPortableCodeOnEitherSideAndWithinAResult) {
+  const Error missing = std::error_code(no_file, std::system_category());
+  const Error portable(std::errc::no_such_file_or_directory, "text");
+  EXPECT_EQ(missing, portable);
+  EXPECT_EQ(portable, missing);
+  EXPECT_TRUE(Result<int>(failure(missing)) == failure(std::errc::no_such_file_or_directory));
+  EXPECT_FALSE(Result<int>(failure(missing)) == failure(std::errc::io_error));
+  EXPECT_TRUE(Result<>(failure(Errc::read_timeout)) == failure(std::errc::timed_out));
+  EXPECT_NE(Error(Errc::read_timeout), Error(Errc::write_timeout));
+}
+
+TEST(Error, TakesTheCodesOfAnyEnumeration) {
+  const Result<> result = failure(std::io_errc::stream);
+  EXPECT_EQ(result.error(), std::io_errc::stream);
+  EXPECT_NE(Error(Errc::exception), std::io_errc::stream);
 }
 
 TEST(Error, StaysWholeInEveryCopyAndAfterAMove) {
@@ -82,6 +100,13 @@ TEST(Error, KeepsTheCauseThatAResultsValueThrows) {
   const Error error = caught(std::bad_expected_access<Error>({Errc::rejected, "not today"}));
   EXPECT_EQ(error, Errc::rejected);
   EXPECT_EQ(error.message(), "not today");
+}
+
+TEST(Error, IsThrownByAResultsValueAsAnExceptionThatNamesIt) {
+  const Result<int> result = failure({Errc::rejected, "not today"});
+  EXPECT_THAT([&] { (void)result.value(); }, ::testing::ThrowsMessage<Exception>("not today"));
+  EXPECT_THROW((void)result.value(), std::bad_expected_access<Error>);
+  EXPECT_THROW(Result<>(failure(Errc::rejected)).value(), std::bad_expected_access<void>);
 }
 
 TEST(Error, CapturesAnExceptionAndRaisesItAgain) {

@@ -12,18 +12,7 @@ gtest_discover_tests(tests_coro_optimised ${test_filter}
   TEST_PREFIX Optimised. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
   PROPERTIES TIMEOUT 60 LABELS coro)
 
-add_library(coro_misuse OBJECT refused/misuse.cpp)
-target_link_libraries(coro_misuse PRIVATE seine::core)
-
-function(expect_refusal name number message)
-  add_test(NAME Refuses.${name}
-    COMMAND "${CMAKE_CXX_COMPILER}" ${CMAKE_CXX23_STANDARD_COMPILE_OPTION} -fsyntax-only
-      "-I${PROJECT_SOURCE_DIR}/include" -DMISUSE=${number}
-      "${CMAKE_CURRENT_SOURCE_DIR}/refused/misuse.cpp")
-  set_tests_properties(Refuses.${name} PROPERTIES
-    LABELS coro TIMEOUT 120 PASS_REGULAR_EXPRESSION "error: static assertion failed[^\n]*${message}")
-endfunction()
-
+add_refusals()
 expect_refusal(ATaskThatIsAwaitedByName 1 "can be awaited only once")
 expect_refusal(AForeignAwaitable 2 "have anything else complete a Promise")
 expect_refusal(ATaskInPlaceOfItsFunction 3 "pass a function and its arguments")
