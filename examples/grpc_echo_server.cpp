@@ -32,7 +32,7 @@ constexpr seine::http2::ServerOptions options{
     .http = {.limits = {.max_body_size = UINT64_MAX}, .body_timeout = {}}};
 
 bool is_grpc(std::string_view type) {
-  return http::equals_ignoring_case(type.substr(0, type.find_first_of("+;")), "application/grpc");
+  return seine::equals_ignoring_case(type.substr(0, type.find_first_of("+;")), "application/grpc");
 }
 
 class Call : public seine::InboundHandler<http::RequestHead, Bytes, http::End> {

@@ -43,7 +43,7 @@ Result<Endpoint> Endpoint::parse(std::string_view host, std::uint16_t port) {
     return failure(valid.error().with_context(quote(host)));
   }
   Endpoint endpoint;
-  endpoint.host_name_ = detail::to_lower(host);
+  endpoint.host_name_ = to_lower(host);
   endpoint.port_ = port;
   return endpoint;
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/os.hpp"
+#include "seine/base/text.hpp"
 
 namespace seine {
 namespace {
@@ -135,7 +136,7 @@ std::string text_of(std::error_code code) {
   std::string text = detail::message_of(code);
   const bool capitalised =
       text.size() > 1 && text[0] >= 'A' && text[0] <= 'Z' && !(text[1] >= 'A' && text[1] <= 'Z');
-  if (capitalised) text[0] = static_cast<char>(text[0] - 'A' + 'a');
+  if (capitalised) text[0] = to_lower(text[0]);
   return text;
 }
 

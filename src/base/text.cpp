@@ -44,14 +44,6 @@ std::string_view trim(std::string_view text) noexcept {
   return text.substr(first, text.find_last_not_of(space) - first + 1);
 }
 
-std::string to_lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
-}
-
 std::string escape(std::string_view text) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string escaped;
@@ -91,6 +83,12 @@ std::string type_name(const std::type_info& type) {
 }  // namespace seine::detail
 
 namespace seine {
+
+std::string to_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = to_lower(c);
+  return lower;
+}
 
 std::string quote(std::string_view text) {
   constexpr std::size_t limit = 80;

@@ -13,9 +13,6 @@ namespace seine::detail {
 /// `text` without the white space around it.
 std::string_view trim(std::string_view text) noexcept;
 
-/// `text` with its ASCII letters in lower case.
-std::string to_lower(std::string_view text);
-
 /// `text` with its control characters, and bytes that are not UTF-8, written as `\xNN`.
 std::string escape(std::string_view text);
 

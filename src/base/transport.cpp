@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "base/text.hpp"
 #include "base/transports.hpp"
@@ -29,7 +28,7 @@ std::string_view to_string(Transport transport) noexcept {
 }
 
 Result<Transport> parse_transport(std::string_view name) {
-  const auto normalise = [](unsigned char c) { return c == '-' ? '_' : std::tolower(c); };
+  const auto normalise = [](char c) { return c == '-' ? '_' : to_lower(c); };
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (std::ranges::equal(detail::trim(name), names[i], {}, normalise))
       return static_cast<Transport>(i);

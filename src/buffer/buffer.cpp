@@ -11,26 +11,32 @@ std::size_t checked_sum(std::size_t size, std::size_t more) {
   return size + more;
 }
 
+/// Growing by half keeps appending linear beyond the pool's classes, which double.
+std::size_t growth_of(std::size_t size) noexcept { return size / 2; }
+
 }  // namespace
 
 Buffer::Buffer(Bytes&& bytes, std::size_t room) {
   detail::Block* block = bytes.block_;
-  if (block && !block->release_foreign && block->references.load(std::memory_order_acquire) == 1) {
+  const bool is_sole_owner =
+      block && !block->release_foreign && block->references.load(std::memory_order_acquire) == 1;
+  const std::size_t size = bytes.size();
+  if (is_sole_owner && room <= static_cast<std::size_t>(block->end() - bytes.data_) - size) {
     block_ = std::exchange(bytes.block_, nullptr);
     data_ = block->begin() + (bytes.data_ - block->begin());
-    size_ = bytes.size_;
+    size_ = size;
     capacity_ = static_cast<std::size_t>(block->end() - data_);
   } else {
-    reserve(checked_sum(bytes.size(), room));
+    reserve(checked_sum(size, is_sole_owner ? std::max(room, growth_of(size)) : room));
     write(bytes);
   }
   bytes = {};
 }
 
 void Buffer::grow(std::size_t length, std::span<const std::byte> suffix) {
-  // Growing by half keeps appending linear beyond the pool's classes, which double.
   Buffer larger;
-  larger.block_ = detail::allocate_block(std::max(checked_sum(size_, length), size_ + size_ / 2));
+  larger.block_ =
+      detail::allocate_block(std::max(checked_sum(size_, length), size_ + growth_of(size_)));
   larger.data_ = larger.block_->begin();
   larger.capacity_ = larger.block_->capacity;
   larger.size_ = size_ + suffix.size();

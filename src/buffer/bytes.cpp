@@ -89,17 +89,7 @@ void Bytes::append(Bytes more) {
   if (empty()) {
     *this = std::move(more);
   } else if (!more.empty()) {
-    // Where it has to allocate, it does so before it lets go of anything.
-    const bool is_sole_owner = block_ && !block_->release_foreign &&
-                               block_->references.load(std::memory_order_acquire) == 1;
-    if (is_sole_owner && more.size() <= static_cast<std::size_t>(block_->end() - data_) - size_) {
-      *this = Buffer(std::move(*this)).write(more).freeze();
-    } else {
-      detail::check_bounds(size_, more.size(), PTRDIFF_MAX);
-      // Growing by half keeps appending linear.
-      Buffer joined(size_ + std::max(more.size(), is_sole_owner ? size_ / 2 : 0));
-      *this = joined.write(*this).write(more).freeze();
-    }
+    *this = Buffer(std::move(*this), more.size()).write(more).freeze();
   }
 }
 

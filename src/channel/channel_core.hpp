@@ -352,6 +352,15 @@ class ChannelCore : public ChannelState, public LoopMember {
   /// the close, unless that was an abort.
   void finish_close(const Result<void>& outcome);
 
+  /// Fails the `done` of each. A later one speaks for those before it, which may be parts of its
+  /// message.
+  template <class Queue>
+  void fail_writes(Queue& writes, const Error& error) noexcept {
+    bool unobserved = false;
+    while (!writes.empty()) unobserved = !writes.pop_front().done.finish(failure(error));
+    if (unobserved) raise_unobserved(error);
+  }
+
   /// Fails the write, and the channel with it.
   void refuse_type(MessageRef message, Completion& done);
   void raise_unobserved(const Error& error) noexcept;

@@ -185,11 +185,7 @@ void DatagramChannel::fail_queue(const Error& error) noexcept {
   finish_sent();
   PooledQueue<Write> failed_writes(std::move(queue_));
   flushed_ = queued_bytes_ = 0;
-  // A later write's completion speaks for those before it, which may be parts of its message.
-  bool unobserved = false;
-  while (!failed_writes.empty())
-    unobserved = !failed_writes.pop_front().done.finish(failure(error));
-  if (unobserved) raise_unobserved(error);
+  fail_writes(failed_writes, error);
 }
 
 }  // namespace seine::detail

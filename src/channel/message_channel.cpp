@@ -148,11 +148,7 @@ void MessageChannel::fail_pending(const Error& error) noexcept {
 void MessageChannel::fail_queue(const Error& error) noexcept {
   PooledQueue<Write> failed_writes(std::move(queue_));
   flushed_ = flushed_bytes_ = queued_bytes_ = largest_ = 0;
-  // A later write's completion speaks for those before it, which may be parts of its message.
-  bool unobserved = false;
-  while (!failed_writes.empty())
-    unobserved = !failed_writes.pop_front().done.finish(failure(error));
-  if (unobserved) raise_unobserved(error);
+  fail_writes(failed_writes, error);
 }
 
 }  // namespace seine::detail

@@ -50,7 +50,7 @@ void Hosts::add_line(std::string_view line, Families families) {
   const Result<Address> address = Address::parse(take_word(line), 0);
   if (!address || !includes(families, *address)) return;
   for (std::string_view name = take_word(line); !name.empty(); name = take_word(line)) {
-    Addresses& known = by_name_[seine::detail::to_lower(without_final_dot(name))];
+    Addresses& known = by_name_[to_lower(without_final_dot(name))];
     if (std::ranges::find(known, *address) == known.end()) known.push_back(*address);
   }
 }

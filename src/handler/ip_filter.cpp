@@ -33,7 +33,7 @@ IpRule IpRule::deny(std::string_view subnet) { return rule_for(IpAccess::deny, s
 
 Result<IpRule> IpRule::parse(std::string_view text) {
   const std::string_view line = detail::trim(text);
-  const std::string verb = detail::to_lower(line.substr(0, line.find_first_of(" \t")));
+  const std::string verb = to_lower(line.substr(0, line.find_first_of(" \t")));
   if (verb != "allow" && verb != "deny") {
     return failure({Errc::invalid_argument,
                     "rule " + quote(line) + " must start with allow or deny, and a space"});

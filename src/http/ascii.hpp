@@ -4,20 +4,11 @@
 #include <charconv>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "seine/http/text.hpp"
 
 namespace seine::http::detail {
-
-inline std::string to_lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
-}
 
 inline bool starts_ignoring_case(std::string_view text, std::string_view start) noexcept {
   return equals_ignoring_case(text.substr(0, start.size()), start);

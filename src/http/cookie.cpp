@@ -147,7 +147,7 @@ void set_attribute(SetCookie& cookie, std::string_view name, std::string_view va
           std::chrono::seconds(negative ? 0 : std::min<std::uint64_t>(*age, INT32_MAX));
     }
   } else if (is("domain") && !value.empty()) {
-    cookie.domain = detail::to_lower(value.substr(value.starts_with('.') ? 1 : 0));
+    cookie.domain = to_lower(value.substr(value.starts_with('.') ? 1 : 0));
   } else if (is("path")) {
     cookie.path = value.starts_with('/') ? value : "";
   } else if (is("samesite")) {

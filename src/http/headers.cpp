@@ -182,12 +182,7 @@ bool Headers::has_token(std::string_view name, std::string_view token) const noe
   const Bytes viewed = lies_in(name, lines_) || lies_in(value, lines_) ? lines_ : Bytes();
   Buffer lines =
       lines_.empty() ? buffer_for(std::max(size, first_room)) : Buffer(std::move(lines_), size);
-  try {
-    put(lines.prepare(size).data(), field);
-  } catch (...) {
-    lines_ = lines.freeze();
-    throw;
-  }
+  put(lines.prepare(size).data(), field);
   lines.commit(size);
   lines_ = lines.freeze();
   return *this;

@@ -27,7 +27,7 @@ void require_range(const char* option, std::size_t value, std::size_t least) {
 /// An order in which the case of letters does not count.
 bool is_name_before(std::string_view left, std::string_view right) noexcept {
   if (left.size() != right.size()) return left.size() < right.size();
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
+  const auto lower = [](char c) { return to_lower(c); };
   return std::ranges::lexicographical_compare(left, right, {}, lower, lower);
 }
 

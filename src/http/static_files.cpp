@@ -49,8 +49,7 @@ StaticFilesOptions settle(StaticFilesOptions options) {
   check_field_value("cache_control", options.cache_control);
   for (const auto& [extension, type] : std::exchange(options.content_types, {})) {
     check_field_value("content_types", type);
-    options.content_types[detail::to_lower(extension).substr(extension.starts_with('.') ? 1 : 0)] =
-        type;
+    options.content_types[to_lower(extension).substr(extension.starts_with('.') ? 1 : 0)] = type;
   }
   return options;
 }

@@ -19,7 +19,6 @@ using detail::complete_encoding;
 using detail::scheme_characters;
 using detail::scheme_size;
 using detail::span_of;
-using detail::to_lower;
 
 constexpr auto npos = std::string_view::npos;
 constexpr std::size_t longest_host = 254;

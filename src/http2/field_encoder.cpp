@@ -62,7 +62,7 @@ constexpr std::size_t shortest_indexed_cookie = 20;
 /// The first entry of that name, or zero.
 std::size_t static_index_of(std::string_view name) noexcept {
   for (std::size_t index = 1; index < static_table.size(); ++index) {
-    if (http::equals_ignoring_case(static_table[index].name, name)) return index;
+    if (equals_ignoring_case(static_table[index].name, name)) return index;
   }
   return 0;
 }
@@ -84,9 +84,7 @@ void write_string(Buffer& out, std::string_view text) {
 
 void write_name(Buffer& out, std::string_view name) {
   Buffer lower(name.size());
-  for (const char c : name) {
-    lower.write<char>(c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c);
-  }
+  for (const char c : name) lower.write<char>(to_lower(c));
   write_string(out, lower.view());
 }
 

@@ -139,7 +139,7 @@ bool FieldReader::add_regular(const http::Field& field) {
   }
   if (is_literally(name, "content-length") && kind_ != Kind::trailers) return add_length(field);
   if (is_literally(name, "priority")) facts_.urgency = urgency_in(value, facts_.urgency);
-  if (is_for_one_hop(name) && !(name == "te" && http::equals_ignoring_case(value, "trailers"))) {
+  if (is_for_one_hop(name) && !(name == "te" && equals_ignoring_case(value, "trailers"))) {
     return false;
   }
   keep(field);
@@ -167,7 +167,7 @@ FieldReader::Verdict FieldReader::add_host(std::string_view value) {
   if (value.empty() || !add_first(host)) return complain_of("host");
   if (!has(authority)) {
     keep({.name = "host", .value = value});
-  } else if (!http::equals_ignoring_case(head_.headers.get("host").value_or(""), value)) {
+  } else if (!equals_ignoring_case(head_.headers.get("host").value_or(""), value)) {
     return complain("host differs from :authority");
   }
   return Verdict::go_on;

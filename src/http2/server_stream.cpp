@@ -56,7 +56,7 @@ std::optional<Refusal> ServerStream::note_request(const http::RequestHead& head)
   }
   if (!head.headers.contains("expect")) return std::nullopt;
   for (const std::string_view wish : head.headers.get_list("expect")) {
-    if (!http::equals_ignoring_case(wish, "100-continue")) {
+    if (!equals_ignoring_case(wish, "100-continue")) {
       return Refusal{417, {Errc::malformed_input, "only 100-continue can be expected"}};
     }
     is_continue_due_ = true;

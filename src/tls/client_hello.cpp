@@ -74,9 +74,8 @@ std::optional<std::string> normal_host_name(std::string_view name) {
       name.contains("..")) {
     return std::nullopt;
   }
-  std::string normal(name);
-  for (char& c : normal) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  std::string normal = to_lower(name);
+  for (const char c : normal) {
     const bool fits =
         (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '.' || c == '_';
     if (!fits) return std::nullopt;

@@ -89,7 +89,7 @@ Result<void> ClientHandler::check_response() {
     return bad_reply("the server answered " + std::to_string(status) + ' ' + quote(reason));
   }
   if (version == http::Version::http_1_0) return bad_reply("the server answered in HTTP/1.0");
-  if (!http::equals_ignoring_case(only_value(headers, "Upgrade"), "websocket")) {
+  if (!equals_ignoring_case(only_value(headers, "Upgrade"), "websocket")) {
     return bad_reply("the server's Upgrade is not websocket");
   }
   if (!headers.has_token("Connection", "upgrade")) {

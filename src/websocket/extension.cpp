@@ -39,7 +39,7 @@ bool add_parameter(Parameters& all, std::string_view text) {
   const std::size_t equals = text.find('=');
   const bool has_value = equals != std::string_view::npos;
   const std::string_view name = http::trim(text.substr(0, equals));
-  const auto is = [&](std::string_view known) { return http::equals_ignoring_case(name, known); };
+  const auto is = [&](std::string_view known) { return equals_ignoring_case(name, known); };
   const auto bits = has_value ? parse_bits(http::trim(text.substr(equals + 1))) : std::nullopt;
 
   if (is("server_no_context_takeover")) {
@@ -57,7 +57,7 @@ bool add_parameter(Parameters& all, std::string_view text) {
 /// Nothing for another extension or bad parameters. No valid value has a semicolon in its quotes.
 std::optional<Parameters> parse(std::string_view element) {
   std::size_t end = element.find(';');
-  if (!http::equals_ignoring_case(http::trim(element.substr(0, end)), extension)) return {};
+  if (!equals_ignoring_case(http::trim(element.substr(0, end)), extension)) return {};
   Parameters all;
   while (end != std::string_view::npos) {
     element.remove_prefix(end + 1);

@@ -43,7 +43,7 @@ bool is_same_origin(std::string_view origin, std::string_view authority) {
         return text.ends_with(usual) ? text.substr(0, text.size() - usual.size()) : text;
       };
   origin.remove_prefix(origin.find("//") + 2);
-  return http::equals_ignoring_case(without_usual_port(origin), without_usual_port(authority));
+  return equals_ignoring_case(without_usual_port(origin), without_usual_port(authority));
 }
 
 bool allows_origin(const ServerOptions& options, const http::RequestHead& request) {
@@ -51,7 +51,7 @@ bool allows_origin(const ServerOptions& options, const http::RequestHead& reques
   const std::string_view origin = only_value(request.headers, "Origin");
   return is_same_origin(origin, request.authority()) ||
          std::ranges::any_of(options.allowed_origins, [&](const std::string& allowed) {
-           return allowed == "*" || http::equals_ignoring_case(allowed, origin);
+           return allowed == "*" || equals_ignoring_case(allowed, origin);
          });
 }
 

@@ -59,6 +59,17 @@ TEST(Buffer, TakesOverBytesThatNothingElseRefersTo) {
   EXPECT_EQ(buffer.capacity(), 62U);
 }
 
+TEST(Buffer, HasTheRoomThatWasAskedForBehindItsBytes) {
+  for (const std::size_t room : {58U, 59U, 5000U}) {
+    Bytes bytes = Bytes::copy_of("abcdef");
+    const std::byte* memory = bytes.data();
+    Buffer buffer(std::move(bytes), room);
+    EXPECT_EQ(buffer.view(), "abcdef");
+    EXPECT_GE(buffer.capacity(), 6 + room);
+    EXPECT_EQ(buffer.span().data() == memory, room == 58);
+  }
+}
+
 // X1
 TEST(Buffer, NeverWritesToSharedStaticOrForeignBytes) {
   const Bytes shared = Bytes::copy_of("abcdef");

@@ -62,7 +62,7 @@ TEST_F(Http2Encoder, SendsARepeatedFieldAsOneByteWhateverTheCaseOfItsName) {
   for (const std::string name : {"server", "X-Mixed", "Content-Type"}) {
     const Fields fields{{name, "something"}};
     const Fields first = decoded(encoded(fields));
-    EXPECT_TRUE(http::equals_ignoring_case(first.at(0).first, name));
+    EXPECT_TRUE(equals_ignoring_case(first.at(0).first, name));
     EXPECT_THAT(first.at(0).first, ::testing::MatchesRegex("[a-z-]+"));
     const std::string again = encoded(fields);
     EXPECT_EQ(again.size(), 1U);

@@ -32,8 +32,8 @@ class Buffer {
     capacity_ = block_->capacity;
   }
 
-  /// Continues after `bytes`. It takes over their memory if nothing else refers to it, and
-  /// otherwise copies them, leaving room for `room` more. If it throws, `bytes` are unchanged.
+  /// Continues after `bytes`, with room for `room` more. It takes over their memory if that has the
+  /// room and nothing else refers to it, and otherwise copies. If it throws, they are unchanged.
   explicit Buffer(Bytes&& bytes, std::size_t room = 0);
   /// Continues after a copy of `bytes`.
   explicit Buffer(const Bytes& bytes, std::size_t room = 0) : Buffer(Bytes(bytes), room) {}

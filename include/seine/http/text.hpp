@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "seine/base/text.hpp"
 #include "seine/buffer/bytes.hpp"
 
 namespace seine::http {
@@ -49,16 +50,6 @@ class Text {
  private:
   Bytes bytes_;
 };
-
-/// Whether two texts differ at most in the case of ASCII letters.
-constexpr bool equals_ignoring_case(std::string_view left, std::string_view right) noexcept {
-  if (left.size() != right.size()) return false;
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    if (lower(left[i]) != lower(right[i])) return false;
-  }
-  return true;
-}
 
 /// Whether `text` is a token of RFC 9110, as a method or a field's name must be.
 bool is_token(std::string_view text) noexcept;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "seine/base/text.hpp"
 #include "seine/buffer/bytes.hpp"
 
 #pragma GCC visibility push(default)
@@ -54,12 +55,7 @@ class Command {
   /// Whether the word at `index`, by default the name, is `keyword` in any letter case.
   [[nodiscard]] bool is(std::string_view keyword, std::size_t index = 0) const noexcept {
     const std::span<const Bytes> all = words();
-    if (index >= all.size() || all[index].size() != keyword.size()) return false;
-    const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
-    for (std::size_t i = 0; i < keyword.size(); ++i) {
-      if (lower(all[index].view()[i]) != lower(keyword[i])) return false;
-    }
-    return true;
+    return index < all.size() && equals_ignoring_case(all[index].view(), keyword);
   }
 
   /// The most bytes that its encoding takes, which it counts against a channel's limits.
