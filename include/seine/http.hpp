@@ -9,6 +9,7 @@
 #include "seine/http/compression.hpp"
 #include "seine/http/cookie.hpp"
 #include "seine/http/date.hpp"
+#include "seine/http/decompression.hpp"
 #include "seine/http/headers.hpp"
 #include "seine/http/limits.hpp"
 #include "seine/http/message.hpp"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "seine/bootstrap/channel_setup.hpp"
+#include "seine/bootstrap/detail/channel_setup.hpp"
 #include "seine/channel/events.hpp"
 
 namespace seine::detail {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "channel/channel_core.hpp"
-#include "seine/bootstrap/channel_setup.hpp"
+#include "seine/bootstrap/detail/channel_setup.hpp"
 
 namespace seine::detail {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "seine/bootstrap/channel_setup.hpp"
+#include "seine/bootstrap/detail/channel_setup.hpp"
 
 namespace seine::detail {
 

@@ -143,7 +143,7 @@ class ReconnectorCore final : public LoopResident,
       backoff_.reset();
       attempts_ = 0;
     }
-    const bool used_up = options_.max_attempts > 0 && attempts_ >= options_.max_attempts;
+    const bool used_up = attempts_ >= options_.max_attempts;
     const bool is_mistake = error == Errc::invalid_option || error == Errc::illegal_state;
     if (!used_up && !is_mistake) {
       failed.retry_in = backoff_.next();
@@ -234,6 +234,9 @@ using detail::ReconnectorCore;
 std::shared_ptr<ReconnectorCore> launch(const Loops& loops, Reconnector::Connector connector,
                                         detail::Unwanted unwanted, ReconnectOptions options) {
   if (!connector) Error(Errc::invalid_argument, "Reconnector: the connector is empty").raise();
+  if (options.max_attempts == 0) {
+    Error(Errc::invalid_option, "option max_attempts must be at least 1").raise();
+  }
   for (const auto& [name, span] : {std::pair("stable_after", options.stable_after),
                                    std::pair("connect_timeout", options.connect_timeout)}) {
     if (span >= Duration::zero()) continue;

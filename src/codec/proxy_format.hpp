@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "seine/codec/proxy_protocol.hpp"
+#include "seine/codec/proxy_header.hpp"
 
 /// The wire format, from HAProxy's proxy-protocol.txt.
 namespace seine::detail::proxy {

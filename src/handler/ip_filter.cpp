@@ -6,7 +6,7 @@
 #include "base/report.hpp"
 #include "base/text.hpp"
 #include "seine/channel/pipeline.hpp"
-#include "seine/codec/proxy_protocol.hpp"
+#include "seine/codec/proxy_header.hpp"
 
 namespace seine {
 namespace {

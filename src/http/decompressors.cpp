@@ -5,7 +5,7 @@
 #include "codings.hpp"
 #include "seine/base/text.hpp"
 #include "seine/buffer/buffer.hpp"
-#include "seine/http/compression.hpp"
+#include "seine/http/decompression.hpp"
 
 namespace seine::http {
 namespace {
@@ -80,10 +80,10 @@ bool Decompressing<Head, Other>::begin(Context& ctx, Head& head) {
 template <class Head, class Other>
 void Decompressing<Head, Other>::start(const Bytes& first, bool is_whole) {
   compress::DecompressOptions options{
-      .format = format_, .max_output = limits_.max_size, .max_ratio = limits_.max_ratio};
+      .format = format_, .max_output = limits_.max_output, .max_ratio = limits_.max_ratio};
   if (format_ == Format::deflate && !has_zlib_wrapper(first)) options.format = Format::raw_deflate;
   // A download may be as long as it likes, just as one that is not compressed.
-  if (std::is_same_v<Head, ResponseHead> && !is_whole && !limits_.max_size) {
+  if (std::is_same_v<Head, ResponseHead> && !is_whole && !limits_.max_output) {
     options.max_output = UINT64_MAX;
   }
   decompressor_ = std::make_unique<compress::Decompressor>(options);

@@ -4,7 +4,6 @@
 
 namespace seine::http2::detail {
 
-
 bool is_for_one_hop(std::string_view name) noexcept {
   switch (name.size()) {
     case 2:

@@ -16,7 +16,7 @@ Error rejection(const LoopCore& loop, LoopCore::Admission admission) {
   if (admission != LoopCore::Admission::full)
     return {Errc::rejected, "the event loop has shut down"};
   return {Errc::rejected, "the event loop is full: option max_pending_tasks is " +
-                              std::to_string(loop.options().max_pending_tasks.value_or(0))};
+                              std::to_string(loop.options().max_pending_tasks)};
 }
 
 void sleep(Duration span) {

@@ -87,11 +87,11 @@ bool LoopCore::post(Runnable&& task, TimePoint needed_by) noexcept try {
 }
 
 LoopCore::Admission LoopCore::admit(Runnable& task, Lane lane) {
-  const bool capped = options_.max_pending_tasks.has_value();
+  const bool capped = options_.max_pending_tasks != SIZE_MAX;
   if (capped) {
     std::size_t count = counted_tasks_.load(std::memory_order_relaxed);
     do {
-      if (count >= *options_.max_pending_tasks) return Admission::full;
+      if (count >= options_.max_pending_tasks) return Admission::full;
     } while (!counted_tasks_.compare_exchange_weak(count, count + 1, std::memory_order_relaxed));
   }
   const auto uncount = [&] {

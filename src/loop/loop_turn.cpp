@@ -206,7 +206,8 @@ bool LoopCore::run_tail_tasks() {
   // One that adds another waits for the next turn, so that it cannot keep I/O waiting for ever.
   running_tail_tasks_.swap(tail_tasks_);
   for (Runnable& task : running_tail_tasks_) {
-    if (options_.max_pending_tasks) counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
+    if (options_.max_pending_tasks != SIZE_MAX)
+      counted_tasks_.fetch_sub(1, std::memory_order_relaxed);
     counters_.queued_tail_tasks.subtract();
     counters_.tail_tasks_run.add();
     const RunningCallback running(Role::task, task);

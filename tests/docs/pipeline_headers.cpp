@@ -153,13 +153,13 @@ void line_encoder_example(Pipeline& pipeline) {
 #include "snippets/seine/codec/message_codec/MessageEncoder.inc"
 #include "snippets/seine/codec/message_codec/MessageCodec.inc"
 void proxy_tlv_example(ProxyHeader& header) {
-#include "snippets/seine/codec/proxy_protocol/ProxyTlv.inc"
+#include "snippets/seine/codec/proxy_header/ProxyTlv.inc"
 }
 void proxy_ssl_example(const ProxyHeader& header, std::optional<std::string_view>& user) {
-#include "snippets/seine/codec/proxy_protocol/ProxySsl.inc"
+#include "snippets/seine/codec/proxy_header/ProxySsl.inc"
 }
 void proxy_header_example(Context& ctx, Message event) {
-#include "snippets/seine/codec/proxy_protocol/ProxyHeader.inc"
+#include "snippets/seine/codec/proxy_header/ProxyHeader.inc"
 }
 void proxy_protocol_decoder_example(Pipeline& pipeline) {
 #include "snippets/seine/codec/proxy_protocol/ProxyProtocolDecoder.inc"

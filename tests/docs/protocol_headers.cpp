@@ -46,10 +46,10 @@ void response_compressor_example(Pipeline& pipeline) {
 #include "snippets/seine/http/compression/ResponseCompressor.inc"
 }
 void response_decompressor_example(Pipeline& pipeline) {
-#include "snippets/seine/http/compression/ResponseDecompressor.inc"
+#include "snippets/seine/http/decompression/ResponseDecompressor.inc"
 }
 void request_decompressor_example(Pipeline& pipeline) {
-#include "snippets/seine/http/compression/RequestDecompressor.inc"
+#include "snippets/seine/http/decompression/RequestDecompressor.inc"
 }
 void set_cookie_example(ResponseHead& head, const std::string& token) {
 #include "snippets/seine/http/cookie/SetCookie.inc"

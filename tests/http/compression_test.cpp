@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <seine/http/compression.hpp>
+#include <seine/http/decompression.hpp>
 #include <seine/testing/embedded_channel.hpp>
 
 #include "support/probe.hpp"
@@ -374,7 +375,7 @@ TEST(ResponseDecompressor, PassesOnWhatItCannotOrMustNotRestore) {
 
 TEST(ResponseDecompressor, NeverEndsABodyThatIsBrokenOrTooLarge) {
   for (const auto& [name, format] : codings) {
-    Client client({.max_size = 5000});
+    Client client({.max_output = 5000});
     const Bytes good = packed(prose(), format);
     client.feed(coded(name), good.slice(0, good.size() - 1));
     client.feed(coded(name), bytes_of(std::string(good.view()) + "junk"));
@@ -444,7 +445,7 @@ TEST(RequestDecompressor, RefusesABodyThatIsBrokenOrTooLarge) {
        std::vector<std::pair<Bytes, int>>{{bytes_of("not gzip"), 400},
                                           {packed("cut").slice(0, 12), 400},
                                           {packed(prose()), 413}}) {
-    Server server({.max_size = 100});
+    Server server({.max_output = 100});
     server.channel.write_inbound(Request{.head = upload("gzip"), .body = body});
     EXPECT_EQ(server.channel.read_outbound<Response>().value().head.status, status);
     EXPECT_FALSE(server.channel.read_inbound());

@@ -5,6 +5,7 @@
 
 #include <seine/http/aggregator.hpp>
 #include <seine/http/compression.hpp>
+#include <seine/http/decompression.hpp>
 
 #include "http/exchange.hpp"
 

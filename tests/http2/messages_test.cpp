@@ -6,6 +6,7 @@
 #include <seine/http/aggregator.hpp>
 #include <seine/http/compression.hpp>
 #include <seine/http/date.hpp>
+#include <seine/http/decompression.hpp>
 #include <seine/http/static_files.hpp>
 
 #include "http2/serving.hpp"

@@ -158,6 +158,7 @@ TEST_F(ReconnectTime, NamesAnInvalidOption) {
       {"multiplier", {.backoff = {.multiplier = std::nan("")}}},
       {"jitter", {.backoff = {.jitter = 1.5}}},
       {"jitter", {.backoff = {.jitter = -0.1}}},
+      {"max_attempts", {.max_attempts = 0}},
       {"stable_after", {.stable_after = -1s}},
       {"connect_timeout", {.connect_timeout = -1s}}};
   for (const auto& invalid : cases) {

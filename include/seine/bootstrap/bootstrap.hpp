@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "seine/bootstrap/channel_setup.hpp"
+#include "seine/bootstrap/detail/channel_setup.hpp"
 
 namespace seine {
 

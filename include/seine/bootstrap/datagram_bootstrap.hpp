@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "seine/bootstrap/channel_setup.hpp"
+#include "seine/bootstrap/detail/channel_setup.hpp"
 #include "seine/channel/datagram.hpp"
 
 namespace seine {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -34,8 +35,8 @@ struct ReconnectOptions {
   /// A connection that lasts this long resets the back-off and the count of attempts. One that ends
   /// sooner is a failed attempt.
   Duration stable_after = std::chrono::seconds(10);
-  /// Give up after this many failed attempts in a row. Zero never does.
-  std::size_t max_attempts = 0;
+  /// Give up after this many failed attempts in a row.
+  std::size_t max_attempts = SIZE_MAX;
   /// For one connect step. Zero means none.
   Duration connect_timeout = std::chrono::seconds(60);
 

@@ -11,7 +11,7 @@
 #include "seine/bootstrap/connection_pool.hpp"
 #include "seine/handler/chunked_source.hpp"
 #include "seine/http/client_codec.hpp"
-#include "seine/http/compression.hpp"
+#include "seine/http/decompression.hpp"
 #include "seine/http2/client.hpp"
 #include "seine/http_client/body_pipe.hpp"
 #include "seine/tls/context.hpp"

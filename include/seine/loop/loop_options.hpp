@@ -2,8 +2,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
-#include <optional>
 
 #include "seine/base/callback.hpp"
 #include "seine/base/time.hpp"
@@ -45,8 +45,8 @@ struct LoopOptions {
   int io_ratio = 50;
   /// How each turn looks for I/O. By default: poll when tasks wait, and otherwise block.
   SelectStrategy select_strategy = {};
-  /// The most tasks from `execute`, `execute_tail` and `submit` that may wait. No limit by default.
-  std::optional<std::size_t> max_pending_tasks = {};
+  /// The most tasks from `execute`, `execute_tail` and `submit` that may wait.
+  std::size_t max_pending_tasks = SIZE_MAX;
   /// Takes a task that `execute` cannot queue on a full loop. By default: throw `Errc::rejected`.
   RejectionHandler rejection_handler = {};
   /// After this many waits in a row that end early with nothing to do, the poller is rebuilt.

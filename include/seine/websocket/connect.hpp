@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "seine/bootstrap/channel_setup.hpp"
+#include "seine/bootstrap/loops.hpp"
 #include "seine/bootstrap/resolver.hpp"
 #include "seine/channel/pipeline.hpp"
 #include "seine/tls/handler.hpp"

@@ -5,7 +5,7 @@
 
 #include <seine/http/aggregator.hpp>
 #include <seine/http/client_codec.hpp>
-#include <seine/http/compression.hpp>
+#include <seine/http/decompression.hpp>
 #include <seine/http/server_codec.hpp>
 
 #include "fuzz/harness/connection.hpp"
