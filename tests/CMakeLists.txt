@@ -69,7 +69,7 @@ if(http_client IN_LIST seine_parts_off)
 endif()
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders data docs package support ${seine_parts_off})
+list(REMOVE_ITEM folders compatibility data docs package support ${seine_parts_off})
 if(http_client IN_LIST seine_parts_off)
   list(REMOVE_ITEM folders simulation)
 endif()
@@ -176,6 +176,11 @@ endif()
 
 if(SEINE_TEST_PACKAGE)
   add_subdirectory(package)
+endif()
+
+if(SEINE_TEST_PACKAGE AND TARGET seine_dns AND TARGET seine_http_client AND LINUX
+    AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(compatibility)
 endif()
 
 if(WIN32 AND CMAKE_CROSSCOMPILING AND SEINE_BUILD_EXAMPLES)
