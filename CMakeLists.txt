@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(seine VERSION 0.1.0 DESCRIPTION "Netty's model for C++" LANGUAGES CXX)
+
+file(STRINGS include/seine/version.hpp version REGEX "^#define")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/seine/version.hpp)
+project(seine VERSION ${version} DESCRIPTION "Netty's model for C++" LANGUAGES CXX)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig QUIET)

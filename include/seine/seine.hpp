@@ -62,3 +62,4 @@
 #include "seine/loop/sharded.hpp"
 #include "seine/loop/timer.hpp"
 #include "seine/loop/watchdog.hpp"
+#include "seine/version.hpp"

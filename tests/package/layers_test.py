@@ -31,7 +31,7 @@ def layers_below(layer: str) -> list[str]:
 def layer_of(path: str) -> str:
     name = re.sub(r"^(include/)?seine/|^src/", "", path).split("/")[0].removesuffix(".hpp")
     # The header for all of the core stands on its last layer.
-    return "coro" if name == "seine" else name
+    return {"seine": "coro", "version": "base"}.get(name, name)
 
 
 def fault_in_include(path: str, quote: str, included: str) -> str | None:
