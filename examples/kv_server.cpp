@@ -235,27 +235,16 @@ const std::array<Session::Verb, 15> Session::verbs{{
     {.name = "host:", .run = &Session::quit, .waits = true},
 }};
 
-std::size_t parse_mebibytes(const std::string& flag) {
-  std::uint32_t number = 0;
-  std::from_chars(flag.data(), flag.data() + flag.size(), number);
-  if (number == 0 || std::to_string(number) != flag) {
-    throw std::invalid_argument(seine::quote(flag) + " is not a number of MiB");
-  }
-  return std::size_t{number} << 20;
-}
-
 }  // namespace
 }  // namespace kv
 
 int main(int argc, char** argv) {
-  std::size_t max_bytes = std::size_t{256} << 20;
-  const examples::OwnFlag max_memory{
-      .name = "--max-memory",
-      .help = "The most MiB to store, in equal shares for the loops (256)",
-      .read = [&](const std::string& flag) { max_bytes = kv::parse_mebibytes(flag); },
-      .required = false};
+  std::size_t mebibytes = 256;
+  const examples::OwnFlag max_memory = examples::count_flag(
+      "--max-memory", "The most MiB to store, in equal shares for the loops", mebibytes, 1 << 24);
   const auto set_up = [&](const seine::EventLoopGroup& workers) {
-    return [database = std::make_shared<kv::Database>(workers, max_bytes)](seine::Pipeline& p) {
+    const auto database = std::make_shared<kv::Database>(workers, mebibytes << 20);
+    return [database](seine::Pipeline& p) {
       p.add_last<seine::redis::ServerCodec>();
       p.add_last<kv::Session>(database);
     };

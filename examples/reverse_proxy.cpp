@@ -1,6 +1,5 @@
 #include <chrono>
 #include <csignal>
-#include <cstdlib>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -35,21 +34,8 @@ seine::http::Client client_on(const seine::EventLoopGroup& workers, seine::Durat
 }
 
 std::string origin_of(const std::string& text) {
-  const seine::Result<seine::Endpoint> upstream = seine::Endpoint::parse(text);
-  if (!upstream) upstream.error().raise();
-  const auto url = seine::http::Url::parse("http://" + upstream->to_string());
-  if (!url) url.error().raise();
-  return url->to_string();
-}
-
-seine::Duration seconds_in(const std::string& text) {
-  char* end = nullptr;
-  const double seconds = std::strtod(text.c_str(), &end);
-  if (*end != '\0' || !(seconds > 0)) {
-    throw std::runtime_error("--timeout must be a number of seconds above 0, not " +
-                             seine::quote(text));
-  }
-  return std::chrono::duration<double>(seconds);
+  const seine::Endpoint upstream = seine::Endpoint::parse(text).value();
+  return seine::http::Url::parse("http://" + upstream.to_string()).value().to_string();
 }
 
 void reload(const seine::EventLoop& loop, const tls::ServerContext& context) {
@@ -68,8 +54,7 @@ int main(int argc, char** argv) {
   const std::vector<examples::OwnFlag> flags{
       {"--upstream", "The HTTP/1.1 server behind, as HOST:PORT",
        [&](auto& text) { origin = origin_of(text); }},
-      {"--timeout", "How many seconds that may be silent (60)",
-       [&](auto& text) { timeout = seconds_in(text); }, false},
+      examples::duration_flag("--timeout", "How long that may be silent", timeout),
       {"--cert", "Speak TLS with this chain, in PEM. SIGHUP reads it again",
        [&](auto& file) { identity.certificate_file = file; }, false},
       {"--key", "Its key, unless that is in the same file",

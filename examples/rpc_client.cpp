@@ -86,9 +86,8 @@ int main(int argc, char** argv) try {
   examples::prepare_console();
 
   seine::ManualLoop loop;
-  const Result<seine::Endpoint> endpoint = seine::Endpoint::parse(server.host, server.port);
-  if (!endpoint) endpoint.error().raise();
-  return loop.run_until(seine::spawn(loop, run, *endpoint, timeout)) ? 0 : 1;
+  const seine::Endpoint endpoint = seine::Endpoint::parse(server.host, server.port).value();
+  return loop.run_until(seine::spawn(loop, run, endpoint, timeout)) ? 0 : 1;
 } catch (const std::exception& error) {
   return examples::report_failure(argv[0], error);
 }

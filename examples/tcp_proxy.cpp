@@ -16,18 +16,13 @@ void relay_to(const seine::Endpoint& upstream, seine::Pipeline& client) {
       });
 }
 
-seine::Endpoint parse_upstream(const std::string& text) {
-  const seine::Result<seine::Endpoint> upstream = seine::Endpoint::parse(text);
-  if (!upstream) upstream.error().raise();
-  return *upstream;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
   seine::Endpoint upstream;
-  return examples::serve(argc, argv, "Relays each connection to another server, both ways.",
-                         [&](seine::Pipeline& client) { relay_to(upstream, client); },
-                         {{"--upstream", "The server to relay to, as HOST:PORT",
-                           [&](const std::string& text) { upstream = parse_upstream(text); }}});
+  return examples::serve(
+      argc, argv, "Relays each connection to another server, both ways.",
+      [&](seine::Pipeline& client) { relay_to(upstream, client); },
+      {{"--upstream", "The server to relay to, as HOST:PORT",
+        [&](const std::string& text) { upstream = seine::Endpoint::parse(text).value(); }}});
 }

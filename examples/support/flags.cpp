@@ -113,9 +113,7 @@ ServerFlags parse_server_flags(int argc, char** argv, const std::string& descrip
   add_own_flags(app, own_flags);
   parse(app, argc, argv);
 
-  const seine::Result<seine::Transport> parsed = seine::parse_transport(transport);
-  if (!parsed) parsed.error().raise();
-  flags.loop.transport = *parsed;
+  flags.loop.transport = seine::parse_transport(transport).value();
   if (busy_wait) flags.loop.select_strategy = seine::busy_wait;
   return flags;
 }

@@ -27,8 +27,7 @@ int serve_with(
                        "running server, and to hand it to the next",
                        [&](const std::string& path) { hand_over = path; }, false});
   const ServerFlags flags = parse_server_flags(argc, argv, description, all_flags);
-  auto activated = seine::take_activated_sockets();
-  if (!activated) activated.error().raise();
+  auto activated = seine::take_activated_sockets().value();
 
   seine::EventLoopGroup workers({.size = flags.threads, .name = "worker", .loop = flags.loop});
   std::optional<seine::EventLoopGroup> boss;
@@ -41,14 +40,13 @@ int serve_with(
                              .group(boss ? *boss : workers, workers)
                              .child_handler(set_up(workers));
   const auto listen = [&] {
-    if (!activated->empty()) {
+    if (!activated.empty()) {
       if (hand_over) throw std::runtime_error("--hand-over does not go with socket activation");
-      return bootstrap.adopt(std::move(activated->front().socket));
+      return bootstrap.adopt(std::move(activated.front().socket));
     }
     if (!hand_over) return bootstrap.bind(flags.endpoint.host, flags.endpoint.port);
     const auto local = seine::Endpoint::parse(flags.endpoint.host, flags.endpoint.port);
-    if (!local) local.error().raise();
-    return bootstrap.take_over_or_bind(*hand_over, *local);
+    return bootstrap.take_over_or_bind(*hand_over, local.value());
   };
   run_until_signal(listen().get(), workers);
   return 0;

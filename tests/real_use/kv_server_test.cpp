@@ -305,7 +305,8 @@ TEST_P(KvServer, RefusesToStoreMoreThanItsMemoryUntilSomeIsFreed) {
                  "+OK\r\n+OK\r\n");
   expect_replies(peer, resp_array({"set", "b", half}) + resp_array({"incr", half}), full + full);
   expect_replies(peer, "get b\ndel a\n" + resp_array({"set", "b", half}), "$-1\r\n:1\r\n+OK\r\n");
-  Program("kv_server", {"--max-memory", "1G"}).expect_failure("is not a number of MiB");
+  Program("kv_server", {"--max-memory", "1G"})
+      .expect_failure("--max-memory: \"1G\" is not a number from 1 to");
 }
 
 TEST_P(KvServer, KeepsNoReceiveBlockForAShortValue) {
