@@ -2,16 +2,24 @@ if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Windows)$")
   message(FATAL_ERROR "The tests are for Linux and Windows; pass -DSEINE_BUILD_TESTS=OFF.")
 endif()
 
-# Most tests look inside the library, which a shared one does not allow.
-if(TARGET seine_shared)
-  add_subdirectory(package)
-  return()
-endif()
-
 include(GoogleTest)
 
 # Optimising GoogleTest's macros takes far longer than it saves. The library keeps its own level.
 add_compile_options($<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+
+if(SEINE_TEST_PACKAGE)
+  add_subdirectory(package)
+endif()
+
+if(SEINE_TEST_PACKAGE AND TARGET seine_dns AND TARGET seine_http_client AND LINUX
+    AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(compatibility)
+endif()
+
+# The others look inside the library, which a shared one does not allow.
+if(TARGET seine_shared)
+  return()
+endif()
 
 if(SEINE_GOOGLETEST_SOURCE)
   set(source "${SEINE_GOOGLETEST_SOURCE}")
@@ -172,15 +180,6 @@ endif()
 
 if(SEINE_TEST_DOCS)
   add_subdirectory(docs)
-endif()
-
-if(SEINE_TEST_PACKAGE)
-  add_subdirectory(package)
-endif()
-
-if(SEINE_TEST_PACKAGE AND TARGET seine_dns AND TARGET seine_http_client AND LINUX
-    AND NOT CMAKE_CROSSCOMPILING)
-  add_subdirectory(compatibility)
 endif()
 
 if(WIN32 AND CMAKE_CROSSCOMPILING AND SEINE_BUILD_EXAMPLES)

@@ -56,7 +56,7 @@ endforeach()
 add_test(NAME Compatibility.ProgramsAreFrozen
   COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_SOURCE_DIR}/frozen.cmake")
 
-if(NOT PROJECT_NAME STREQUAL "seine_compatibility")
+if(NOT PROJECT_NAME STREQUAL "seine_compatibility" AND NOT TARGET seine_shared)
   # The system's Python, since another on the PATH would not see Debian's python3-clang-19.
   set(SEINE_LIBCLANG_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with libclang's bindings")
   add_test(NAME Compatibility.ProgramsUseTheWholeApi

@@ -1,6 +1,9 @@
 // The path of each header that is not library-wide, with a name that it has to declare. Each comes
 // before the headers that include it, which could otherwise stand in for it.
 
+#include <seine/version.hpp>
+static_assert(SEINE_VERSION_MAJOR > 0 || SEINE_VERSION_MINOR >= 1);
+static_assert(SEINE_VERSION_PATCH >= 0);
 #include <seine/base/error.hpp>
 using seine::Error;
 #include <seine/base/address.hpp>
