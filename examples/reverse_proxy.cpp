@@ -50,7 +50,7 @@ void reload(const seine::EventLoop& loop, const tls::ServerContext& context) {
 int main(int argc, char** argv) {
   std::string origin;
   seine::Duration timeout = 60s;
-  tls::ServerOptions identity{.alpn = {"h2", "http/1.1", "http/1.0"}};
+  tls::ServerContextOptions identity{.alpn = {"h2", "http/1.1", "http/1.0"}};
   const std::vector<examples::OwnFlag> flags{
       {"--upstream", "The HTTP/1.1 server behind, as HOST:PORT",
        [&](auto& text) { origin = origin_of(text); }},

@@ -47,8 +47,8 @@ Result<Bytes> decompress_all(compress::Decompressor& decompressor, Bytes input) 
 namespace detail {
 
 template <class Head, class Other>
-Decompressing<Head, Other>::Decompressing(const DecompressionLimits& limits) : limits_(limits) {
-  const compress::Decompressor checks_its_options({.max_ratio = limits.max_ratio});
+Decompressing<Head, Other>::Decompressing(const DecompressionOptions& options) : limits_(options) {
+  const compress::Decompressor checks_its_options({.max_ratio = options.max_ratio});
 }
 
 template <class Head, class Other>

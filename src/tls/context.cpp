@@ -102,7 +102,7 @@ void trust(SSL_CTX* context, const std::vector<Owned<X509>>& authorities) {
   require(X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN) == 1);
 }
 
-void verify_clients(SSL_CTX* context, const ServerOptions& options) {
+void verify_clients(SSL_CTX* context, const ServerContextOptions& options) {
   const auto authorities = PemFile("client_ca_file", options.client_ca_file).certificates();
   trust(context, authorities);
   const int demand = options.client_certificate_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
@@ -146,7 +146,7 @@ std::string encode_protocols(const std::vector<std::string>& protocols) {
   return list;
 }
 
-ServerState::ServerState(ServerOptions options)
+ServerState::ServerState(ServerContextOptions options)
     : options_(std::move(options)),
       protocols_(encode_protocols(options_.alpn)),
       ticket_keys_(checked_lifetime(options_.session_lifetime)) {
@@ -174,7 +174,7 @@ std::shared_ptr<SSL_CTX> ServerState::current() const {
   return current_;
 }
 
-ClientState::ClientState(const ClientOptions& options)
+ClientState::ClientState(const ClientContextOptions& options)
     : protocols(options.alpn),
       context(make_context(TLS_client_method(), options)),
       sessions(options.session_cache_size) {
@@ -195,7 +195,7 @@ ClientState::ClientState(const ClientOptions& options)
 
 }  // namespace detail
 
-ServerContext::ServerContext(ServerOptions options)
+ServerContext::ServerContext(ServerContextOptions options)
     : state_(std::make_shared<detail::ServerState>(std::move(options))) {}
 
 void ServerContext::reload() const { state_->load(); }
@@ -208,7 +208,7 @@ bool ServerContext::covers(std::string_view name) const {
                          X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, nullptr) == 1;
 }
 
-ClientContext::ClientContext(const ClientOptions& options)
+ClientContext::ClientContext(const ClientContextOptions& options)
     : state_(std::make_shared<detail::ClientState>(options)) {}
 
 }  // namespace seine::tls

@@ -17,13 +17,13 @@ std::string encode_protocols(const std::vector<std::string>& protocols);
 /// alive. Any thread.
 class ServerState {
  public:
-  explicit ServerState(ServerOptions options);
+  explicit ServerState(ServerContextOptions options);
 
   void load();
   [[nodiscard]] std::shared_ptr<SSL_CTX> current() const;
 
  private:
-  const ServerOptions options_;
+  const ServerContextOptions options_;
   /// In ALPN's own format.
   std::string protocols_;
   TicketKeys ticket_keys_;
@@ -36,7 +36,7 @@ class ServerState {
 /// What is behind a `ClientContext`. Any thread.
 class ClientState {
  public:
-  explicit ClientState(const ClientOptions& options);
+  explicit ClientState(const ClientContextOptions& options);
 
   const std::vector<std::string> protocols;
   const Owned<SSL_CTX> context;

@@ -298,7 +298,7 @@ struct Sink : InboundHandler<Bytes, End> {
 
 template <class Decompressor>
 struct Line {
-  explicit Line(const DecompressionLimits& limits = {}, const ChannelOptions& options = {})
+  explicit Line(const DecompressionOptions& limits = {}, const ChannelOptions& options = {})
       : channel([&](Pipeline& p) { p.add_last<Decompressor>(limits); }, options),
         sink(channel.pipeline().template add_last<Sink>()) {}
 

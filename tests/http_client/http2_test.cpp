@@ -78,9 +78,9 @@ class Http2Client : public SocketTest {
   void serve(const Setup& setup) {
     std::optional<tls::ServerContext> context;
     if (!setup.alpn.empty()) {
-      context.emplace(tls::ServerOptions{.certificate_file = credentials().certificate,
-                                         .key_file = credentials().key,
-                                         .alpn = setup.alpn});
+      context.emplace(tls::ServerContextOptions{.certificate_file = credentials().certificate,
+                                                .key_file = credentials().key,
+                                                .alpn = setup.alpn});
     }
     children.clear();
     site = {};

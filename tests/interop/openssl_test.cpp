@@ -36,7 +36,7 @@ class Openssl : public SocketTest {
     Openssl& test;
   };
 
-  void serve(tls::ServerOptions options) {
+  void serve(tls::ServerContextOptions options) {
     options.certificate_file = files.certificate;
     options.key_file = files.key;
     address = listen(server([this, context = tls::ServerContext(options)](Pipeline& p) {

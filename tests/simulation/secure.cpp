@@ -9,7 +9,7 @@ namespace {
 
 /// Reading files would take longer than a trial, so trials share all that keeps no sessions.
 struct Shared {
-  tls::ClientOptions client_options(tls::Version version, std::size_t sessions) const {
+  tls::ClientContextOptions client_options(tls::Version version, std::size_t sessions) const {
     return {.ca_file = files.ca, .max_version = version, .session_cache_size = sessions};
   }
 

@@ -19,8 +19,8 @@ class WebSocketEcho {
                          const Certificates* files = nullptr) {
     std::optional<tls::ServerContext> secure;
     if (files) {
-      secure.emplace(
-          tls::ServerOptions{.certificate_file = files->certificate, .key_file = files->key});
+      secure.emplace(tls::ServerContextOptions{.certificate_file = files->certificate,
+                                               .key_file = files->key});
     }
     const auto initializer = [options, secure](Pipeline& p) {
       if (secure) p.add_last<tls::ServerHandler>(*secure);

@@ -7,7 +7,7 @@
 namespace seine::test {
 namespace {
 
-std::string failure_of(const tls::ServerOptions& options) {
+std::string failure_of(const tls::ServerContextOptions& options) {
   return error_of([&] { (void)tls::ServerContext(options); }).message();
 }
 
@@ -79,7 +79,7 @@ TEST(TlsPem, ACertificateThatIsCommentedOutIsNotTrusted) {
 TEST(TlsPem, OpensAnEncryptedKeyAndNeverPrompts) {
   const TemporaryFolder folder;
   for (const bool old_format : {false, true}) {
-    tls::ServerOptions options{
+    tls::ServerContextOptions options{
         .certificate_file = files().certificate,
         .key_file = folder.write("key", with_line_ends(encrypted_key(folder, old_format), "\r\n"))};
     EXPECT_THAT(failure_of(options), HasSubstr("encrypted, and option key_password is empty"));

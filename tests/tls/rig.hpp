@@ -119,7 +119,7 @@ inline const Certificates& files() {
   return shared;
 }
 
-inline tls::ServerContext server_context(tls::ServerOptions options = {}) {
+inline tls::ServerContext server_context(tls::ServerContextOptions options = {}) {
   if (options.certificate_file.empty()) {
     options.certificate_file = files().certificate;
     options.key_file = files().key;
@@ -127,7 +127,7 @@ inline tls::ServerContext server_context(tls::ServerOptions options = {}) {
   return tls::ServerContext(std::move(options));
 }
 
-inline tls::ClientContext client_context(tls::ClientOptions options = {}) {
+inline tls::ClientContext client_context(tls::ClientContextOptions options = {}) {
   if (options.ca_file.empty()) options.ca_file = files().ca;
   return tls::ClientContext(options);
 }

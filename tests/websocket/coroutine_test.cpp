@@ -147,7 +147,7 @@ TEST_P(WebSocketTask, EchoesTextAndBinaryInTheClearAndOverTls) {
   for (const bool secure : {false, true}) {
     if (secure) {
       identity.emplace(
-          tls::ServerOptions{.certificate_file = files.certificate, .key_file = files.key});
+          tls::ServerContextOptions{.certificate_file = files.certificate, .key_file = files.key});
       client_options.tls = tls::ClientContext({.ca_file = files.ca});
     }
     const Address address = start(echo).local_address();

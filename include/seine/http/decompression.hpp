@@ -12,7 +12,7 @@
 namespace seine::http {
 
 /// How far a compressed body may expand.
-struct DecompressionLimits {
+struct DecompressionOptions {
   /// The most bytes that a body may expand to. By default it is 64 MiB, but a response that comes
   /// in pieces is bound by the ratio alone.
   std::optional<std::uint64_t> max_output = {};
@@ -42,7 +42,7 @@ class Decompressing
   void handler_removed(Context& ctx) final;
 
  protected:
-  explicit Decompressing(const DecompressionLimits& limits);
+  explicit Decompressing(const DecompressionOptions& options);
 
   /// The format of the body, nothing to leave it alone, or an error to drop the message.
   virtual Result<std::optional<compress::Format>> format_of(const Head& head) = 0;
@@ -59,7 +59,7 @@ class Decompressing
   void emit_next(Context& ctx);
   void enter(State state) noexcept;
 
-  DecompressionLimits limits_;
+  DecompressionOptions limits_;
   /// Made with the first byte of a body.
   std::unique_ptr<compress::Decompressor> decompressor_;
   Bytes unread_;
@@ -92,10 +92,11 @@ extern template class Decompressing<ResponseHead, RequestHead>;
 /// Loop-only. Its pipeline owns it.
 class ResponseDecompressor final : public detail::Decompressing<ResponseHead, RequestHead> {
  public:
-  using Options = DecompressionLimits;  ///< Its options.
+  using Options = DecompressionOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
-  explicit ResponseDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}
+  explicit ResponseDecompressor(const DecompressionOptions& options = {})
+      : Decompressing(options) {}
 
  private:
   Result<std::optional<compress::Format>> format_of(const ResponseHead& head) override;
@@ -119,10 +120,10 @@ class ResponseDecompressor final : public detail::Decompressing<ResponseHead, Re
 /// Loop-only. Its pipeline owns it.
 class RequestDecompressor final : public detail::Decompressing<RequestHead, ResponseHead> {
  public:
-  using Options = DecompressionLimits;  ///< Its options.
+  using Options = DecompressionOptions;  ///< Its options.
 
   /// Throws `Errc::invalid_option`.
-  explicit RequestDecompressor(const DecompressionLimits& limits = {}) : Decompressing(limits) {}
+  explicit RequestDecompressor(const DecompressionOptions& options = {}) : Decompressing(options) {}
 
  private:
   Result<std::optional<compress::Format>> format_of(const RequestHead& head) override;

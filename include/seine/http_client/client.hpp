@@ -44,7 +44,7 @@ struct ClientOptions {
   /// Ask for compressed bodies, and give them decompressed.
   bool decompress = true;
   /// How far such a body may expand.
-  DecompressionLimits decompression = {};
+  DecompressionOptions decompression = {};
   /// For a request that has no `User-Agent`. If it is empty, none is added.
   std::string user_agent = "Seine";
 

@@ -26,7 +26,7 @@ enum class Version : std::uint8_t {
 };
 
 /// The options of a `ServerContext`.
-struct ServerOptions {
+struct ServerContextOptions {
   /// PEM: the server's certificate and its chain, in any order.
   std::string certificate_file = {};
   /// PEM. If empty, the key is in `certificate_file`.
@@ -50,7 +50,7 @@ struct ServerOptions {
 };
 
 /// The options of a `ClientContext`.
-struct ClientOptions {
+struct ClientContextOptions {
   /// PEM: the certificates to trust. If empty, those of the system.
   std::string ca_file = {};
   /// The protocols to offer, best first.
@@ -82,7 +82,7 @@ class ServerContext {
  public:
   /// Reads the files, on the calling thread. Throws an `Exception` that names the file or the
   /// option, and the cause.
-  explicit ServerContext(ServerOptions options);
+  explicit ServerContext(ServerContextOptions options);
 
   /// Reads the files again, for the handshakes from now on. If that fails, it throws as the
   /// constructor does, and nothing changes. Sessions stay valid unless the client CAs have changed.
@@ -107,7 +107,7 @@ class ClientContext {
  public:
   /// Reads the files, on the calling thread. Throws an `Exception` that names the file or the
   /// option, and the cause.
-  explicit ClientContext(const ClientOptions& options = {});
+  explicit ClientContext(const ClientContextOptions& options = {});
 
  private:
   friend class detail::Engine;

@@ -231,7 +231,7 @@ using HttpCookie = seine::http::Cookie;
 #include <seine/http/date.hpp>
 using seine::http::format_date;
 #include <seine/http/decompression.hpp>
-using HttpDecompressionLimits = seine::http::DecompressionLimits;
+using HttpDecompressionOptions = seine::http::DecompressionOptions;
 #include <seine/http/rules.hpp>
 using seine::http::check_request;
 #include <seine/http/serve.hpp>

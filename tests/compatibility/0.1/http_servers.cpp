@@ -26,8 +26,8 @@ static_assert(std::is_same_v<http::ServerCodec::Options, http::ServerCodecOption
 static_assert(std::is_same_v<http::ClientCodec::Options, http::ClientCodecOptions>);
 static_assert(std::is_same_v<http::RequestAggregator::Options, http::AggregatorOptions>);
 static_assert(std::is_same_v<http::ResponseCompressor::Options, http::CompressionOptions>);
-static_assert(std::is_same_v<http::RequestDecompressor::Options, http::DecompressionLimits>);
-static_assert(std::is_same_v<http::ResponseDecompressor::Options, http::DecompressionLimits>);
+static_assert(std::is_same_v<http::RequestDecompressor::Options, http::DecompressionOptions>);
+static_assert(std::is_same_v<http::ResponseDecompressor::Options, http::DecompressionOptions>);
 static_assert(std::is_same_v<http2::ServerHandler::Options, http2::ServerOptions>);
 static_assert(std::is_same_v<http2::Negotiator::Options, http2::ServerOptions>);
 static_assert(std::is_same_v<http2::ClientHandler::Options, http2::ClientOptions>);

@@ -45,16 +45,17 @@ void carry_between(EmbeddedChannel& one, EmbeddedChannel& other) {
 }
 
 void check_handshake(const tls::ServerContext& server_context) {
-  const tls::ClientContext client_context(tls::ClientOptions{.ca_file = "certificate.pem",
-                                                             .alpn = {"chat/1"},
-                                                             .certificate_file = "certificate.pem",
-                                                             .key_file = "key.pem",
-                                                             .key_password = "",
-                                                             .insecure_skip_verify = false,
-                                                             .min_version = tls::Version::tls_1_3,
-                                                             .max_version = tls::Version::tls_1_3,
-                                                             .ciphers = "",
-                                                             .session_cache_size = 4});
+  const tls::ClientContext client_context(
+      tls::ClientContextOptions{.ca_file = "certificate.pem",
+                                .alpn = {"chat/1"},
+                                .certificate_file = "certificate.pem",
+                                .key_file = "key.pem",
+                                .key_password = "",
+                                .insecure_skip_verify = false,
+                                .min_version = tls::Version::tls_1_3,
+                                .max_version = tls::Version::tls_1_3,
+                                .ciphers = "",
+                                .session_cache_size = 4});
   const tls::ContextChooser choose =
       [&](std::string_view name) -> std::optional<tls::ServerContext> {
     if (!server_context.covers(name)) return std::nullopt;
@@ -108,16 +109,16 @@ void check_plaintext(const tls::ServerContext& context) {
 }
 
 void check_all() {
-  const tls::ServerContext context(tls::ServerOptions{.certificate_file = "certificate.pem",
-                                                      .key_file = "key.pem",
-                                                      .key_password = "",
-                                                      .alpn = {"chat/2", "chat/1"},
-                                                      .client_ca_file = "certificate.pem",
-                                                      .client_certificate_optional = true,
-                                                      .min_version = tls::Version::tls_1_2,
-                                                      .max_version = tls::Version::tls_1_3,
-                                                      .ciphers = "",
-                                                      .session_lifetime = 1h});
+  const tls::ServerContext context(tls::ServerContextOptions{.certificate_file = "certificate.pem",
+                                                             .key_file = "key.pem",
+                                                             .key_password = "",
+                                                             .alpn = {"chat/2", "chat/1"},
+                                                             .client_ca_file = "certificate.pem",
+                                                             .client_certificate_optional = true,
+                                                             .min_version = tls::Version::tls_1_2,
+                                                             .max_version = tls::Version::tls_1_3,
+                                                             .ciphers = "",
+                                                             .session_lifetime = 1h});
   context.reload();
   check(!context.covers("example.com"));
   check_handshake(context);

@@ -30,7 +30,7 @@ struct Stack {
   void add_to(Pipeline& pipeline) const {
     const AggregatorOptions joining{.max_body_size = max_joined};
     if (kind == joins || kind == joins_and_expands) pipeline.add_last<Aggregator<Head>>(joining);
-    if (kind >= expands) pipeline.add_last<Decompressor>(DecompressionLimits{max_expanded});
+    if (kind >= expands) pipeline.add_last<Decompressor>(DecompressionOptions{max_expanded});
     if (kind == expands_and_joins) pipeline.add_last<Aggregator<Head>>(joining);
   }
 
