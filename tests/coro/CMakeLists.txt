@@ -22,6 +22,8 @@ expect_refusal(AValueThatAFrameCannotAlign 8 "cannot hold a value with this alig
 expect_refusal(ACoroutineAsAPlainTask 9 "start it with seine::spawn")
 expect_refusal(ACoroutineAsAFuturesWork 10 "start it with seine::spawn")
 expect_refusal(ACoroutineAsAListener 11 "start it with seine::spawn")
+expect_refusal(ACoroutineAsAShardsWork 12 "start it with seine::spawn")
+expect_refusal(ACoroutineAsAShardsListener 13 "start it with seine::spawn")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   expect_refusal(AnAggregateThatGcc12WouldDestroyTwice 6 "give it a name")
   expect_refusal(ALambdaThatGcc12WouldDestroyTwice 7 "give it a name")

@@ -104,6 +104,22 @@ TEST_P(ShardedState, PassesOnAThrowAndAValueThatOnlyMoves) {
   EXPECT_EQ(*ask(loops, shards, [](Numbers&) { return std::make_unique<int>(4); }).value(), 4);
 }
 
+TEST_P(ShardedState, PassesOnTheResultThatItsWorkGives) {
+  const EventLoopGroup loops(group_options(2));
+  const Sharded<Numbers> shards(loops);
+  const auto give = [&]<class T>(Result<T> given) {
+    const auto heard = std::make_shared<std::promise<Result<T>>>();
+    loops[0].execute([&, heard] {
+      // Generic, as a `PendingReply` is, so that a `Result` within a `Result` would get here.
+      shards.call(1, [&](Numbers&) { return given; }, [heard](auto got) { heard->set_value(got); });
+    });
+    return heard->get_future().get();
+  };
+  EXPECT_EQ(give(Result<int>(4)), 4);
+  EXPECT_EQ(give(Result<int>(failure(Errc::rejected))), failure(Errc::rejected));
+  EXPECT_EQ(give(Result<void>(failure(Errc::rejected))), failure(Errc::rejected));
+}
+
 TEST_P(ShardedState, LogsAThrowFromAListenerAndGoesOnWithTheNext) {
   const LogCapture log;
   const EventLoopGroup loops(group_options(2));

@@ -28,16 +28,29 @@ struct ShardCall : Pooled {
   virtual void finish() = 0;
 };
 
+template <class T>
+struct AsResult : std::type_identity<Result<T>> {};
+template <class T>
+struct AsResult<Result<T>> : std::type_identity<Result<T>> {};
+
+/// The `Result<T>` of work that gives a `T` or a `Result<T>`.
+template <class Work, class State>
+using ShardOutcome = typename AsResult<std::decay_t<std::invoke_result_t<Work&, State&>>>::type;
+
 template <class State, class Work, class Listener>
 struct ShardCallOf final : ShardCall {
-  using Value = std::decay_t<std::invoke_result_t<Work&, State&>>;
+  using Given = std::decay_t<std::invoke_result_t<Work&, State&>>;
+  using Outcome = ShardOutcome<Work, State>;
 
-  ShardCallOf(Work first, Listener second) : work(std::move(first)), listener(std::move(second)) {}
+  ShardCallOf(Work first, Listener second) : work(std::move(first)), listener(std::move(second)) {
+    refuse_task<Given>();
+    refuse_task<std::invoke_result_t<Listener&, Outcome>>();
+  }
 
   void run(void* state) noexcept override {
     const RunningCallback running(Role::task, work);
     try {
-      if constexpr (std::is_void_v<Value>) {
+      if constexpr (std::is_void_v<Given>) {
         work(*static_cast<State*>(state));
         outcome.emplace();
       } else {
@@ -56,7 +69,7 @@ struct ShardCallOf final : ShardCall {
 
   Work work;
   Listener listener;
-  std::optional<Result<Value>> outcome;
+  std::optional<Outcome> outcome;
 };
 
 class ShardSet;
@@ -107,14 +120,13 @@ class Sharded {
   }
 
   /// Runs `work(State&)` on the loop of shard `index`, and then `listener(Result<T>)` on the
-  /// caller's, with what `work` gave or threw, or with `Errc::loop_shut_down`. For the caller's own
-  /// shard, both run at once. So what one loop asks of one shard keeps its order, also beside
-  /// `local`. A throw from `listener` is logged.
+  /// caller's, with the `T` or `Result<T>` that `work` gave, with what it threw, or with
+  /// `Errc::loop_shut_down`. For the caller's own shard, both run at once. So what one loop asks of
+  /// one shard keeps its order, also beside `local`. A throw from `listener` is logged.
   ///
   /// Throws `Errc::illegal_state` unless the caller is on a loop of the group, and
   /// `Errc::out_of_bounds` as `local` does.
-  template <std::invocable<State&> Work,
-            std::invocable<Result<std::decay_t<std::invoke_result_t<Work&, State&>>>> Listener>
+  template <std::invocable<State&> Work, std::invocable<detail::ShardOutcome<Work, State>> Listener>
   void call(std::size_t index, Work work, Listener listener) const {
     shards_.call(index, std::make_unique<detail::ShardCallOf<State, Work, Listener>>(
                             std::move(work), std::move(listener)));

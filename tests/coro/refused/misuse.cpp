@@ -43,6 +43,10 @@ seine::Task<> session(seine::Stream<Parcel> peer) {
   seine::this_task::loop().submit(answer);
 #elif MISUSE == 11
   peer.channel().close().add_listener([](const seine::Result<void>&) { return answer(); });
+#elif MISUSE == 12
+  seine::Sharded<int>(seine::EventLoopGroup()).call(0, [](int&) { return answer(); }, [](auto) {});
+#elif MISUSE == 13
+  seine::Sharded<int>(seine::EventLoopGroup()).call(0, [](int&) {}, [](auto) { return answer(); });
 #endif
   co_await std::move(task);
   co_await peer.write(seine::moved(parcel));
