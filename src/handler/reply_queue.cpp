@@ -70,16 +70,24 @@ class ReplyOrder : public std::enable_shared_from_this<ReplyOrder> {
     release();
   }
 
+  [[nodiscard]] bool may_go_on() const noexcept {
+    return !entries_.empty() && !awaits_peer_ && !ctx_->is_closing() &&
+           !std::holds_alternative<std::monostate>(entries_.front().content);
+  }
+
   /// Writes what has its turn. A write or an action may call back into the queue.
   void release() {
     if (std::exchange(is_releasing_, true)) return;
-    while (!entries_.empty() && !awaits_peer_ && !ctx_->is_closing() &&
-           !std::holds_alternative<std::monostate>(entries_.front().content)) {
+    while (may_go_on()) {
       Content content = std::move(entries_.front().content);
       bytes_ -= entries_.front().size;
       entries_.pop_front();
       ++first_;
       carry_out(content);
+      // The handler does not learn when a reply has had its turn, so it could not flush it.
+      if (!may_go_on() && !ctx_->is_closing() && !ctx_->channel().options().auto_flush) {
+        ctx_->flush();
+      }
     }
     is_releasing_ = false;
     if (ctx_->is_closing()) drop_all();

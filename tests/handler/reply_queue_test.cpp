@@ -145,6 +145,17 @@ TEST_F(Replies, WaitForAPeerThatDoesNotReadInPlaceOfOverflowingTheChannel) {
   EXPECT_THAT(desk.errors, ::testing::IsEmpty());
 }
 
+TEST_F(Replies, AreFlushedAfterTheirWaitWithoutAutoFlush) {
+  const std::string large(1 << 20, 'x');
+  start("");
+  channel->channel().configure([](ChannelOptions& options) { options.auto_flush = false; });
+  channel->write_inbound(Bytes::from_static("?\n?\n?\n?\n!\n"));
+  answer(0, "a");
+  EXPECT_EQ(sent(), "a");
+  for (const std::size_t index : {3U, 2U, 1U}) answer(index, large);
+  EXPECT_EQ(sent().size(), 3 * large.size() + 1);
+}
+
 TEST_F(Replies, HoldBackAnActionAndTheRequestsAfterIt) {
   start("!\n?\n!\nb\n");
   EXPECT_EQ(sent(), "!");

@@ -70,7 +70,8 @@ class PendingReply {
 ///
 /// While replies are owed, it keeps the channel open past the end of the peer's stream and through
 /// a drain. It pauses reading when many are, so a peer that asks faster than it is answered, or
-/// than it reads, waits. Once the channel is closing, replies are dropped.
+/// than it reads, waits. Once the channel is closing, replies are dropped. Without `auto_flush`, it
+/// flushes what had to wait, and the handler flushes the rest.
 ///
 /// A reply that fails closes the channel; see `PendingReply::fail`. A member of a handler, whose
 /// context each call takes. Loop-only.
