@@ -29,6 +29,8 @@ class ReplyOrder : public std::enable_shared_from_this<ReplyOrder> {
     return number;
   }
 
+  [[nodiscard]] bool is_giving_up() const noexcept { return is_giving_up_; }
+
   /// Any thread.
   static void settle(std::shared_ptr<ReplyOrder> order, std::uint64_t number, Content content) {
     if (order->loop_.in_event_loop()) return order->fill(number, std::move(content));
@@ -121,9 +123,9 @@ class ReplyOrder : public std::enable_shared_from_this<ReplyOrder> {
 
   void give_up(const Error& error) noexcept {
     drop_all();
-    // So that what the handler writes through the queue goes out before the close.
-    queue_->is_idle_ = true;
+    is_giving_up_ = true;
     run_logged("the failure of a reply", [&] { ctx_->guard([&] { error.raise(); })(); });
+    is_giving_up_ = false;
     if (!ctx_->is_closing()) ctx_->close();
   }
 
@@ -161,6 +163,7 @@ class ReplyOrder : public std::enable_shared_from_this<ReplyOrder> {
   bool is_releasing_ = false;
   /// The channel has to send what it holds before it gets more.
   bool awaits_peer_ = false;
+  bool is_giving_up_ = false;
 };
 
 }  // namespace detail
@@ -203,6 +206,8 @@ detail::ReplyOrder& ReplyQueue::order(Context& ctx) {
 }
 
 void ReplyQueue::add(Context& ctx, Message reply) {
+  // The handler's last message has to go out before the close.
+  if (order_ && order_->is_giving_up()) return ctx.write(std::move(reply));
   reply.compact();
   const std::size_t size = reply.payload_size();
   order(ctx).add(detail::ReplyOrder::Content(std::in_place_type<Message>, std::move(reply)), size);

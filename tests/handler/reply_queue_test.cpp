@@ -195,6 +195,17 @@ TEST_F(Replies, EndAtTheTurnOfOneThatFailed) {
   EXPECT_FALSE(is_open());
 }
 
+TEST_F(Replies, EndWithTheHandlersLastMessageAlsoWhileTheChannelIsUnwritable) {
+  const std::string large(200'000, 'x');
+  start("?\n?\n");
+  channel->block_outbound(true);
+  answer(0, large);
+  ASSERT_FALSE(channel->channel().is_writable());
+  desk.pending[1].fail(Errc::rejected);
+  channel->block_outbound(false);
+  EXPECT_TRUE(sent() == large + "sorry");
+}
+
 TEST_F(Replies, EndAtAnActionThatThrows) {
   start("a\nthrow\n");
   EXPECT_EQ(sent(), "asorry");
