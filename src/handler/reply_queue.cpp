@@ -177,6 +177,7 @@ PendingReply& PendingReply::operator=(PendingReply&& other) noexcept {
 
 void PendingReply::set(Message reply) {
   if (!order_) return;
+  reply.compact();
   detail::ReplyOrder::settle(
       std::move(order_), number_,
       detail::ReplyOrder::Content(std::in_place_type<Message>, std::move(reply)));

@@ -164,6 +164,29 @@ TEST_F(Replies, HoldBackAnActionAndTheRequestsAfterIt) {
   EXPECT_EQ(sent(), "a!b");
 }
 
+TEST_F(Replies, KeepNoLargeBlockForAShortSliceThatWaits) {
+  class Footprints : public OutboundHandler<Bytes> {
+   public:
+    explicit Footprints(std::size_t& largest) : largest_(largest) {}
+
+    void write(Context& ctx, Bytes data, Completion&& done) override {
+      largest_ = std::max(largest_, data.footprint());
+      ctx.write(std::move(data), std::move(done));
+    }
+
+   private:
+    std::size_t& largest_;
+  };
+  std::size_t largest = 0;
+  start("?\n?\n");
+  channel->channel().edit_pipeline([&](Pipeline& p) { p.add_first<Footprints>(largest); });
+  desk.pending[1].set(Bytes::copy_of(std::string(1 << 16, 'b')).take(1));
+  answer(0, "a");
+  EXPECT_EQ(sent(), "ab");
+  EXPECT_THAT(largest, ::testing::AllOf(::testing::Gt(0U), ::testing::Lt(1024U)));
+  channel.reset();
+}
+
 TEST_F(Replies, StillGoOutAfterTheEndOfThePeersStream) {
   start("?\n?\nc\n", {.max_replies = 1});
   channel->end_inbound();
