@@ -35,9 +35,16 @@ class ReplyOrder : public std::enable_shared_from_this<ReplyOrder> {
   static void settle(std::shared_ptr<ReplyOrder> order, std::uint64_t number, Content content) {
     if (order->loop_.in_event_loop()) return order->fill(number, std::move(content));
     const EventLoop loop = order->loop_;
-    core_of(loop)->post([order = std::move(order), number, content = std::move(content)]() mutable {
-      order->fill(number, std::move(content));
-    });
+    try {
+      core_of(loop)->post([order, number, content = std::move(content)]() mutable {
+        order->fill(number, std::move(content));
+      });
+    } catch (const std::bad_alloc&) {
+      // This task needs no allocation. Without it, the channel would wait for ever.
+      core_of(loop)->post([order = std::move(order), number] {
+        order->fill(number, Error(std::errc::not_enough_memory));
+      });
+    }
   }
 
   /// As a task, since a destructor may run in the middle of anything. Any thread.

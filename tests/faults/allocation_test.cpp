@@ -83,6 +83,30 @@ TEST(OutOfMemory, AWriteThatThrowsOnAnotherThreadLeavesNoTrace) {
   EXPECT_TRUE(channel.edit_pipeline([](Pipeline&) {}).is_done());
 }
 
+TEST(OutOfMemory, ForAReplyFromAnotherThreadClosesItsChannel) {
+  ManualLoop loop({.transport = Transport::epoll});
+  std::optional<PendingReply> pending;
+  const auto reserve = [&](Pipeline& pipeline) {
+    pipeline.add_last<OnBytes>(
+        [&, replies = std::make_shared<ReplyQueue>()](Context& ctx, const Bytes&) {
+          pending.emplace(replies->reserve(ctx));
+        });
+  };
+  const Channel listener =
+      loop.run_until(ServerBootstrap().group(loop).child_handler(reserve).bind(loopback()));
+  const Channel channel =
+      loop.run_until(Bootstrap().group(loop).handler(add_echo).connect(listener.local_address()));
+  channel.write(Bytes::from_static("?"));
+  drive_until(loop, [&] { return pending.has_value(); });
+
+  std::jthread([&] {
+    run_out_of_memory();
+    EXPECT_NO_THROW(pending->set(Bytes::from_static("x")));
+    injector::disarm();
+  }).join();
+  drive_until(loop, [&] { return !channel.is_open(); });
+}
+
 TEST(OutOfMemoryDeathTest, ForSeinesOwnTasksStopsTheProgramAndSaysSo) {
   const auto end_many_pauses = [] {
     ManualLoop loop({.transport = Transport::epoll});
