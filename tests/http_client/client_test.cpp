@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include <seine/http/aggregator.hpp>
+#include <seine/http/compression.hpp>
 #include <seine/http/server_codec.hpp>
 #include <seine/http_client/client.hpp>
 #include <seine/tls/handler.hpp>

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include <seine/http/aggregator.hpp>
+#include <seine/http/compression.hpp>
 #include <seine/http2/server.hpp>
 #include <seine/http_client/client.hpp>
 #include <seine/tls/handler.hpp>
