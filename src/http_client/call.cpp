@@ -95,22 +95,41 @@ void Call::start(const EventLoop& loop, TimePoint asked_at) try {
     origin_ = Origin::of(loop, *client_, key_);
   }
   awaits_pipe_ = pipe_ && !frame_piped_body();
-  if (!awaits_pipe_) acquire();
+  if (!awaits_pipe_) return acquire();
+  if (usually_has_body(request_.method) || request_.headers.contains("expect")) {
+    send_head_soon(loop);
+  }
 } catch (const std::bad_alloc&) {
   fail(Error::from_current_exception());
 }
 
-/// Says whether the head can go. Many servers refuse a GET that has even an empty chunked body.
+/// Says whether the head can go. Many servers refuse even an empty chunked body, or take its last
+/// chunk for the next request.
 bool Call::frame_piped_body() {
   Headers& headers = request_.headers;
   if (headers.contains("content-length") || headers.contains("transfer-encoding")) return true;
   const std::optional<Headers>& trailers = pipe_->trailers();
-  const bool is_empty = !pipe_->has_waiting() && (!trailers || trailers->empty());
-  if (is_empty && !usually_has_body(request_.method) && !headers.contains("expect")) {
-    return trailers.has_value();
+  if (pipe_->has_waiting() || (trailers && !trailers->empty())) {
+    headers.add("Transfer-Encoding", "chunked");
+    return true;
   }
-  headers.add("Transfer-Encoding", "chunked");
-  return true;
+  if (trailers && usually_has_body(request_.method)) headers.add("Content-Length", "0");
+  return trailers.has_value();
+}
+
+/// The end of an empty body comes in the same read as its head. One that is not empty may wait for
+/// the server's answer, so this head waits no longer than that read.
+void Call::send_head_soon(const EventLoop& loop) {
+  Runnable send = [self = shared_from_this()] { self->begin_chunked_body(); };
+  if (!loop.try_execute(send)) begin_chunked_body();
+}
+
+void Call::begin_chunked_body() try {
+  if (promise_.is_done() || !std::exchange(awaits_pipe_, false)) return;
+  request_.headers.add("Transfer-Encoding", "chunked");
+  acquire();
+} catch (const std::bad_alloc&) {
+  fail(Error::from_current_exception());
 }
 
 void Call::on_pipe_input() try {

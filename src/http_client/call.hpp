@@ -64,6 +64,8 @@ class Call : public std::enable_shared_from_this<Call> {
 
   void acquire();
   [[nodiscard]] bool frame_piped_body();
+  void send_head_soon(const EventLoop& loop);
+  void begin_chunked_body();
   [[nodiscard]] Completion outcome_of_write(Context& ctx, bool is_last);
   void write_piped();
   void let_go(Fate fate);

@@ -40,6 +40,7 @@ class HttpPipe : public SocketTest {
   static constexpr std::string_view no_content = "HTTP/1.1 204 No Content\r\n\r\n";
   const std::string chunked_head =
       "PUT / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n";
+  const std::string empty_put = "PUT / HTTP/1.1\r\nHost: h\r\nContent-Length: 0\r\n\r\n";
   PeerListener far_end;
   std::optional<Peer> feeder;
   std::optional<Channel> source;
@@ -136,12 +137,26 @@ TEST_P(HttpPipe, GivesAGetABodyOnlyIfAPieceComes) {
   await(second);
 }
 
+TEST_P(HttpPipe, ThatEndsEmptyRightBehindItsHeadIsNotChunked) {
+  std::optional<Peer> peer;
+  // The second finds a connection that is ready.
+  for (int i = 0; i < 2; ++i) {
+    const http::BodyPipe body(*source);
+    const Future<http::Response> response = send(body, "PUT");
+    body.end();
+    if (!peer) peer = far_end.accept(&loop());
+    expect_text(*peer, empty_put);
+    peer->send(no_content);
+    EXPECT_EQ(await(response).head.status, 204);
+  }
+}
+
 TEST_P(HttpPipe, IsSentAgainAfterAStaleConnectionOnlyIfNoPieceHasGone) {
   const http::BodyPipe warm_up(*source);
   warm_up.end();
   const Future<http::Response> first = send(warm_up, "PUT");
   Peer stale = far_end.accept(&loop());
-  expect_text(stale, chunked_head + "0\r\n\r\n");
+  expect_text(stale, empty_put);
   stale.send(no_content);
   await(first);
 
