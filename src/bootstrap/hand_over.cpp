@@ -115,7 +115,7 @@ class Succession : public std::enable_shared_from_this<Succession> {
   }
 
   void fail(const Error& error) {
-    if (promise_.is_done()) return;
+    // Also after a cancel, or the predecessor would wait for this successor for ever.
     close_all();
     promise_.try_set(failure(error.with_context("hand-over at " + quote(path_))));
   }

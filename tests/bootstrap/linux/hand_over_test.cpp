@@ -90,6 +90,14 @@ TEST_P(TakeOver, ASuccessorThatFailsChangesNothing) {
   EXPECT_EQ(name_at(next), "c");
 }
 
+TEST_P(TakeOver, ASuccessorThatFailsAfterACancelMakesWayForTheNext) {
+  const Channel old = await(start("a"));
+  EXPECT_TRUE(start("b", static_cast<std::uint16_t>(old.local_address().port() ^ 1)).cancel());
+  const Channel next = await(start("c"));
+  await(old.close_future());
+  EXPECT_EQ(name_at(next), "c");
+}
+
 TEST_P(TakeOver, NamesWhatIsWrongWithThePath) {
   path = folder.write("file", "kept");
   EXPECT_EQ(failure_of(start("a")), std::errc::address_in_use);
