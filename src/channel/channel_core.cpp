@@ -338,13 +338,15 @@ void ChannelCore::destroy_unpinned_handlers() noexcept {
 }
 
 void ChannelCore::drain(Duration timeout, Completion done) {
+  // First, so that the abort never comes before the time that the handlers are told.
+  const Draining event{deadline_after(loop_.now(), timeout)};
   const Future<void> deadline =
       loop_.schedule(timeout, [self = wrap<Channel>(*this)] { core_of(self).pipeline().abort(); });
   close_future().add_listener([deadline, done = std::move(done)](const Result<void>&) mutable {
     deadline.cancel();
     done.finish();
   });
-  if (!closing) pipeline_.fire_user_event_triggered(Draining{deadline_after(loop_.now(), timeout)});
+  if (!closing) pipeline_.fire_user_event_triggered(event);
 }
 
 void ChannelCore::close_when_released() {

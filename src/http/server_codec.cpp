@@ -201,11 +201,22 @@ void ServerCodec::pass_drain_on(Context& ctx) {
 
 void ServerCodec::break_response(Context& ctx) {
   ctx.break_output();
-  if (!writer_.ends_at_close()) return;
-  // Only a reset tells such a client that the body is not whole.
+  reset_if_cut(ctx);
+}
+
+/// Only a reset tells a client that a body without a length is not whole.
+void ServerCodec::reset_if_cut(Context& ctx) const {
+  if (!exchange_.ends_at_close) return;
+  if (reply_ != Reply::in_body && ctx.channel().pending_bytes() == 0) return;
   ctx.channel()
       .configure([](ChannelOptions& options) { options.socket.reset_on_close = true; })
       .add_listener([](const Result<void>& /*outcome*/) {});
+}
+
+/// For an abort, such as the one that ends a drain, which brings no `finish_output`.
+void ServerCodec::close(Context& ctx, Completion&& done) {
+  if (reply_ == Reply::in_body || ctx.loop().now() >= drain_deadline_) reset_if_cut(ctx);
+  ctx.close(std::move(done));
 }
 
 void ServerCodec::finish_output(Context& ctx) {

@@ -120,7 +120,8 @@ void ServerCodec::send_continue(Context& ctx) {
   // have sent the tunnel's first bytes. Neither can be told from a request.
   exchange_.abandons_request =
       !switches && (says_close || exchange_.continue_due || exchange_.is_connect);
-  exchange_.closes |= exchange_.abandons_request || plan.framing == Framing::until_close;
+  exchange_.ends_at_close = plan.framing == Framing::until_close;
+  exchange_.closes |= exchange_.abandons_request || exchange_.ends_at_close;
   exchange_.switches = switches;
   exchange_.continue_due = false;
   const bool adds_connection = !switches && !says_close && (exchange_.closes || exchange_.is_old);

@@ -118,27 +118,49 @@ TEST_F(HttpDrain, OneThatWaitsForARequestOutlivesTheCodec) {
   EXPECT_EQ(journal.take(), "app event Draining");
 }
 
-using HttpCut = SocketTest;
-SEINE_ON_EVERY_BACKEND(HttpCut);
-
-TEST_P(HttpCut, ResetsAClientWhoseBodyEndsWithTheConnection) {
-  const Channel listener = listen(server([](Pipeline& p) {
-    p.add_last<http::ServerCodec>();
-    p.add_last<Transcriber>().on_end = [](Context& ctx) { ctx.write(http::ResponseHead{}); };
-    p.add_last<OnBytes>([](Context&, const Bytes&) {});
-  }));
-  for (const bool is_whole : {true, false}) {
-    Peer peer = join(listener);
+class HttpCut : public SocketTest {
+ protected:
+  /// A client that has had the start of a response without a length.
+  Peer old_client() {
+    Peer peer = join(listen(server([](Pipeline& p) {
+      p.add_last<http::ServerCodec>();
+      p.add_last<Transcriber>().on_end = [](Context& ctx) { ctx.write(http::ResponseHead{}); };
+      p.add_last<OnBytes>([](Context&, const Bytes&) {});
+    })));
     peer.send("GET / HTTP/1.0\r\n\r\n");
     EXPECT_EQ(peer.receive(12), "HTTP/1.1 200");
     children.back().write(bytes_of("body"));
-    if (is_whole) children.back().write(http::End{});
-    children.back().close();
-    if (is_whole) {
-      EXPECT_TRUE(peer.receive_to_end().ends_with("body"));
-    } else {
-      EXPECT_THROW(peer.receive_to_end(), std::system_error);
+    return peer;
+  }
+};
+SEINE_ON_EVERY_BACKEND(HttpCut);
+
+TEST_P(HttpCut, ResetsAClientWhoseBodyEndsWithTheConnection) {
+  for (const bool aborts : {false, true}) {
+    Peer peer = old_client();
+    aborts ? children.back().abort() : children.back().close();
+    EXPECT_THROW(peer.receive_to_end(), std::system_error) << aborts;
+  }
+}
+
+TEST_P(HttpCut, DoesNotResetItAfterAWholeBody) {
+  Peer peer = old_client();
+  children.back().write(http::End{});
+  children.back().close();
+  EXPECT_TRUE(peer.receive_to_end().ends_with("body"));
+}
+
+TEST_P(HttpCut, ResetsItWhenADrainRunsOutOfTime) {
+  for (const bool has_ended : {false, true}) {
+    Peer peer = old_client();
+    const Channel child = children.back();
+    if (has_ended) {
+      // More than the sockets hold.
+      child.write(Bytes::copy_of(std::string(12 * mebibyte, 'a')), [](const Result<void>&) {});
+      child.write(http::End{});
     }
+    await(child.drain(1ms));
+    EXPECT_THROW(peer.receive_to_end(), std::system_error) << has_ended;
   }
 }
 

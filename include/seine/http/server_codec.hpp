@@ -70,6 +70,7 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   void handler_added(Context& ctx) override;
   void channel_read_complete(Context& ctx) override;
   void user_event_triggered(Context& ctx, Message event) override;
+  void close(Context& ctx, Completion&& done) override;
   void finish_output(Context& ctx) override;
 
   void write(Context& ctx, Response&& response, Completion&& done) override;
@@ -99,6 +100,8 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
     bool abandons_request = false;
     bool switches = false;
     bool sent_file = false;
+    /// The response's body has no length and no chunks.
+    bool ends_at_close = false;
   };
 
   void decode(Context& ctx, Bytes& input) override;
@@ -129,6 +132,7 @@ class ServerCodec final : public Codec<Response&&, ResponseHead, Bytes, FileRegi
   void require_body(const Context& ctx) const;
   void end_response(Context& ctx);
   void break_response(Context& ctx);
+  void reset_if_cut(Context& ctx) const;
 
   void note_activity(Context& ctx);
   [[nodiscard]] Duration input_timeout() const noexcept;

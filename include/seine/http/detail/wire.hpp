@@ -146,9 +146,6 @@ class Writer {
  public:
   [[nodiscard]] bool is_in_body() const noexcept { return plan_.framing != Framing::unstated; }
   [[nodiscard]] bool is_dropping() const noexcept { return plan_.framing == Framing::dropped; }
-  [[nodiscard]] bool ends_at_close() const noexcept {
-    return plan_.framing == Framing::until_close;
-  }
 
   /// Writes a head, and then the rest of `whole` if there is one, whose body fits `plan`. The
   /// definition is in `write_head.hpp`, with the meaning of `size` and `put`.
