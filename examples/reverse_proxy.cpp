@@ -35,6 +35,10 @@ seine::http::Client client_on(const seine::EventLoopGroup& workers, seine::Durat
 
 std::string origin_of(const std::string& text) {
   const seine::Endpoint upstream = seine::Endpoint::parse(text).value();
+  // As a URL, `unix:/path` would name a host that is called unix.
+  if (upstream.host_name().empty() && !upstream.address().is_ip()) {
+    throw std::runtime_error(seine::quote(text) + " is not a host and a port");
+  }
   return seine::http::Url::parse("http://" + upstream.to_string()).value().to_string();
 }
 

@@ -357,6 +357,7 @@ TEST_P(ReverseProxy, NamesWhatIsWrongWithItsFlags) {
   };
   expect_refusal({}, "--upstream");
   expect_refusal({"--upstream", "no port"}, "no port");
+  expect_refusal({"--upstream", "unix:" + files.folder.path("app")}, "not a host and a port");
   expect_refusal({"--upstream", address, "--timeout", "soon"}, "--timeout");
   expect_refusal({"--upstream", address, "--key", files.key}, "--key needs --cert");
   expect_refusal({"--upstream", address, "--cert", files.folder.path("none")}, "none");
