@@ -61,6 +61,8 @@ class Forwarder : public seine::InboundHandler<http::RequestHead, seine::Bytes, 
   void channel_read(Context& /*ctx*/, http::End end) override {
     const http::Headers head = std::move(request_fields_);
     if (const auto body = std::exchange(body_, std::nullopt)) {
+      // An upstream that merges trailers into the head would take these for the proxy's word.
+      end.trailers.remove("x-forwarded-for").remove("x-forwarded-proto");
       body->end(http::end_to_end_fields(end.trailers, head));
     }
   }
@@ -108,7 +110,8 @@ class Forwarder : public seine::InboundHandler<http::RequestHead, seine::Bytes, 
                                          const seine::Address& client) const {
     http::Headers fields = passed_on(head.headers, head.version);
     if (!head.authority().empty()) fields.set("Host", head.authority());
-    append(fields, "X-Forwarded-For", client.host());
+    // An empty element, for a Unix socket, would leave the client's own claim as the last.
+    append(fields, "X-Forwarded-For", client.is_ip() ? client.host() : "unknown");
     fields.set("X-Forwarded-Proto", upstream_->front_scheme);
     // HTTP/2 can have both, but in HTTP/1.1 only chunks have trailers.
     if (head.version == http::Version::http_2 && fields.contains("trailer")) {

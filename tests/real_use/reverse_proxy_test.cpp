@@ -110,11 +110,27 @@ TEST_P(ReverseProxy, PassesEndToEndFieldsAndTrailersBothWaysAndAddsItsOwn) {
   EXPECT_EQ(read_until(client, "ho\r\n"),
             "HTTP/1.1 201 Made\r\nDate: then\r\nContent-Encoding: gzip\r\nVia: 1.1 seine\r\n"
             "Transfer-Encoding: chunked\r\n\r\n2\r\nho\r\n");
-  client.send("0\r\nSum: 1\r\nX-Hop: 2\r\n\r\n");
+  client.send(
+      "0\r\nSum: 1\r\nX-Hop: 2\r\nX-Forwarded-For: 192.0.2.2\r\nx-forwarded-proto: https\r\n\r\n");
   EXPECT_EQ(read_until(server), "0\r\nSum: 1\r\n\r\n");
   server.send("0\r\nSum: 2\r\nX-Back: 2\r\n\r\n");
   EXPECT_EQ(read_until(client), "0\r\nSum: 2\r\n\r\n");
   EXPECT_EQ(proxy->errors(), "");
+}
+
+TEST_P(ReverseProxy, NeverLeavesTheClaimOfAClientWithoutAnAddressAsTheLast) {
+  const PeerListener front(8, Address::unix_socket(files.folder.path("front")).value());
+  // The shell stands in for a service manager.
+  const Program activated(
+      "sh",
+      {"-c", R"(export LISTEN_PID=$$ LISTEN_FDS=1; exec "$0" "$@" 3<&0 </dev/null)",
+       example_path("reverse_proxy"), "--transport", std::string(to_string(GetParam())),
+       "--threads", "1", "--upstream", upstream.address().to_string()},
+      {.input = front.descriptor(), .is_example = false});
+  Peer client = Peer::connect(front.address());
+  client.send("GET / HTTP/1.1\r\nHost: h\r\nX-Forwarded-For: 192.0.2.1\r\n\r\n");
+  asked();
+  EXPECT_THAT(head, HasSubstr("\r\nX-Forwarded-For: 192.0.2.1, unknown\r\n"));
 }
 
 TEST_P(ReverseProxy, PassesTheTrailersOfHttp2BothWays) {
@@ -149,6 +165,16 @@ TEST_P(ReverseProxy, UsesOneUpstreamConnectionForClientsInTurnAndForResponsesWit
       EXPECT_EQ(output_of(next), status + (status == "204" ? "  0" : " 77 0"));
     }
     EXPECT_EQ(proxy->errors(), "");
+  });
+}
+
+TEST_P(ReverseProxy, GivesAPostWithoutABodyNoChunks) {
+  in_each_version([&](const std::string& /*version*/) {
+    Program client = curl({"-X", "POST"});
+    Peer server = asked();
+    EXPECT_THAT(head, AllOf(HasSubstr("\r\nContent-Length: 0\r\n"), Not(HasSubstr("chunked"))));
+    server.send(fine);
+    EXPECT_EQ(output_of(client), "fine");
   });
 }
 
