@@ -115,7 +115,10 @@ class ReplyOrder : public std::enable_shared_from_this<ReplyOrder> {
   }
 
   void write(Message reply) {
-    if (ctx_->is_writable() || ctx_->channel().pending_bytes() < queue_->options_.max_bytes) {
+    // Only a write can be waited for, and a channel's cap excuses just one large message.
+    const std::size_t max_bytes = queue_->options_.max_bytes;
+    if (reply.payload_size() < max_bytes &&
+        (ctx_->is_writable() || ctx_->channel().pending_bytes() < max_bytes)) {
       return ctx_->write(std::move(reply));
     }
     // The completion keeps the handler, and so this, alive.

@@ -145,6 +145,25 @@ TEST_F(Replies, WaitForAPeerThatDoesNotReadInPlaceOfOverflowingTheChannel) {
   EXPECT_THAT(desk.errors, ::testing::IsEmpty());
 }
 
+TEST_F(Replies, GoOneAtATimeIfTwoWouldOverflowTheChannel) {
+  const std::string large(500'000, 'x');
+  for (const bool are_ready : {true, false}) {
+    SCOPED_TRACE(are_ready);
+    channel.reset();
+    desk = {};
+    start("", {.max_bytes = 100'000});
+    channel->channel().configure([](ChannelOptions& o) { o.max_pending_bytes = 400'000; });
+    channel->block_outbound(true);
+    const std::string line = (are_ready ? large : "?") + '\n';
+    channel->write_inbound(Bytes::copy_of(line + line + line));
+    for (PendingReply& reply : desk.pending) reply.set(Bytes::copy_of(large));
+    EXPECT_LT(channel->channel().pending_bytes(), 2 * large.size());
+    channel->block_outbound(false);
+    EXPECT_EQ(sent().size(), 3 * large.size());
+    EXPECT_TRUE(is_open());
+  }
+}
+
 TEST_F(Replies, AreFlushedAfterTheirWaitWithoutAutoFlush) {
   const std::string large(1 << 20, 'x');
   start("");

@@ -17,7 +17,8 @@ class ReplyOrder;
 struct ReplyQueueOptions {
   /// How many replies may be unfinished or wait for their turn.
   std::size_t max_replies = 1024;
-  /// How many bytes those may count. Replies also wait while the channel has this many unsent.
+  /// How many bytes those may count. Replies also wait while the channel has this many unsent,
+  /// so keep it below half of the channel's `max_pending_bytes`.
   std::size_t max_bytes = std::size_t{1} << 20;
 };
 
@@ -86,7 +87,7 @@ class ReplyQueue {
   /// Writes a reply that is ready: at once, unless others come first.
   template <class T>
   void write(Context& ctx, T&& reply) {
-    if (is_idle_ && ctx.is_writable()) [[likely]] {
+    if (is_idle_ && size_of(reply) < options_.max_bytes && ctx.is_writable()) [[likely]] {
       return ctx.write(std::forward<T>(reply));
     }
     add(ctx, Message(std::forward<T>(reply)));
@@ -104,6 +105,12 @@ class ReplyQueue {
 
  private:
   friend class detail::ReplyOrder;
+
+  static std::size_t size_of(const Message& reply) noexcept { return reply.payload_size(); }
+  template <class T>
+  static std::size_t size_of(const T& reply) noexcept {
+    return detail::MessageModel<T>::payload_size(&reply);
+  }
 
   void add(Context& ctx, Message reply);
   detail::ReplyOrder& order(Context& ctx);
