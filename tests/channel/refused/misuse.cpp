@@ -14,10 +14,6 @@ struct Greeter : seine::InboundHandler<seine::Bytes> {
   void channel_read(seine::Context& /*ctx*/, seine::Bytes /*data*/) override {}
 };
 
-struct Forgetful : seine::InboundHandler<seine::Bytes, int> {
-  void channel_read(seine::Context& /*ctx*/, seine::Bytes /*data*/) override {}
-};
-
 void use(seine::Pipeline& pipeline, const std::string& lasting) {
   seine::Buffer buffer;
 #if MISUSE == 1
@@ -25,6 +21,7 @@ void use(seine::Pipeline& pipeline, const std::string& lasting) {
 #elif MISUSE == 2
   pipeline.add_last<Greeter>();
 #elif MISUSE == 3
+  struct Forgetful : seine::InboundHandler<seine::Bytes> {};
   pipeline.add_last<Forgetful>();
 #elif MISUSE == 4
   pipeline.add_last<std::string>();
