@@ -21,6 +21,13 @@ seine_optional(compress "seine::compress" zlib libzstd libbrotlienc libbrotlidec
 seine_optional(tls "seine::tls" openssl>=3.0)
 seine_protocol(http tls compress)
 seine_protocol(websocket http)
+if(http IN_LIST seine_parts_off)
+  if(SEINE_WITH_HTTP2)
+    message(FATAL_ERROR "seine::http2 needs seine::tls and seine::compress. "
+      "Turn those on, or pass -DSEINE_WITH_HTTP2=OFF.")
+  endif()
+  set(SEINE_WITH_HTTP2 OFF)
+endif()
 seine_optional(http2 "seine::http2" libnghttp2>=1.52)
 seine_protocol(http2 http)
 seine_protocol(http_client http2)

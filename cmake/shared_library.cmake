@@ -13,8 +13,9 @@ target_link_libraries(seine_shared PUBLIC Threads::Threads)
 
 # Links the object library `objects` in, and defines `public` for users to link.
 function(seine_add_to_shared_library objects public)
+  # What a parent project's flags have hidden, the list of exports could not bring back.
   set_target_properties(${objects} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${objects} PUBLIC include)
   target_link_libraries(seine_shared PRIVATE ${objects})
   add_library(${public} INTERFACE)

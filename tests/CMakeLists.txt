@@ -175,7 +175,7 @@ endif()
 if(TARGET tests_real_use)
   target_include_directories(tests_real_use PRIVATE ../examples)
   target_link_libraries(tests_real_use PRIVATE example_game example_rpc)
-  add_dependencies(tests_real_use frame_server game_server kv_server reverse_proxy rpc_client)
+  add_dependencies(tests_real_use examples)
 endif()
 
 if(SEINE_TEST_DOCS)

@@ -3,7 +3,6 @@ find_package(PkgConfig REQUIRED)
 
 list(JOIN seine_modules "," module_list)
 
-set(ways FindPackage PkgConfig)
 # Debian's, since only that sees its packages.
 set(python /usr/bin/python3 -B)
 
@@ -23,7 +22,6 @@ if(TARGET seine_shared)
     COMMAND ${python} "${CMAKE_CURRENT_SOURCE_DIR}/exports_test.py"
       $<TARGET_FILE:seine_shared> "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CXX_COMPILER}")
 else()
-  list(APPEND ways FetchContent)
   add_test(NAME Package.EachHeaderCompilesAlone
     COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}"
       --target all_verify_interface_header_sets)
@@ -31,7 +29,7 @@ else()
     COMMAND ${python} "${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py")
 endif()
 
-foreach(way IN LISTS ways)
+foreach(way IN ITEMS FindPackage PkgConfig FetchContent)
   add_test(NAME Package.Serves${way}
     COMMAND "${CMAKE_COMMAND}"
       "-DWAY=${way}"
@@ -40,6 +38,7 @@ foreach(way IN LISTS ways)
       "-DSEINE_BINARY_DIR=${PROJECT_BINARY_DIR}"
       "-DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/${way}"
       "-DPACKAGE_PREFIX=${package_prefix}"
+      "-DSHARED=${BUILD_SHARED_LIBS}"
       "-DLIBDIR=${CMAKE_INSTALL_LIBDIR}"
       "-DGENERATOR=${CMAKE_GENERATOR}"
       "-DCXX=${CMAKE_CXX_COMPILER}"

@@ -39,8 +39,8 @@ def fault_in_include(path: str, quote: str, included: str) -> str | None:
     is_seines = included.startswith("seine/")
     layer, other = layer_of(path), layer_of(included)
     if path.startswith("examples/"):
-        return "is private" if is_seines and "/detail/" in included else None
-    if quote == "<" and not is_seines:
+        return "is private" if re.search(r"^seine/.*/detail/|\bsrc/", included) else None
+    if quote == "<" and not is_seines and not (ROOT / "src" / included).is_file():
         is_standard = re.fullmatch(r"[a-z_]+", included)
         return "is not of the C++ standard" if is_public and not is_standard else None
     if is_public and not is_seines:
@@ -78,6 +78,7 @@ class Layers(unittest.TestCase):
     def test_each_kind_of_fault_is_found(self) -> None:
         for path, text, fault in [
             ("src/loop/a.cpp", '#include "channel/channel_core.hpp"', "is not below loop"),
+            ("src/loop/a.cpp", "#include <channel/channel_core.hpp>", "is not below loop"),
             ("src/codec/a.cpp", '#include "seine/handler/timeout.hpp"', "is not below codec"),
             ("src/coro/a.cpp", '#include "seine/tls.hpp"', "is not below coro"),
             ("src/tls/a.cpp", "#include <seine/http/url.hpp>", "is not below tls"),
@@ -86,6 +87,7 @@ class Layers(unittest.TestCase):
             ("src/http/a.cpp", "seine::detail::copy_bytes();", "private part"),
             ("include/seine/base/a.hpp", "#include <unistd.h>", "is not of the C++ standard"),
             ("include/seine/loop/a.hpp", '#include "io/backend.hpp"', "is not installed"),
+            ("examples/a.cpp", '#include "../src/base/text.hpp"', "is private"),
             ("examples/a.cpp", "#include <seine/coro/detail/root.hpp>", "is private"),
         ]:
             with self.subTest(path=path, text=text):
