@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include <ios>
 #include <optional>
 #include <set>
